@@ -1,0 +1,1 @@
+"""Real failures, rebuilt from real packages. See docs/lab.md."""

@@ -1,0 +1,1 @@
+"""What the cases are built from: environments, sysroots, emulators and drivers."""

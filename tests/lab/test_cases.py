@@ -1,0 +1,80 @@
+"""The tests that all cases share. Those named `proof` do not run envprobe."""
+
+import functools
+import re
+
+import pytest
+
+from .families import CASES, HEALTHY
+from .product import alarms, diagnose, headlines, transcript
+
+pytestmark = pytest.mark.lab
+
+JUDGED = [case for case in CASES if case.finding]
+
+
+def for_each(declarations):
+    return pytest.mark.parametrize(
+        "case",
+        [
+            pytest.param(each, id=each.name, marks=[pytest.mark.slow] if each.slow else [])
+            for each in declarations
+        ],
+    )
+
+
+@functools.cache
+def prove_works(bench, case):
+    side = bench.side(case.name, "works")
+    outcome = side.run(*side.workload)
+    assert outcome.returncode == 0, f"The working side ended with {transcript(outcome)}"
+    return outcome
+
+
+@functools.cache
+def prove_fails(bench, case):
+    worked = prove_works(bench, case)
+    assert not case.symptom.shown_by(worked), f"Both sides end with {transcript(worked)}"
+    side = bench.side(case.name, "fails")
+    outcome = side.run(*side.workload)
+    assert case.symptom.shown_by(outcome), f"Expected {case.symptom}, got {transcript(outcome)}"
+
+
+def absent(patterns, text):
+    return [each for each in patterns if not re.search(each, text, re.IGNORECASE)]
+
+
+@for_each(CASES)
+def test_proof_of_failure(bench, case):
+    prove_fails(bench, case)
+
+
+@for_each(HEALTHY)
+def test_proof_of_health(bench, case):
+    prove_works(bench, case)
+
+
+@for_each(JUDGED)
+def test_first_finding_names_the_cause(bench, case):
+    prove_fails(bench, case)
+    diagnosis = diagnose("diff", bench.report(case.name, "works"), bench.report(case.name, "fails"))
+
+    assert diagnosis["verdict"] == "explained", headlines(diagnosis["findings"])
+    first = diagnosis["findings"][0]
+    assert first["code"] == case.finding.code, headlines(diagnosis["findings"])
+    assert first["confidence"] in case.finding.confidence
+    said = f"{first['title']}\n{first['explanation']}"
+    assert not absent(case.finding.says, said), said
+    assert not absent(case.finding.remedy, first["remedy"]), first["remedy"]
+    assert first["evidence"]
+    assert first["remedy"]
+    assert len(first["title"] + first["explanation"] + first["remedy"]) <= 1000
+    # Each case has one cause, and a cause gets one finding.
+    assert alarms(diagnosis) == [first], headlines(alarms(diagnosis))
+
+
+@for_each(JUDGED + HEALTHY)
+def test_working_side_raises_no_alarm(bench, case):
+    prove_works(bench, case)
+    raised = alarms(diagnose("check", bench.report(case.name, "works")))
+    assert not raised, headlines(raised)
