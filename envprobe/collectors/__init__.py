@@ -1,0 +1,1 @@
+"""One collector per report section: ask the host, hand the answer to a parser."""

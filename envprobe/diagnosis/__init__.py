@@ -1,0 +1,1 @@
+"""From reports to findings: facts, differences, rules and ranking."""

@@ -1,0 +1,58 @@
+"""A report as keyed, typed facts, which compare like with like across machines."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from envprobe.diagnosis.wording import size
+
+Value = str | int | float | bool | tuple[str, ...]
+
+
+class Fact(NamedTuple):
+    key: str
+    """The report's section, a dot, and a name that holds no path: `packages.numpy`, `cpu.arch`."""
+    label: str
+    value: Value | None
+    """None if it is not known, in which case the fact is dropped."""
+    kind: Literal["text", "version", "number", "bytes", "set", "flag"] = "text"
+    where: str = ""
+    """Where it stands in the report, if the key does not say."""
+    owner: str = ""
+    """The distribution that it is about, by which its bearing on the workload is judged."""
+    detail_of: str = ""
+    """The key of another fact. Where that one differs or is absent, this one is not listed too."""
+
+    @property
+    def section(self) -> str:
+        return self.key.partition(".")[0]
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.value, bool):
+            return "yes" if self.value else "no"
+        if isinstance(self.value, tuple):
+            return " ".join(self.value) or "none"
+        if self.kind == "bytes" and isinstance(self.value, int):
+            return size(self.value)
+        return str(self.value)
+
+
+class Complete(NamedTuple):
+    """Every fact whose key starts with this prefix is listed, so any other is absent."""
+
+    prefix: str
+
+
+FactStream = Iterable[Fact | Complete]
+
+
+@dataclass(frozen=True)
+class Facts:
+    known: dict[str, Fact]
+    unknown: frozenset[str]
+    """Keys of things that are there, but whose value could not be seen."""
+    complete: tuple[str, ...]
+
+    def absent(self, key: str) -> bool:
+        return key not in self.known and key not in self.unknown and key.startswith(self.complete)

@@ -1,0 +1,22 @@
+"""The one function that flattens a report."""
+
+from envprobe.diagnosis.fact import Complete, Fact, Facts
+from envprobe.diagnosis.facts import accelerators, libraries, machine, models, packages, runtimes
+from envprobe.report.document import Report
+
+_SOURCES = (machine, packages, libraries, accelerators, runtimes, models)
+
+
+def flatten(report: Report) -> Facts:
+    known: dict[str, Fact] = {}
+    unknown = set()
+    complete = []
+    for source in _SOURCES:
+        for item in source.facts(report):
+            if isinstance(item, Complete):
+                complete.append(item.prefix)
+            elif item.value is None:
+                unknown.add(item.key)
+            else:
+                known.setdefault(item.key, item)
+    return Facts(known, frozenset(unknown), tuple(complete))

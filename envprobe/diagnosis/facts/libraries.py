@@ -1,0 +1,8 @@
+"""Facts about libraries."""
+
+from envprobe.diagnosis.fact import FactStream
+from envprobe.report.document import Report
+
+
+def facts(report: Report) -> FactStream:
+    return ()

@@ -1,0 +1,6 @@
+"""Rules about machine."""
+
+from envprobe.diagnosis.problem import PairRule, SingleRule
+
+RULES: tuple[SingleRule, ...] = ()
+PAIR_RULES: tuple[PairRule, ...] = ()

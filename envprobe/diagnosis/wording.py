@@ -1,0 +1,60 @@
+"""Small pieces of English that findings share."""
+
+import shlex
+from collections.abc import Iterable
+
+from envprobe.report.base import Failure
+
+
+def size(count: int) -> str:
+    """`64 MiB`, `1.5 GiB`."""
+    if abs(count) >= 2**70:
+        return "too large to be true"
+    value = float(count)
+    for unit in ("bytes", "KiB", "MiB", "GiB", "TiB"):
+        if value < 1024 or unit == "TiB":
+            break
+        value /= 1024
+    return f"{value:.1f}".removesuffix(".0") + f" {unit}"
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """`a`, `a and b`, `a, b, c and 4 more`."""
+    items = list(dict.fromkeys(names))
+    if len(items) > most + 1:
+        items[most:] = [f"{len(items) - most} more"]
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def clipped(text: str, limit: int) -> str:
+    """One line of at most `limit` characters."""
+    text = " ".join(text.split())
+    return text if len(text) <= limit else text[: limit - 3].rstrip() + "..."
+
+
+def shell(word: str) -> str:
+    """A word from a report, made safe to stand in a command that the reader will paste."""
+    if word.startswith("~/"):
+        return "~/" + shlex.quote(word[2:])
+    return shlex.quote(word)
+
+
+def symptom_text(failure: Failure) -> str:
+    return "\n".join(filter(None, (failure.signal, failure.error, failure.output)))
+
+
+def ending(failure: Failure) -> str:
+    """How a child ended, as a predicate: `dies of SIGSEGV`, `raises ImportError: ...`."""
+    if failure.kind == "signal":
+        return f"dies of {failure.signal}"
+    if failure.kind == "timeout":
+        return "does not finish in time"
+    if failure.kind == "exit":
+        return f"exits with status {failure.exit_code}"
+    return f"fails with {clipped(failure.error or 'an error', 240)}"

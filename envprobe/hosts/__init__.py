@@ -1,0 +1,1 @@
+"""Ways to reach a machine. All I/O on a target goes through a host."""

@@ -1,0 +1,129 @@
+"""A host's file questions, answered from this machine's file system."""
+
+import errno
+import hashlib
+import mmap
+import os
+import stat
+from collections.abc import Callable, Iterable
+from typing import Any, BinaryIO, TypeVar
+
+from envprobe.hosts.base import READ_LIMIT, Answers, Entry, Host, Kind, Stat
+
+T = TypeVar("T")
+
+_ABSENT = (errno.ENOENT, errno.ENOTDIR)
+_CHUNK = 1024 * 1024
+
+
+class FileHost(Host):
+    """What the local host and a folder share. They differ in where a path really lies."""
+
+    def locate(self, path: str, follow: bool = True) -> str:
+        """The path on this machine of a path on the host."""
+        return path
+
+    def stat(self, paths: Iterable[str]) -> Answers[Stat]:
+        def ask(path: str) -> Stat:
+            s = os.stat(self.locate(path))
+            kind = _kind(s.st_mode)
+            mode = stat.S_IMODE(s.st_mode)
+            return Stat(kind, s.st_size, mode, s.st_uid, s.st_gid, s.st_mtime, (s.st_dev, s.st_ino))
+
+        return answer(paths, ask)
+
+    def read(self, paths: Iterable[str], limit: int = READ_LIMIT) -> Answers[bytes]:
+        def ask(path: str) -> bytes:
+            # Files in /proc and /sys state no true size, so read until the end.
+            chunks = []
+            left = limit
+            with self._open(path) as file:
+                while left and (chunk := file.read(min(left, _CHUNK))):
+                    chunks.append(chunk)
+                    left -= len(chunk)
+            return b"".join(chunks)
+
+        return answer(paths, ask)
+
+    def entries(self, folders: Iterable[str]) -> Answers[list[Entry]]:
+        def describe(folder: str, item: os.DirEntry[str]) -> Entry:
+            is_link = item.is_symlink()
+            if not is_link and item.is_file():
+                return Entry(item.name, "file", False)
+            if not is_link and item.is_dir():
+                return Entry(item.name, "dir", False)
+            try:
+                kind = _kind(os.stat(self.locate(os.path.join(folder, item.name))).st_mode)
+            except OSError:
+                kind = "other"
+            return Entry(item.name, kind, is_link)
+
+        def ask(folder: str) -> list[Entry]:
+            with os.scandir(self.locate(folder)) as items:
+                return sorted(describe(folder, item) for item in items)
+
+        return answer(folders, ask)
+
+    def readlink(self, paths: Iterable[str]) -> Answers[str]:
+        return answer(paths, lambda path: os.readlink(self.locate(path, follow=False)))
+
+    def may_open(self, paths: Iterable[str]) -> Answers[bool]:
+        def ask(path: str) -> bool:
+            located = self.locate(path)
+            os.stat(located)
+            return os.access(located, os.R_OK | os.W_OK)
+
+        return answer(paths, ask)
+
+    def sha256(self, paths: Iterable[str]) -> Answers[str]:
+        def ask(path: str) -> str:
+            digest = hashlib.sha256()
+            with self._open(path) as file:
+                while chunk := file.read(_CHUNK):
+                    digest.update(chunk)
+            return digest.hexdigest()
+
+        return answer(paths, ask)
+
+    def scan(self, paths: Iterable[str], reader: Callable[..., T], *args: Any) -> Answers[T]:
+        def ask(path: str) -> T:
+            with self._open(path) as file:
+                if os.fstat(file.fileno()).st_size == 0:
+                    return reader(b"", *args)
+                # Not closed by hand: that would fail while the reader's views of it are alive.
+                return reader(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), *args)
+
+        return answer(paths, ask)
+
+    def _open(self, path: str) -> BinaryIO:
+        located = self.locate(path)
+        # Opening a FIFO blocks, and opening a device can start it.
+        if not stat.S_ISREG(os.stat(located).st_mode):
+            raise OSError(errno.EINVAL, "not a regular file")
+        return open(located, "rb", buffering=0)
+
+
+def answer(paths: Iterable[str], ask: Callable[[str], T]) -> Answers[T]:
+    """Ask about each path once, telling absence from every other error."""
+    answers: Answers[T] = Answers()
+    for path in dict.fromkeys(paths):
+        if "\0" in path:
+            continue
+        try:
+            answers[path] = ask(path)
+        except OSError as error:
+            if error.errno not in _ABSENT:
+                answers.unknown[path] = error.strerror or str(error)
+        except UnicodeEncodeError:
+            answers.unknown[path] = "its name cannot be spelled in this locale"
+    return answers
+
+
+def _kind(mode: int) -> Kind:
+    if stat.S_ISREG(mode):
+        return "file"
+    if stat.S_ISDIR(mode):
+        return "dir"
+    if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
+        return "device"
+    return "other"

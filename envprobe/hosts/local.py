@@ -1,0 +1,47 @@
+"""The machine that envprobe runs on."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+
+from envprobe.hosts.base import Answers, Command, Outcome
+from envprobe.hosts.children import Children
+from envprobe.hosts.files import FileHost, answer
+
+# What Python puts into LC_CTYPE when it starts in the C locale (PEP 538).
+_COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
+
+
+class LocalHost(FileHost):
+    def __init__(self) -> None:
+        self._children = Children()
+
+    def environ(self) -> Mapping[str, str]:
+        variables = dict(os.environ)
+        if variables.get("LC_CTYPE") in _COERCED_LOCALES:
+            at_start = self.read(["/proc/self/environ"]).get("/proc/self/environ")
+            if at_start is not None and b"\0LC_CTYPE=" not in b"\0" + at_start:
+                del variables["LC_CTYPE"]
+        return variables
+
+    def cwd(self) -> str | None:
+        try:
+            return os.getcwd()
+        except OSError:
+            return None
+
+    def realpath(self, paths: Iterable[str]) -> Answers[str]:
+        return answer(paths, lambda path: os.path.realpath(path, strict=True))
+
+    def space(self, folders: Iterable[str]) -> Answers[tuple[int, int]]:
+        def ask(folder: str) -> tuple[int, int]:
+            usage = shutil.disk_usage(folder)
+            return usage.total, usage.free
+
+        return answer(folders, ask)
+
+    def run(self, commands: Sequence[Command], parallel: int = 4) -> list[Outcome]:
+        return self._children.run(commands, parallel, self.environ())
+
+    def close(self) -> None:
+        self._children.close()

@@ -1,0 +1,1 @@
+"""What the dynamic loader would do, one policy per platform."""

@@ -1,0 +1,1 @@
+"""Programs run by the target's Python. Portable: standard library only, Python 3.6 or newer."""

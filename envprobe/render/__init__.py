@@ -1,0 +1,1 @@
+"""Reports and diagnoses as people read them."""

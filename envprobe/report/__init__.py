@@ -1,0 +1,1 @@
+"""The report: its models, and loading, saving, migration and redaction."""

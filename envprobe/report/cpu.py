@@ -1,0 +1,7 @@
+"""The processor."""
+
+from envprobe.report.base import Section
+
+
+class Cpu(Section):
+    pass

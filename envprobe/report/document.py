@@ -1,0 +1,39 @@
+"""The report as a whole."""
+
+from datetime import datetime
+
+from envprobe.report.accelerators import Accelerators
+from envprobe.report.base import Model, Section, Verbatim
+from envprobe.report.cpu import Cpu
+from envprobe.report.libraries import Libraries
+from envprobe.report.limits import Limits
+from envprobe.report.models import Models
+from envprobe.report.packages import Packages
+from envprobe.report.python import Python
+from envprobe.report.runtimes import Runtimes
+from envprobe.report.system import System
+from envprobe.report.variables import Variables
+
+SCHEMA_VERSION = 1
+
+
+class Report(Model):
+    """One machine, as one process would find it."""
+
+    schema_version: int = SCHEMA_VERSION
+    envprobe_version: Verbatim | None = None
+    created: datetime | None = None
+    redacted: bool = False
+    cpu: Cpu = Cpu()
+    os: System = System()
+    limits: Limits = Limits()
+    variables: Variables = Variables()
+    python: Python = Python()
+    packages: Packages = Packages()
+    libraries: Libraries = Libraries()
+    accelerators: Accelerators = Accelerators()
+    runtimes: Runtimes = Runtimes()
+    models: Models = Models()
+
+    def sections(self) -> dict[str, Section]:
+        return {name: value for name, value in self if isinstance(value, Section)}

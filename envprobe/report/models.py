@@ -1,0 +1,7 @@
+"""Model files."""
+
+from envprobe.report.base import Section
+
+
+class Models(Section):
+    pass

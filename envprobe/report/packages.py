@@ -1,0 +1,113 @@
+"""What is installed for the interpreter, and what a list of versions would hide."""
+
+from typing import Literal
+
+from envprobe.report.base import Listing, Model, Section, Verbatim
+from envprobe.report.python import PathKind
+
+
+class Origin(Model):
+    """Where a distribution came from, if not from an index (`direct_url.json`)."""
+
+    kind: Literal["archive", "directory", "editable", "vcs"]
+    url: str
+    commit: Verbatim | None = None
+
+
+class FileSample(Model):
+    """How many files are in some state, and the few that matter most."""
+
+    count: int
+    code: int
+    """How many of them the package needs in order to run: modules and libraries, not tests."""
+    examples: list[str]
+
+
+class Distribution(Model):
+    name: str
+    """Normalised: lower case, with hyphens."""
+    version: Verbatim | None = None
+    location: str | None = None
+    """The entry of `sys.path` that holds it."""
+    location_kind: PathKind | None = None
+    shadowed: bool | None = None
+    """True if another copy is the one that gets imported."""
+    tags: list[Verbatim] | None = None
+    build: Verbatim | None = None
+    installer: Verbatim | None = None
+    origin: Origin | None = None
+    requires_python: Verbatim | None = None
+    requires: list[str] | None = None
+    """Normalised names of what it requires on this interpreter, without extras."""
+    modules: list[str] | None = None
+    """Its top-level modules and packages."""
+    native: bool | None = None
+    """Whether it holds compiled code."""
+    missing_files: FileSample | None = None
+    resized_files: FileSample | None = None
+    """Files of another size than RECORD says, apart from those that an overlap explains."""
+
+
+class CondaPackage(Model):
+    name: str
+    version: Verbatim | None = None
+    build: Verbatim | None = None
+    channel: str | None = None
+    subdir: Verbatim | None = None
+
+
+class Overlap(Model):
+    """Two distributions in one folder list the same files with different contents."""
+
+    distributions: list[str]
+    versions: list[Verbatim | None]
+    files: FileSample
+    on_disk: list[int]
+    """For each of the distributions, how many of the disputed files on disk are its own."""
+    modules: list[str]
+
+
+class HiddenModule(Model):
+    """A module that is imported in place of an installed or standard one of the same name."""
+
+    module: str
+    path: str
+    location_kind: PathKind
+    owner: str | None = None
+    """The distribution that installed the file in front, if any did."""
+    hides: str | None = None
+    """The distribution whose module is hidden; absent if it is the standard library's."""
+    hidden_path: str
+
+
+class UnmetRequirement(Model):
+    distribution: str
+    requirement: str
+    """As the distribution states it, without its marker: `numpy<2,>=1.16`."""
+    name: str
+    installed: Verbatim | None = None
+    """The version that is there instead; absent if none is."""
+
+
+class ForeignWheel(Model):
+    """A distribution whose compiled code, or stated Python range, does not fit the interpreter."""
+
+    distribution: str
+    mismatch: Literal["python", "arch", "system", "libc", "libc-version", "requires-python"]
+    built_for: Verbatim
+
+
+class Packages(Section):
+    distributions: Listing[Distribution] = Listing[Distribution]()
+    conda: Listing[CondaPackage] = Listing[CondaPackage]()
+    overlaps: Listing[Overlap] = Listing[Overlap]()
+    hidden_modules: Listing[HiddenModule] = Listing[HiddenModule]()
+    unmet_requirements: Listing[UnmetRequirement] = Listing[UnmetRequirement]()
+    foreign_wheels: Listing[ForeignWheel] = Listing[ForeignWheel]()
+
+    def active(self) -> dict[str, Distribution]:
+        """The copy of each distribution that gets imported, by name."""
+        return {d.name: d for d in reversed(self.distributions.items) if not d.shadowed}
+
+    def shadowed(self, name: str) -> list[Distribution]:
+        return [d for d in self.distributions.items if d.shadowed and d.name == name]
