@@ -1,7 +1,120 @@
-"""Model files."""
+"""Model files, as far as their headers and graphs tell. No weights are read."""
 
-from envprobe.report.base import Section
+from typing import Literal
+
+from envprobe.report.base import Listing, Model, Section, Verbatim
+
+Format = Literal[
+    "onnx",
+    "ort",
+    "tflite",
+    "openvino",
+    "safetensors",
+    "gguf",
+    "torch",
+    "torchscript",
+    "pickle",
+    "keras",
+    "saved-model",
+    "tensorrt",
+    "rknn",
+    "folder",
+    "unknown",
+]
+"""`folder` stands for the configuration and tokenizer files that lie beside a folder's models."""
+
+StandInKind = Literal[
+    "git-lfs", "git-annex", "dvc", "xet", "web-page", "error-reply", "empty", "dangling-link"
+]
+
+
+class StandIn(Model):
+    """Something that has a file's name and is not that file."""
+
+    kind: StandInKind
+    size: int | None = None
+    """The size of the real file, where a pointer states it."""
+    sha256: Verbatim | None = None
+
+
+class Part(Model):
+    """One file of a model."""
+
+    name: str
+    """Relative to the model's folder."""
+    state: Literal["present", "missing", "unreadable", "outside"] = "present"
+    """`outside`: the model names a file beyond its own folder, which is not looked at."""
+    size: int | None = None
+    sha256: Verbatim | None = None
+    stand_in: StandIn | None = None
+    cut_short: bool = False
+    needed_size: int | None = None
+    """The least size that the model calls for, if the file is missing or shorter."""
+    damage: Verbatim | None = None
+    """Why it cannot be read as its format, in envprobe's own words."""
+
+
+class Operator(Model):
+    name: str
+    domain: str | None = None
+    """ONNX's domain, or TFLite's `flex` or `custom`. Absent for the format's own operators."""
+    version: Verbatim | None = None
+    """TFLite's operator version, or OpenVINO's operation set."""
+    code: int | None = None
+    """TFLite's number for a built-in operator."""
+    count: int = 1
+
+
+class Tensor(Model):
+    name: str | None = None
+    type: Verbatim | None = None
+    shape: list[int | None] | None = None
+    """Null stands for a dynamic dimension."""
+
+
+class ModelFile(Model):
+    path: str
+    """The file that a runtime is given: for an OpenVINO IR, the `.xml`."""
+    name: str
+    """Its file name, or its path within the folder that it was found in."""
+    format: Format = "unknown"
+    """By its contents, or by its name where the contents are no model at all."""
+    found_in: str | None = None
+    """The folder that was asked for, if the model was not named itself."""
+    size: int | None = None
+    """Of all parts together."""
+    sha256: Verbatim | None = None
+    """The file's digest; for several parts, the digest of their digests. Unknown if one is."""
+    parts: Listing[Part] = Listing[Part]()
+    """The file at `path` first."""
+    format_version: int | None = None
+    """ONNX's or OpenVINO's IR version, TFLite's schema version, a pickle's protocol..."""
+    producer: str | None = None
+    producer_version: Verbatim | None = None
+    architecture: str | None = None
+    min_runtime_version: Verbatim | None = None
+    opsets: dict[str, int] = {}
+    """ONNX's operator sets by domain; the default domain is `ai.onnx`."""
+    operators: Listing[Operator] = Listing[Operator]()
+    types: list[Verbatim] | None = None
+    """Element types of its tensors, in lower case: `float32`, `int8`, `q4_k`."""
+    quantized: bool | None = None
+    inputs: Listing[Tensor] = Listing[Tensor]()
+    modules: Listing[str] = Listing[str]()
+    """The Python modules that unpickling it would import."""
+    saved_with: dict[Verbatim, Verbatim] = {}
+    """Versions of the distributions that wrote it, where it records them."""
+    built_for: dict[Verbatim, Verbatim] = {}
+    """What a compiled model is bound to: `tensorrt`, `soc`, `provider`, `compute_capability`..."""
+
+    @property
+    def intact(self) -> bool:
+        """Whether nothing is known to be wrong with any of its files."""
+        return not any(
+            part.state == "missing" or part.stand_in or part.cut_short or part.damage
+            for part in self.parts.items
+        )
 
 
 class Models(Section):
-    pass
+    files: Listing[ModelFile] = Listing[ModelFile]()
