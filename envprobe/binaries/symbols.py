@@ -1,0 +1,191 @@
+"""An ELF file's symbols, read by column: a library can have a hundred thousand.
+
+An import is written `name` or `name@VERSION`.
+"""
+
+from itertools import compress
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+from envprobe.binaries.elf import (
+    DT_GNU_HASH,
+    DT_HASH,
+    DT_STRSZ,
+    DT_STRTAB,
+    DT_SYMTAB,
+    DT_VERSYM,
+    Elf,
+    ElfError,
+)
+
+_STB_GLOBAL, _STB_WEAK = 1, 2
+_STT_FUNC, _STT_GNU_IFUNC = 2, 10
+_HIDDEN = 0x8000
+_LONGEST_NAME = 16384
+
+
+class Function(NamedTuple):
+    address: int
+    size: int
+    name: str
+
+
+class SymbolTable:
+    def __init__(self, elf: Elf, table: bytes, names: bytes, versions: bytes = b"") -> None:
+        self._elf = elf
+        self._table = table
+        # One character for each byte, so that the table's offsets hold.
+        self.text = names.decode("latin-1") + "\0"
+        size, info, section = (24, 4, 3) if elf.bits == 64 else (16, 12, 7)
+        self._names = elf.numbers("I", table)[:: size // 4]
+        self._sections = elf.numbers("H", table)[section :: size // 2]
+        self._infos = table[info::size]
+        self._versions: Sequence[int] = elf.numbers("H", versions) or [1] * len(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def name(self, index: int) -> str:
+        return self._spell([self._names[index]])[0]
+
+    def _spell(self, starts: Iterable[int]) -> List[str]:
+        text, find = self.text, self.text.find
+        # Without a terminator in reach, find gives -1, which must not mean "to the end".
+        return [text[at : max(at, find("\0", at, at + _LONGEST_NAME))] for at in starts]
+
+    def imports(self) -> List[str]:
+        """What must be found elsewhere. An undefined weak symbol need not be."""
+        versions = {need.number: "@" + need.version for need in self._elf.version_needs()}
+        infos = self._infos
+        wanted = [i for i, s in enumerate(self._sections) if not s and infos[i] >> 4 == _STB_GLOBAL]
+        names = self._spell(self._names[i] for i in wanted)
+        return [
+            name + versions.get(self._versions[index] & ~_HIDDEN, "")
+            for index, name in zip(wanted, names)
+            if name
+        ]
+
+    def exports(self) -> Iterator[Tuple[int, str]]:
+        """The index and name of each definition."""
+        indexes = compress(range(len(self)), self._sections)
+        return zip(indexes, self._spell(compress(self._names, self._sections)))
+
+    def is_weak(self, index: int) -> bool:
+        return self._infos[index] >> 4 != _STB_GLOBAL
+
+    def supplies(self, wanted: Dict[str, List[str]]) -> List[str]:
+        """Which imports it satisfies, given the versions wanted of each name ("" for any).
+
+        As `check_match` in glibc's dl-lookup.c: a definition with no version satisfies any.
+        """
+        defined = self._elf.version_definitions()
+        found = []
+        for index, name in self.exports():
+            if name in wanted and self._infos[index] >> 4:
+                number = self._versions[index]
+                own = defined.get(number & ~_HIDDEN)
+                for version in wanted[name]:
+                    if not version:
+                        # The oldest version, number 2, also serves callers that name none.
+                        if not number & _HIDDEN or number & ~_HIDDEN <= 2:
+                            found.append(name)
+                    elif own is None or own == version:
+                        found.append(name + "@" + version)
+        return found
+
+    def functions(self) -> List[Function]:
+        """Defined functions by address, for naming the frames of a backtrace."""
+        words = self._elf.numbers(self._elf.word, self._table)
+        step = 3 if self._elf.bits == 64 else 4
+        addresses, sizes = words[1::step], words[2::step]
+        return sorted(
+            Function(addresses[index], sizes[index], name)
+            for index, name in self.exports()
+            if self._infos[index] & 15 in (_STT_FUNC, _STT_GNU_IFUNC)
+        )
+
+
+def dynamic_symbols(elf: Elf) -> SymbolTable:
+    """The table that the loader uses; empty in a static program."""
+    table, names = elf.table(DT_SYMTAB), elf.table(DT_STRTAB)
+    if table is None or names is None:
+        return SymbolTable(elf, b"", b"")
+    count = _count(elf)
+    versions = elf.table(DT_VERSYM)
+    return SymbolTable(
+        elf,
+        elf.read(table, count * _entry_size(elf)),
+        elf.read(names, elf.tag(DT_STRSZ) or 0),
+        b"" if versions is None else elf.read(versions, count * 2),
+    )
+
+
+def static_symbols(elf: Elf) -> Optional[SymbolTable]:
+    """The full table, which only a file that was not stripped has."""
+    table, names = elf.section(".symtab"), elf.section(".strtab")
+    if table is None or names is None:
+        return None
+    size = table.size - table.size % _entry_size(elf)
+    return SymbolTable(elf, elf.read(table.offset, size), elf.read(names.offset, names.size))
+
+
+def relocated_symbols(elf: Elf) -> List[int]:
+    """Indexes of the symbols that the loader looks up for this file, be they its own or not."""
+    shift = 32 if elf.bits == 64 else 8
+    return sorted({info >> shift for info in elf.relocations()} - {0})
+
+
+def _entry_size(elf: Elf) -> int:
+    return 24 if elf.bits == 64 else 16
+
+
+def _count(elf: Elf) -> int:
+    """The dynamic section does not say how many symbols there are; the hash tables imply it."""
+    section = elf.section(".dynsym")
+    if section is not None and section.address == elf.tag(DT_SYMTAB):
+        return section.size // _entry_size(elf)
+    table = elf.table(DT_GNU_HASH)
+    if table is None:
+        table = elf.table(DT_HASH)
+        # 64-bit s390 alone has wide entries here.
+        return (
+            0 if table is None else int(elf.unpack("QQ" if elf.arch == "s390x" else "II", table)[1])
+        )
+    bucket_count, first, bloom_size, _ = elf.unpack("4I", table)
+    buckets = table + 16 + bloom_size * elf.bits // 8
+    last = max(elf.numbers("I", elf.read(buckets, 4 * bucket_count)), default=0)
+    if last < max(first, 1):
+        # Nothing is exported, so the relocations are the only witness of the imports.
+        return max(relocated_symbols(elf), default=0) + 1
+    chain = buckets + 4 * (bucket_count + last - first)
+    for steps in range(4096):
+        if elf.unpack("I", chain + 4 * steps)[0] & 1:
+            return last + steps + 1
+    raise ElfError("has a malformed hash table")
+
+
+def supplied_imports(contents: Any, wanted: Dict[str, List[str]]) -> Optional[List[str]]:
+    """A reader for `Host.scan`: see `SymbolTable.supplies`. None if the file cannot be read."""
+    try:
+        return dynamic_symbols(Elf(contents)).supplies(wanted)
+    except ElfError:
+        return None
+
+
+class Export(NamedTuple):
+    name: str
+    weak: bool
+    interposable: bool
+    """The file reaches its own definition through the loader, so an earlier one replaces it."""
+
+
+def exports_under(contents: Any, prefixes: Sequence[str]) -> List[Export]:
+    """A reader for `Host.scan`: the definitions whose names start with one of the prefixes."""
+    try:
+        elf = Elf(contents)
+        table = dynamic_symbols(elf)
+        starts = tuple(prefixes)
+        found = [(index, name) for index, name in table.exports() if name.startswith(starts)]
+        looked_up = set(relocated_symbols(elf)) if found else set()
+        return [Export(name, table.is_weak(index), index in looked_up) for index, name in found]
+    except ElfError:
+        return []
