@@ -1,0 +1,70 @@
+"""A model, tried on one runtime and one device."""
+
+from typing import Literal
+
+from envprobe.report.base import Failure, Model, Verbatim
+
+Setting = Literal["f32", "no-tf32", "exact-int8", "one-thread", "no-delegate", "no-optimisation"]
+"""A departure from the runtime's defaults, towards safety."""
+
+
+class Tensor(Model):
+    name: str
+    dtype: Verbatim | None = None
+    shape: list[int] | None = None
+
+
+class Output(Tensor):
+    """Enough of an output to measure its distance from the same output on another machine."""
+
+    non_finite: int | None = None
+    """How many values are NaN or infinite. They count as zero in the figures below."""
+    rms: float | None = None
+    samples: list[float] | None = None
+    """Values at fixed places. Left out when the inputs were the user's own."""
+    sketch: list[float] | None = None
+    """A count sketch: every value, with a fixed random sign, added to one of a few sums. The
+    distance between two sketches estimates the Euclidean distance between the outputs."""
+    wobble: float | None = None
+    """The RMS change in a second run, with the inputs moved by as much as rounding moves them.
+    It is large for a model that draws random numbers, or that sorts near ties."""
+
+
+class Attempt(Model):
+    outcome: Literal["ok", "failed", "not tried"] = "not tried"
+    failure: Failure | None = None
+    precision: Verbatim | None = None
+    """What it computed in, by the runtime's own account."""
+    device_used: Verbatim | None = None
+    outputs: list[Output] | None = None
+
+
+class Retry(Attempt):
+    setting: Setting
+
+
+class Trial(Attempt):
+    """The attempt with the runtime's defaults, and any others that it led to."""
+
+    model: str
+    """The model's name, as in the models section."""
+    runtime: Verbatim
+    device: Verbatim
+    """The device or provider that was asked for."""
+    reason: str | None = None
+    """Why it was not tried."""
+    inputs: list[Tensor] | None = None
+    inputs_from: Literal["seed", "user"] | None = None
+    inputs_digest: Verbatim | None = None
+    """Outputs can be compared only where this is equal."""
+    retries: list[Retry] = []
+
+    def retry(self, setting: Setting) -> Retry | None:
+        return next((each for each in self.retries if each.setting == setting), None)
+
+    @property
+    def cure(self) -> Retry | None:
+        """The setting with which it ran, if it does not run without."""
+        if self.outcome != "failed":
+            return None
+        return next((each for each in self.retries if each.outcome == "ok"), None)
