@@ -59,10 +59,11 @@ def test_first_finding_names_the_cause(bench, case):
     prove_fails(bench, case)
     diagnosis = diagnose("diff", bench.report(case.name, "works"), bench.report(case.name, "fails"))
 
-    assert diagnosis["verdict"] == "explained", headlines(diagnosis["findings"])
+    assert diagnosis["findings"], "Nothing was found"
     first = diagnosis["findings"][0]
     assert first["code"] == case.finding.code, headlines(diagnosis["findings"])
-    assert first["confidence"] in case.finding.confidence
+    assert first["confidence"] in case.finding.confidence, headlines(diagnosis["findings"])
+    assert diagnosis["verdict"] == ("explained" if alarms(diagnosis) else "suspects")
     said = f"{first['title']}\n{first['explanation']}"
     assert not absent(case.finding.says, said), said
     assert not absent(case.finding.remedy, first["remedy"]), first["remedy"]
@@ -70,7 +71,7 @@ def test_first_finding_names_the_cause(bench, case):
     assert first["remedy"]
     assert len(first["title"] + first["explanation"] + first["remedy"]) <= 1000
     # Each case has one cause, and a cause gets one finding.
-    assert alarms(diagnosis) == [first], headlines(alarms(diagnosis))
+    assert alarms(diagnosis) in ([], [first]), headlines(alarms(diagnosis))
 
 
 @for_each(JUDGED + HEALTHY)

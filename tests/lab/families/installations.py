@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from ..cases import healthy
+from ..noise import LAPTOP
 from ..rigs.cache import RigError
+from ..rigs.opencl import pocl_variables
 from ..rigs.pythons import conda, reference_python
 from ..sides import Side, script
 
@@ -30,3 +32,8 @@ def system_python():
     if not python.exists():
         raise RigError(f"This case inspects {python}, which this machine lacks.")
     return Side(python=python, arguments=("-c", "import ctypes, sqlite3, ssl"))
+
+
+@healthy(slow=True)
+def pocl():
+    return LAPTOP.side(variables=pocl_variables(), arguments=script("count_opencl_platforms"))

@@ -31,7 +31,7 @@ code = table(
 )
 operator = table(
     schema.OperatorT,
-    inputs=[0, 1, -1],
+    inputs=[0, 1],
     outputs=[2],
     builtinOptionsType=schema.BuiltinOptions.FullyConnectedOptions,
     builtinOptions=schema.FullyConnectedOptionsT(),

@@ -14,7 +14,7 @@ from packaging.requirements import Requirement
 from .cache import REPOSITORY, cached, execute, tool
 
 
-def conda(*specs, dependencies=True):
+def conda(*specs, dependencies=True, steps=()):
     """The prefix of an environment of conda-forge packages."""
     options = ["--override-channels", "--channel=conda-forge", "--yes", "--quiet", "--always-copy"]
     if not dependencies:
@@ -24,8 +24,9 @@ def conda(*specs, dependencies=True):
         micromamba = tool("micromamba", f"to fetch {' '.join(specs)} from conda-forge")
         folder.rmdir()
         execute(micromamba, "create", "--prefix", folder, *options, *specs)
+        install(folder / "bin/python", steps)
 
-    return cached("conda", [specs, dependencies], build)
+    return cached("conda", [specs, dependencies, steps], build)
 
 
 def base_python(version):
