@@ -1,0 +1,116 @@
+"""Ask every programming interface for its devices, each in a child of its own."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from envprobe.collectors.failure import failure_of
+from envprobe.collectors.target import Target
+from envprobe.hosts.base import Outcome
+from envprobe.hosts.probing import probe_answer, probe_records
+from envprobe.parsers.gpu import offered
+from envprobe.parsers.gpu.chips import slot_at
+from envprobe.parsers.gpu.merge import API_ORDER
+from envprobe.report.accelerators import Api, ApiDevice, Driver
+from envprobe.report.base import Listing
+
+
+def _hsa_device(location: int | None, domain: int | None, **facts: Any) -> ApiDevice:
+    slot = None if location is None else slot_at(domain or 0, location)
+    return offered.rocm_device(slot=slot, **facts)
+
+
+_DEVICES: dict[Api, Callable[..., ApiDevice]] = {
+    "cuda": offered.nvidia_device,
+    "nvml": offered.nvidia_device,
+    "hsa": _hsa_device,
+    "level-zero": offered.level_zero_device,
+    "vulkan": offered.vulkan_device,
+    "opencl": offered.opencl_device,
+    "gles": offered.gles_device,
+}
+
+
+def collect_drivers(target: Target) -> tuple[list[Driver], list[str]]:
+    """One entry for each interface, and what could not be seen."""
+    drivers, gaps = _probed(target)
+    manifests = _manifests(target)
+    return [d.model_copy(update={"manifests": manifests.get(d.api)}) for d in drivers], gaps
+
+
+def _probed(target: Target) -> tuple[list[Driver], list[str]]:
+    unasked = [Driver(api=api) for api in API_ORDER]
+    if not target.probe or not target.host.live:
+        return unasked, []
+    probes = [f"drivers.{api.replace('-', '_')}" for api in API_ORDER]
+    commands = [target.probe_command(name, deadline=target.driver_deadline) for name in probes]
+    if None in commands:
+        return unasked, ["drivers were not asked: there is no Python to load them in"]
+    outcomes = target.host.run(list(filter(None, commands)), parallel=len(commands))
+    drivers = [_driver(api, outcome) for api, outcome in zip(API_ORDER, outcomes, strict=True)]
+    unstarted = ", ".join(driver.api for driver in drivers if driver.outcome == "not probed")
+    gaps = [f"not asked, as Python with ctypes did not start in time or at all: {unstarted}"]
+    return drivers, gaps if unstarted else []
+
+
+def _driver(api: Api, outcome: Outcome) -> Driver:
+    answer = probe_answer(outcome)
+    failure = failure_of(outcome)
+    # A driver cannot raise an exception in Python: that, or an early death, is not its doing.
+    if failure and (failure.stage == "start" or failure.kind == "error"):
+        return Driver(api=api)
+    if answer.get("absent"):
+        return Driver(api=api, outcome="absent", devices=Listing[ApiDevice](complete=True))
+    facts = [record["device"] for record in probe_records(outcome) if "device" in record]
+    if api == "nvml":
+        facts = [{**each, "driver_version": answer.get("version")} for each in facts]
+    devices = sorted(
+        (_DEVICES[api](**each) for each in facts),
+        key=lambda device: (device.platform or "", device.slot or "", device.name or ""),
+    )
+    return Driver(
+        api=api,
+        outcome="died" if failure else "error" if "refused" in answer else "ok",
+        library=answer.get("library"),
+        version=answer.get("version"),
+        error=answer.get("refused"),
+        failure=failure,
+        devices=Listing[ApiDevice](complete=failure is None, items=devices),
+    )
+
+
+def _manifests(target: Target) -> dict[Api, list[str]]:
+    """The ICD files in the places that each loader's documentation names."""
+    places: dict[Api, tuple[list[str], str]] = {
+        "opencl": (_opencl_places(target.environ), ".icd"),
+        "vulkan": (_vulkan_places(target.environ), ".json"),
+    }
+    listings = target.host.entries(path for paths, _ in places.values() for path in paths)
+    manifests = {}
+    for api, (paths, suffix) in places.items():
+        if not any(path in listings.unknown for path in paths):
+            names = {path.rpartition("/")[2] for path in paths}
+            names |= {entry.name for path in paths for entry in listings.get(path, ())}
+            manifests[api] = sorted(name for name in names if name.endswith(suffix))
+    return manifests
+
+
+def _opencl_places(environ: Mapping[str, str]) -> list[str]:
+    chosen = environ.get("OCL_ICD_VENDORS") or environ.get("OPENCL_VENDOR_PATH")
+    return [chosen or "/etc/OpenCL/vendors"]
+
+
+def _vulkan_places(environ: Mapping[str, str]) -> list[str]:
+    chosen = environ.get("VK_DRIVER_FILES") or environ.get("VK_ICD_FILENAMES")
+    if chosen:
+        return _split([chosen])
+    roots = [
+        environ.get("XDG_CONFIG_DIRS") or "/etc/xdg",
+        "/etc",
+        environ.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share",
+    ]
+    added = _split([environ.get("VK_ADD_DRIVER_FILES", "")])
+    return [*added, *(f"{root}/vulkan/icd.d" for root in _split(roots))]
+
+
+def _split(lists: Iterable[str]) -> list[str]:
+    return [path for text in lists for path in text.split(":") if path.startswith("/")]

@@ -1,0 +1,161 @@
+"""The accelerators that the kernel knows of, and whether this user may open them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from envprobe.hosts.base import Host
+from envprobe.parsers.gpu.chips import identified
+from envprobe.parsers.gpu.kernel import (
+    Uevent,
+    kfd_target,
+    parse_uevent,
+    pci_device,
+    platform_device,
+    usb_device,
+)
+from envprobe.report.accelerators import Device, DeviceNode
+from envprobe.report.base import Listing
+
+_BUSES: dict[str, Callable[[Uevent], Device | None]] = {
+    "/sys/bus/pci/devices": pci_device,
+    "/sys/bus/platform/devices": platform_device,
+    "/sys/bus/usb/devices": usb_device,
+}
+_TOPOLOGY = "/sys/class/kfd/kfd/topology/nodes"
+_ADRENO_MODEL = "/sys/class/kgsl/kgsl-3d0/gpu_model"
+_SMALL = 16384
+
+# The folders in which a device lists its nodes: (folder, names that compute, where they are).
+_CLASSES = (
+    ("drm", r"renderD\d+", "/dev/dri"),
+    ("accel", r"accel\d+", "/dev/accel"),
+    ("apex", r"apex_\d+", "/dev"),
+    ("misc", r"mali\d+|rknpu", "/dev"),
+)
+# Nodes that sysfs does not tie to the device, by kernel driver.
+_FIXED_NODES = {
+    "gk20a": ("/dev/nvmap",),
+    "nvgpu": ("/dev/nvmap",),
+    "kgsl-3d": ("/dev/kgsl-3d0",),
+}
+_MODULES = {
+    "mali": ("mali_kbase", "bifrost_kbase", "valhall_kbase", "mali"),
+    "RKNPU": ("rknpu",),
+    "hailo": ("hailo_pci",),
+}
+
+
+class _Found(NamedTuple):
+    folder: str
+    uevent: Uevent
+    device: Device
+
+
+def collect_hardware(host: Host) -> tuple[Listing[Device], list[str]]:
+    """The devices, and what could not be seen."""
+    listings = host.entries([*_BUSES, _TOPOLOGY, "/sys/bus"])
+    folders = {f"{bus}/{e.name}": bus for bus in _BUSES for e in listings.get(bus, ())}
+    uevents = host.read_text((f"{folder}/uevent" for folder in folders), _SMALL)
+    found = []
+    for folder, bus in folders.items():
+        uevent = parse_uevent(uevents.get(f"{folder}/uevent", ""))
+        if device := _BUSES[bus](uevent):
+            found.append(_Found(folder, uevent, device))
+    listings.unknown.pop(_TOPOLOGY, None)
+    gaps = listings.gaps() + uevents.gaps()
+    if not gaps and not listings.get("/sys/bus"):
+        gaps = ["there is no /sys/bus, so only drivers can tell of devices"]
+    topology = [f"{_TOPOLOGY}/{entry.name}/properties" for entry in listings.get(_TOPOLOGY, ())]
+    devices = _described(host, found, topology) if found else []
+    return Listing[Device](complete=not gaps, items=devices), gaps
+
+
+def _described(host: Host, found: Sequence[_Found], topology: list[str]) -> list[Device]:
+    wanted = [path for each in found for path in (*_name_files(each), *_version_files(each))]
+    wanted += [f"{each.folder}/mem_info_vram_total" for each in found]
+    texts = host.read_text([*wanted, *topology], _SMALL)
+    targets = dict(filter(None, (kfd_target(texts.get(path, "")) for path in topology)))
+    classes = host.entries(f"{each.folder}/{name}" for each in found for name, _, _ in _CLASSES)
+    names = {folder: [entry.name for entry in entries] for folder, entries in classes.items()}
+    paths = [_node_paths(each, names, texts) for each in found]
+    nodes = _nodes(host, [path for group in paths for path in group])
+    devices = []
+    for each, group in zip(found, paths, strict=True):
+        memory = texts.get(f"{each.folder}/mem_info_vram_total", "").strip()
+        versions = (texts.get(path, "").strip() for path in _version_files(each))
+        update = {
+            "name": _name(each, texts),
+            "target": each.device.target or targets.get(each.device.slot or ""),
+            "memory": int(memory) if memory.isdecimal() else None,
+            "kernel_driver_version": next(filter(None, versions), None),
+            "nodes": [nodes[path] for path in group] or None,
+        }
+        devices.append(identified(each.device.model_copy(update=update)))
+    return devices
+
+
+def _nvidia_information(each: _Found) -> str:
+    return f"/proc/driver/nvidia/gpus/{each.device.slot}/information"
+
+
+def _name_files(each: _Found) -> list[str]:
+    if each.device.kernel_driver == "nvidia":
+        return [_nvidia_information(each)]
+    if each.device.vendor == "Qualcomm":
+        return [_ADRENO_MODEL]
+    # amdgpu's and Mali's.
+    return [f"{each.folder}/product_name", f"{each.folder}/gpuinfo"]
+
+
+def _name(each: _Found, texts: Mapping[str, str]) -> str | None:
+    for path in _name_files(each):
+        text = texts.get(path, "").strip()
+        if each.device.kernel_driver == "nvidia":
+            # The rest of this file identifies the very card, and is left there.
+            model = re.search(r"^Model:[ \t]*(?!Unknown)(\S.*)", text, re.MULTILINE)
+            text = model[1] if model else ""
+        if text:
+            return re.sub(r" \d+ cores.*", "", text.splitlines()[0])
+    return each.device.name
+
+
+def _version_files(each: _Found) -> list[str]:
+    driver = each.device.kernel_driver
+    modules = _MODULES.get(driver, (driver.replace("-", "_"),)) if driver else ()
+    return [f"/sys/module/{module}/version" for module in modules]
+
+
+def _node_paths(
+    each: _Found, names: Mapping[str, list[str]], texts: Mapping[str, str]
+) -> list[str]:
+    driver = each.device.kernel_driver or ""
+    if each.device.kind == "display":
+        return []
+    if "DEVNAME" in each.uevent:
+        return [f"/dev/{each.uevent['DEVNAME']}"]
+    if driver == "nvidia":
+        # /dev/nvidia-uvm is made when first wanted, so its absence shows nothing.
+        minor = re.search(r"Device Minor:\s*(\d+)", texts.get(_nvidia_information(each), ""))
+        return ["/dev/nvidiactl", *([f"/dev/nvidia{minor[1]}"] if minor else [])]
+    paths = [
+        f"{place}/{name}"
+        for folder, pattern, place in _CLASSES
+        for name in names.get(f"{each.folder}/{folder}", ())
+        if re.fullmatch(pattern, name)
+    ]
+    return [*paths, *_FIXED_NODES.get(driver, ()), *(["/dev/kfd"] if driver == "amdgpu" else [])]
+
+
+def _nodes(host: Host, paths: list[str]) -> dict[str, DeviceNode]:
+    allowed = host.may_open(paths)
+    stats = host.stat(path for path in paths if allowed.get(path) is False)
+    nodes = {}
+    for path in paths:
+        if allowed.absent(path):
+            nodes[path] = DeviceNode(path=path, access="missing")
+        elif path in stats:
+            nodes[path] = DeviceNode(path=path, access="denied", group=stats[path].gid)
+        else:
+            nodes[path] = DeviceNode(path=path, access="ok" if allowed.get(path) else None)
+    return nodes
