@@ -1,8 +1,143 @@
-"""Facts about machine."""
+"""Facts about the processor, the operating system, limits and variables."""
 
-from envprobe.diagnosis.fact import FactStream
+from envprobe.diagnosis.fact import Complete, Fact, FactStream
+from envprobe.report.cpu import Cpu
 from envprobe.report.document import Report
+from envprobe.report.limits import Limit, Limits
+from envprobe.report.system import System
+
+RLIMITS = {
+    "as": "address space",
+    "cpu": "CPU seconds",
+    "data": "data segment",
+    "fsize": "file size",
+    "memlock": "locked memory",
+    "nofile": "open files",
+    "nproc": "processes per user",
+    "stack": "stack size",
+}
+_COUNTED = ("cpu", "nofile", "nproc")
 
 
 def facts(report: Report) -> FactStream:
-    return ()
+    yield from _cpu(report.cpu)
+    yield from _system(report.os)
+    yield from _limits(report.limits)
+    for name, value in report.variables.values.items():
+        yield Fact(f"variables.{name}", name, value or '""', where=f"variables.values[{name}]")
+    if report.variables.complete:
+        yield Complete("variables.")
+
+
+def describe_cores(cpu: Cpu) -> str | None:
+    """`4 Cortex-A76 + 4 Cortex-A55`."""
+    parts = [f"{core.count} {core.name}" if core.count else core.name for core in cpu.cores.items]
+    return " + ".join(parts) or None
+
+
+def describe_cpu(cpu: Cpu) -> str | None:
+    """`RK3588: 4 Cortex-A76 + 4 Cortex-A55, aarch64`."""
+    cores = describe_cores(cpu)
+    # An Arm processor has no name but those of its cores.
+    named = cpu.name if cpu.name != " + ".join(core.name for core in cpu.cores.items) else None
+    arch = cpu.process_arch or cpu.arch
+    if arch == "x86_64":
+        arch = cpu.level or arch
+    if cpu.emulation not in (None, "none"):
+        arch = f"{arch or 'running'} under {cpu.emulation}" + (
+            f" on {cpu.arch}" if cpu.arch else ""
+        )
+    elif cpu.arch and cpu.process_arch and cpu.arch != cpu.process_arch:
+        arch = f"{arch} process on {cpu.arch}"
+    chip = ": ".join(filter(None, (cpu.soc or named, cores)))
+    return ", ".join(filter(None, (chip, arch))) or None
+
+
+def describe_system(system: System) -> str | None:
+    """`Debian GNU/Linux 12 (bookworm), Linux 6.1.0, glibc 2.36, in docker, on KVM`."""
+    name = system.name or " ".join(filter(None, (system.id, system.version)))
+    kernel = f"{system.system or 'kernel'} {system.kernel}" if system.kernel else None
+    parts = [
+        name,
+        kernel or (None if name else system.system),
+        system.libc and " ".join(filter(None, (system.libc, system.libc_version))),
+        _inside("in", system.container, "a container"),
+        _inside("on", system.virtualization, "a virtual machine"),
+    ]
+    return ", ".join(filter(None, parts)) or None
+
+
+def _inside(preposition: str, name: str | None, generic: str) -> str | None:
+    if name is None or name == "none":
+        return None
+    return f"{preposition} {generic if name == 'unidentified' else name}"
+
+
+def _cpu(cpu: Cpu) -> FactStream:
+    # A partial list would differ from a whole one in what merely was not seen.
+    counted = cpu.cores.complete or all(core.count for core in cpu.cores.items)
+    features = tuple(cpu.features.items) if cpu.features.complete else None
+    yield Fact("cpu.arch", "kernel architecture", cpu.arch)
+    yield Fact("cpu.process_arch", "process architecture", cpu.process_arch, detail_of="cpu.arch")
+    yield Fact("cpu.emulation", "emulation", cpu.emulation)
+    yield Fact("cpu.name", "processor", cpu.name)
+    yield Fact("cpu.vendor", "processor vendor", cpu.vendor, detail_of="cpu.name")
+    yield Fact("cpu.soc", "SoC", cpu.soc)
+    yield Fact("cpu.board", "board", cpu.board)
+    yield Fact("cpu.cores", "cores", describe_cores(cpu) if counted else None)
+    yield Fact("cpu.online", "logical CPUs", cpu.online, "number", detail_of="cpu.cores")
+    yield Fact("cpu.offline", "offline CPUs", cpu.offline, "number")
+    yield Fact("cpu.level", "x86-64 level", cpu.level)
+    yield Fact("cpu.features", "CPU features", features, "set", detail_of="cpu.process_arch")
+
+
+def _system(system: System) -> FactStream:
+    yield Fact("os.system", "operating system", system.system)
+    yield Fact("os.name", "distribution", system.name)
+    yield Fact("os.id", "distribution family", system.id, detail_of="os.name")
+    yield Fact("os.version", "distribution version", system.version, "version", detail_of="os.name")
+    yield Fact("os.kernel", "kernel", system.kernel, "version")
+    yield Fact("os.libc", "C library", system.libc)
+    label = f"{system.libc or 'C library'} version"
+    yield Fact("os.libc_version", label, system.libc_version, "version", detail_of="os.libc")
+    yield Fact("os.page_size", "page size", system.page_size, "bytes")
+    yield Fact("os.memory", "memory", _rounded(system.memory), "bytes")
+    yield Fact("os.swap", "swap", _rounded(system.swap), "bytes")
+    yield Fact("os.container", "container", system.container)
+    yield Fact("os.virtualization", "virtual machine", system.virtualization)
+    yield Fact("os.seccomp", "seccomp", system.seccomp)
+    yield Fact("os.cpu_sysfs", "CPUs listed in /sys", system.cpu_sysfs, "flag")
+    yield Fact("os.executable_memory", "executable memory", system.executable_memory, "flag")
+    yield Fact("os.locale", "locale", system.locale)
+    point = system.decimal_point
+    yield Fact("os.decimal_point", "decimal point", point and f"'{point}'")
+    yield Fact("os.encoding", "default encoding", system.encoding)
+
+
+def _limits(limits: Limits) -> FactStream:
+    yield Fact("limits.cgroup", "cgroup version", limits.cgroup)
+    yield Fact("limits.memory", "memory limit", limits.memory, "bytes")
+    yield Fact("limits.pids", "limit on threads", limits.pids, "number")
+    quota = limits.cpu_quota
+    whole = int(quota) if isinstance(quota, float) and quota.is_integer() else quota
+    yield Fact("limits.cpu_quota", "CPU quota", whole, "number")
+    yield Fact("limits.usable_cpus", "usable CPUs", limits.usable_cpus, "number")
+    yield Fact("limits.cpuset", "CPU set", limits.cpuset, detail_of="limits.usable_cpus")
+    yield Fact("limits.affinity", "CPU affinity", limits.affinity, detail_of="limits.usable_cpus")
+    yield Fact("limits.shm_size", "size of /dev/shm", _rounded(limits.shm_size), "bytes")
+    yield Fact("limits.temp_executable", "executable temp folder", limits.temp_executable, "flag")
+    for name, limit in limits.rlimits.items():
+        yield Fact(
+            f"limits.rlimits.{name}",
+            f"ulimit: {RLIMITS.get(name, name)}",
+            limit,
+            "number" if name in _COUNTED else "bytes",
+        )
+
+
+def _rounded(size: Limit | None) -> Limit | None:
+    """To the precision that is shown: like machines differ by a few pages that firmware keeps."""
+    if not isinstance(size, int) or not 2**20 <= size < 2**70:
+        return size
+    unit = 2 ** ((size.bit_length() - 1) // 10 * 10)
+    return round(round(size / unit, 1) * unit)
