@@ -53,11 +53,16 @@ class Part(Model):
     damage: Verbatim | None = None
     """Why it cannot be read as its format, in envprobe's own words."""
 
+    @property
+    def faulty(self) -> bool:
+        return bool(self.state == "missing" or self.stand_in or self.cut_short or self.damage)
+
 
 class Operator(Model):
     name: str
     domain: str | None = None
-    """ONNX's domain, or TFLite's `flex` or `custom`. Absent for the format's own operators."""
+    """ONNX's domain (`local` for the model's own functions), OpenVINO's extension, or TFLite's
+    `flex` or `custom`. Absent for the format's own operators."""
     version: Verbatim | None = None
     """TFLite's operator version, or OpenVINO's operation set."""
     code: int | None = None
@@ -105,15 +110,12 @@ class ModelFile(Model):
     saved_with: dict[Verbatim, Verbatim] = {}
     """Versions of the distributions that wrote it, where it records them."""
     built_for: dict[Verbatim, Verbatim] = {}
-    """What a compiled model is bound to: `tensorrt`, `soc`, `provider`, `compute_capability`..."""
+    """What it is bound to: `tensorrt`, `rknn`, `soc`, `provider`, `device`..."""
 
     @property
     def intact(self) -> bool:
         """Whether nothing is known to be wrong with any of its files."""
-        return not any(
-            part.state == "missing" or part.stand_in or part.cut_short or part.damage
-            for part in self.parts.items
-        )
+        return not any(part.faulty for part in self.parts.items)
 
 
 class Models(Section):

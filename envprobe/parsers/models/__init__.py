@@ -1,0 +1,1 @@
+"""Model files, one module per format. Weights are skipped, and nothing is unpickled."""
