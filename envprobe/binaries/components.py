@@ -1,0 +1,143 @@
+"""What was compiled into a binary, and by what."""
+
+import re
+import struct
+from typing import Dict, List, NamedTuple, Optional
+
+from envprobe.binaries.elf import DT_RELA, DT_RELASZ, PF_W, PT_LOAD, Elf, ElfError
+from envprobe.binaries.signatures import SIGNATURES, Signature
+
+# Larger data is GPU code or weights. Strings lie at one end of it or the other.
+_MOST_DATA = 48 * 1024 * 1024
+_MOST_HITS = 200
+
+_COMPILERS = (
+    # Every file has GCC's mark from the C library's start files, so GCC comes last.
+    ("rustc", rb"rustc version (\d[\d.]*)"),
+    ("clang", rb"clang version (\d[\d.]*)"),
+    ("GCC", rb"GCC: \([^\0]*?\) (\d[\d.]*)"),
+)
+
+# dnnl_version_t on a 64-bit little-endian machine: major, minor, patch, padding, a pointer.
+_ONEDNN_VERSION = re.compile(rb"[\1-\4]\0\0\0[\0-\40]\0\0\0[\0-\40]\0{7}.{8}[\1-\100]\0", re.DOTALL)
+_COMMIT = re.compile(rb"(?:[0-9a-f]{40}|N/A)\0")
+
+
+class Component(NamedTuple):
+    name: str
+    version: Optional[str] = None
+    at_least: Optional[str] = None
+
+
+def read_only_data(elf: Elf) -> bytes:
+    section = elf.section(".rodata")
+    if section is not None:
+        places = [(section.offset, section.size)]
+    elif elf.sections:
+        places = []
+    else:
+        loads = [s for s in elf.segments if s.type == PT_LOAD and not s.flags & PF_W]
+        places = [(s.offset, s.file_size) for s in loads[-2:]]
+    parts = []
+    for offset, size in places:
+        if size <= _MOST_DATA:
+            parts.append(elf.read(offset, size))
+        else:
+            end = _MOST_DATA // 4
+            parts += [elf.read(offset, end), elf.read(offset + size - end, end)]
+    return b"".join(parts)
+
+
+def components(elf: Elf, data: bytes, names: bytes) -> List[Component]:
+    """`data` is the read-only data, and `names` the dynamic string table."""
+    found: Dict[str, Component] = {}
+    hints: Dict[bytes, bool] = {}
+    for signature in SIGNATURES:
+        if signature.component in found:
+            continue
+        if signature.hint not in hints:
+            # A static program has no names to give a hint.
+            hints[signature.hint] = not names or signature.hint in names
+        if hints[signature.hint]:
+            component = _match(signature, names if signature.in_symbols else data)
+            if component is not None:
+                found[component.name] = component
+    if "oneDNN" in found:
+        found["oneDNN"] = Component("oneDNN", onednn_version(elf))
+    return sorted(found.values())
+
+
+def _match(signature: Signature, text: bytes) -> Optional[Component]:
+    at = -1
+    for _ in range(_MOST_HITS):
+        at = text.find(signature.needle, at + 1)
+        if at < 0:
+            break
+        match = re.compile(signature.pattern).match(text, at, at + 256)
+        if match:
+            version = match.group(1).decode("ascii") if match.lastindex else None
+            return Component(signature.component, version, signature.at_least)
+    return None
+
+
+def onednn_version(elf: Elf) -> Optional[str]:
+    """Three integers, told from others by the pointer to a commit hash that follows them."""
+    section, table = elf.section(".data.rel.ro"), elf.table(DT_RELA)
+    if section is None or table is None or (elf.bits, elf.order) != (64, "<"):
+        return None
+    try:
+        relocations = elf.read(table, elf.tag(DT_RELASZ) or 0)
+        matches = _ONEDNN_VERSION.finditer(elf.read(section.offset, section.size))
+        for _, match in zip(range(_MOST_HITS), matches):
+            at = relocations.find(struct.pack("<Q", section.address + match.start() + 16))
+            if at >= 0 and at % 24 == 0:
+                target = elf.offset_of(elf.unpack("Q", table + at + 16)[0])
+                if _COMMIT.match(elf.read(target, 41)):
+                    return "{}.{}.{}".format(*struct.unpack_from("<3I", match.group()))
+    except (ElfError, struct.error):
+        pass
+    return None
+
+
+def numpy_abi(data: bytes) -> Optional[str]:
+    """Which NumPy the code asks for its C API: "1", "2" (which runs on both) or "old-pybind11".
+
+    NumPy 1's headers import `numpy.core._multiarray_umath`, and NumPy 2's try `numpy._core` first.
+    pybind11 before 2.12 imports `numpy.core.multiarray` and assumes NumPy 1's layouts unchecked.
+    """
+    if b"_ARRAY_API" not in data:
+        return None
+    new_headers = b"numpy._core._multiarray_umath" in data
+    if not new_headers and b"numpy.core._multiarray_umath\0" in data:
+        return "1"
+    new_pybind11 = b"numpy._core\0" in data
+    if not new_pybind11 and b"numpy.core.multiarray\0" in data:
+        if b"pybind11 numpy support requires" in data:
+            return "old-pybind11"
+        if not new_headers and b"module compiled against ABI version" in data:
+            return "1"
+    return "2" if new_headers or new_pybind11 else None
+
+
+def compiler(elf: Elf) -> Optional[str]:
+    section = elf.section(".comment")
+    if section is None:
+        return None
+    comments = elf.read(section.offset, min(section.size, 4096))
+    for name, pattern in _COMPILERS:
+        versions = [version.decode("ascii") for version in re.findall(pattern, comments)]
+        if versions:
+            newest = max(versions, key=lambda text: [int(n) for n in re.findall(r"\d{1,9}", text)])
+            return "{} {}".format(name, newest)
+    return None
+
+
+def cxx_abi(names: bytes) -> Optional[str]:
+    """Which `std::string` its C++ interface uses. The C++ library itself has both."""
+    uses_new = b"St7__cxx11" in names
+    uses_old = b"_ZNSs" in names or b"_ZNKSs" in names
+    if uses_new and uses_old:
+        return "both"
+    if uses_new or uses_old:
+        return "cxx11" if uses_new else "pre-cxx11"
+    return "libc++" if b"NSt3__1" in names or b"NSt6__ndk1" in names else None

@@ -1,0 +1,78 @@
+"""Which symbols and symbol versions a load would fail to bind."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from envprobe.binaries.symbols import supplied_imports
+from envprobe.hosts.base import Host
+from envprobe.linker.files import Binary
+from envprobe.linker.process import Edge, Load
+
+
+class Gap(NamedTuple):
+    needed_by: Binary
+    names: tuple[str, ...]
+    provider: Binary | None = None
+    """Set for versions, since the file says whose they are. Absent for symbols."""
+
+
+class Symbols:
+    """Of all that these binaries import, what each of them defines. No other name is kept."""
+
+    def __init__(self, host: Host, binaries: Iterable[Binary], versioned: bool) -> None:
+        sound = [each for each in dict.fromkeys(binaries) if each.elf.damage is None]
+        self._imports = {
+            each: frozenset(
+                each.elf.imports if versioned else (n.partition("@")[0] for n in each.elf.imports)
+            )
+            for each in sound
+        }
+        wanted: dict[str, list[str]] = {}
+        for symbol in frozenset().union(*self._imports.values()):
+            name, _, version = symbol.partition("@")
+            wanted.setdefault(name, []).append(version)
+        answers = host.scan([each.path for each in sound], supplied_imports, wanted)
+        self._exports = {
+            each: frozenset(names)
+            for each in sound
+            if (names := answers.get(each.path)) is not None
+        }
+
+    def defined_by(self, binary: Binary) -> frozenset[str]:
+        return self._exports.get(binary, frozenset())
+
+    def unbound(self, load: Load) -> list[Gap]:
+        """Nothing if a library is missing or unreadable, which would account for any symbol."""
+        scope = [each.binary for each in load.lookup_order]
+        if not load.complete or not all(each in self._exports for each in scope):
+            return []
+        gaps = []
+        for each in load.added:
+            left = self._imports.get(each.binary, frozenset())
+            for provider in scope:
+                if not left:
+                    break
+                left -= self._exports[provider]
+            if left:
+                gaps.append(Gap(each.binary, tuple(sorted(left))))
+        return gaps
+
+
+def missing_versions(load: Load) -> list[Gap]:
+    """As `_dl_check_map_versions`: a provider with no versions at all only draws a warning."""
+    process = load.process
+    gaps = []
+    for each in load.added if process.policy.checks_versions else ():
+        lacking: dict[Binary, list[str]] = {}
+        for need in each.binary.elf.version_needs if process.usable(each.binary) else ():
+            provider = process.names.get(need.library)
+            if provider is not None and not need.weak:
+                offered = provider.binary.elf.versions
+                if offered and need.version not in offered:
+                    lacking.setdefault(provider.binary, []).append(need.version)
+        gaps += [Gap(each.binary, tuple(names), provider) for provider, names in lacking.items()]
+    return gaps
+
+
+def edges_to(load: Load, provider: Binary) -> list[Edge]:
+    return [edge for edge in load.edges if edge.loaded and edge.loaded.binary is provider]

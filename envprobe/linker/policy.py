@@ -1,0 +1,108 @@
+"""What differs from one platform's loader to the next."""
+
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from envprobe.linker.files import Binary, Files
+
+Via = Literal[
+    "rpath",
+    "library-path",
+    "runpath",
+    "cache",
+    "system",
+    "path",
+    "preload",
+    "preload-file",
+    "loaded",
+    "package",
+]
+
+
+@dataclass(eq=False)
+class Loaded:
+    """A binary in a process."""
+
+    binary: Binary
+    path: str
+    """Where it was found, which is what `$ORIGIN` refers to."""
+    parent: "Loaded | None"
+    """What brought it in. The program has none, and counts as the parent of what is opened."""
+    needs: list["Loaded"] = field(default_factory=list)
+
+    def lineage(self) -> Iterator["Loaded"]:
+        each: Loaded | None = self
+        while each is not None:
+            yield each
+            each = each.parent
+
+
+class Place(NamedTuple):
+    folder: str
+    """Empty for the loader's cache."""
+    via: Via
+    listed_by: Binary | None = None
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The circumstances in which a program is started."""
+
+    environ: Mapping[str, str]
+    cwd: str | None = None
+    sysroot: str = ""
+    """An emulator's folder, in which every absolute path is tried first."""
+
+    def absolute(self, paths: Iterable[str]) -> list[str]:
+        """Relative paths are dropped if the working folder is unknown."""
+        found = []
+        for path in paths:
+            if not path.startswith("/"):
+                if self.cwd is None:
+                    continue
+                path = posixpath.join(self.cwd, path)
+            path = path.rstrip("/") or "/"
+            found += [self.sysroot + path, path] if self.sysroot else [path]
+        return found
+
+
+class Policy(ABC):
+    kind: str
+    version: str | None = None
+    checks_versions: bool = False
+    """Whether a missing symbol version stops a library from loading."""
+    skips_foreign: bool = False
+    """Whether the search goes on past a file for another machine."""
+
+    def __init__(self, arch: str | None, surroundings: Surroundings) -> None:
+        self.arch = arch
+        self.surroundings = surroundings
+
+    @abstractmethod
+    def preloads(self) -> list[tuple[str, Via]]: ...
+
+    @abstractmethod
+    def places(self, requester: Loaded) -> tuple[Place, ...]:
+        """Where the names that `requester` needs are searched for, in order."""
+
+    @abstractmethod
+    def names_of(self, loaded: Loaded, requested: str) -> list[str]:
+        """The names under which a loaded library satisfies later requests."""
+
+    def expand(self, path: str, requester: Loaded) -> str | None:
+        """A needed name that has a slash in it, as it is opened."""
+        return path
+
+    def is_own_name(self, name: str) -> bool:
+        """Whether the loader answers to this name itself."""
+        return False
+
+    def landmarks(self, place: Place) -> list[str]:
+        """The folders whose existence `candidates` will ask about."""
+        return [place.folder]
+
+    def candidates(self, name: str, place: Place, files: Files) -> list[str]:
+        return [posixpath.join(place.folder, name)] if files.is_folder(place.folder) else []

@@ -1,0 +1,105 @@
+"""Choose the loader for a program, and start the program under it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from envprobe.binaries.objects import SharedObject
+from envprobe.hosts.base import Host
+from envprobe.linker.files import Binary, Files
+from envprobe.linker.glibc import Glibc
+from envprobe.linker.musl import Musl
+from envprobe.linker.policy import Loaded, Policy, Surroundings, Via
+from envprobe.linker.process import Edge, Load, Process, search, start
+
+# Programs that every Linux system has. They show which loader a bare library would meet.
+_WITNESSES = ("/bin/sh", "/usr/bin/env")
+
+
+class UnknownLoader(Exception):
+    """The program's loader is not one whose rules are known. The message says so to a user."""
+
+
+class Resolved(NamedTuple):
+    path: str
+    via: Via
+    passed_over: tuple[str, ...]
+
+
+def start_program(files: Files, path: str, surroundings: Surroundings) -> Load:
+    """`path` has no symbolic links in it, and `files` has seen it."""
+    program = files.get(path)
+    if program is None:
+        raise UnknownLoader(f"{path} is not a file")
+    return _start(files, Loaded(program, path, None), surroundings)
+
+
+def start_bare(files: Files, surroundings: Surroundings) -> Load:
+    """A program of this system's own kind that needs nothing but the C library."""
+    files.look(_WITNESSES)
+    for witness in filter(None, map(files.get, _WITNESSES)):
+        elf = witness.elf
+        if elf.interpreter is not None:
+            needed = tuple(name for name in elf.needed if name.startswith("libc."))
+            bare = SharedObject(arch=elf.arch, interpreter=elf.interpreter, libc=elf.libc)
+            program = Binary("/", bare._replace(needed=needed, is_program=True))
+            return _start(files, Loaded(program, "/", None), surroundings)
+    raise UnknownLoader("no program here shows which dynamic loader this system has")
+
+
+def _start(files: Files, program: Loaded, surroundings: Surroundings) -> Load:
+    elf = program.binary.elf
+    interpreter = elf.interpreter or ""
+    loader = None
+    if interpreter:
+        sysroot = surroundings.environ.get("QEMU_LD_PREFIX", "").rstrip("/")
+        files.look([sysroot + interpreter, interpreter])
+        emulated = files.get(sysroot + interpreter) if sysroot else None
+        if emulated is not None:
+            surroundings = replace(surroundings, sysroot=sysroot)
+        loader = emulated or files.get(interpreter)
+    policy: Policy
+    if elf.libc == "bionic":
+        raise UnknownLoader(f"{program.path} uses Android's loader, whose search is not predicted")
+    if elf.libc == "musl":
+        policy = Musl(files.host, interpreter, elf.arch, surroundings)
+    else:
+        policy = Glibc(files.host, loader, elf.arch, surroundings)
+    if not interpreter or loader is None:
+        # Without a loader nothing is preloaded, and nothing else is worth looking for.
+        return _alone(files, policy, program)
+    return files.run([start(files, policy, program, loader)])[0]
+
+
+def _alone(files: Files, policy: Policy, program: Loaded) -> Load:
+    interpreter = program.binary.elf.interpreter
+    edges = [Edge(interpreter, program, None, None)] if interpreter else []
+    process = Process(files, policy, program, None, {}, {program.binary: program}, (program,))
+    return Load(program, [program], [program], edges, process)
+
+
+def find_library(
+    host: Host,
+    names: list[str],
+    environ: Mapping[str, str],
+    program: str | None = None,
+    cwd: str | None = None,
+) -> dict[str, Resolved]:
+    """What `dlopen` of each name would give `program`, or else any program of this system.
+
+    A name that is not found is left out. Raises `UnknownLoader` where that cannot be told.
+    """
+    files = Files(host)
+    surroundings = Surroundings(environ, cwd)
+    real = host.realpath([program]).get(program) if program else None
+    files.look(filter(None, [real]))
+    binary = files.get(real or "")
+    if real and binary is not None and binary.elf.interpreter:
+        load = start_program(files, real, surroundings)
+    else:
+        load = start_bare(files, surroundings)
+    return {
+        edge.name: Resolved(edge.loaded.path, edge.via, tuple(c.path for c in edge.passed_over))
+        for edge in files.run([search(load.process, name) for name in names])
+        if edge.loaded is not None and edge.via is not None
+    }
