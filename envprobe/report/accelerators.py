@@ -65,9 +65,11 @@ class ApiDevice(Chip):
 
     platform: Verbatim | None = None
     """The OpenCL platform, or the Vulkan driver."""
+    platform_version: Verbatim | None = None
     api_version: Verbatim | None = None
+    version_text: Verbatim | None = None
+    """This and the next are whole strings, as the driver gives them."""
     driver_text: Verbatim | None = None
-    """The driver's own description of its version, whole."""
     features: list[Verbatim] | None = None
     """Of `fp16` and `fp64`, those that it computes in."""
 

@@ -173,7 +173,7 @@ def _driver_facts(driver: Driver) -> FactStream:
     yield Fact(parent, name, state and state.removeprefix("offers "), where=where)
     devices = driver.devices.items
     details: dict[str, set[str | None]] = {
-        "driver": {release_of(device) or device.driver_text for device in devices},
+        "driver": {release_of(d) or d.driver_text or d.version_text for d in devices},
         "version": {device.api_version for device in devices},
         "features": {feature for device in devices for feature in device.features or ()},
     }

@@ -15,6 +15,7 @@ def opencl_device(
     *,
     name: str | None = None,
     platform: str | None = None,
+    platform_version: str | None = None,
     vendor: str | None = None,
     type: str | None = None,
     version: str | None = None,
@@ -36,8 +37,10 @@ def opencl_device(
         target=target[0] if target else sm_target(capability),
         memory=memory,
         platform=platform,
+        platform_version=platform_version,
         api_version=api_version[1] if api_version else None,
-        driver_text=_joined(version, driver_version),
+        version_text=version,
+        driver_text=driver_version,
         features=None if extensions is None else features,
     )
     family = {"rusticl": "Mesa", "Portable Computing Language": "PoCL"}.get(platform or "")
@@ -79,7 +82,7 @@ def gles_device(
         name=renderer,
         vendor=vendor,
         api_version=api_version[1] if api_version else None,
-        driver_text=version,
+        version_text=version,
     )
     return with_release(identified(device), version)
 
@@ -146,7 +149,3 @@ def level_zero_device(
         driver_version=str(driver_number) if driver_number else None,
     )
     return identified(device)
-
-
-def _joined(*texts: str | None) -> str | None:
-    return "; ".join(filter(None, texts)) or None

@@ -16,6 +16,7 @@ NAMES = {
 ERRORS = {-5: "CL_OUT_OF_RESOURCES", -6: "CL_OUT_OF_HOST_MEMORY", -32: "CL_INVALID_PLATFORM"}
 
 PLATFORM_NOT_FOUND = -1001
+PLATFORM_VERSION = 0x0901
 PLATFORM_NAME = 0x0902
 ALL_TYPES = 0xFFFFFFFF
 TYPES = ((2, "CPU"), (4, "GPU"), (8, "ACCELERATOR"))
@@ -41,12 +42,13 @@ def list_devices(cl: Library) -> None:
         raise Refused(ERRORS.get(status, "clGetPlatformIDs returned {}".format(status)))
     for platform in map(c_void_p, platforms[: count.value]):
         name = string(cl, "clGetPlatformInfo", platform, PLATFORM_NAME)
+        version = string(cl, "clGetPlatformInfo", platform, PLATFORM_VERSION)
         devices = (c_void_p * MOST_DEVICES)()
         found = c_uint()
         wanted = c_uint64(ALL_TYPES)
         if cl.answers("clGetDeviceIDs", platform, wanted, MOST_DEVICES, devices, byref(found)):
             for device in map(c_void_p, devices[: found.value]):
-                emit(device=dict(describe(cl, device), platform=name))
+                emit(device=dict(describe(cl, device), platform=name, platform_version=version))
 
 
 def describe(cl: Library, device: c_void_p) -> Dict[str, Any]:

@@ -1,0 +1,155 @@
+"""Which GPUs a library has kernels for, read from the headers of its embedded code alone.
+
+NVIDIA does not document the fat binary: this layout was checked against `cuobjdump`. AMD's is
+Clang's offload bundle (clang.llvm.org/docs/ClangOffloadBundler.html).
+"""
+
+import mmap
+import re
+import struct
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
+
+from envprobe.binaries.elf import DT_NEEDED, Elf, ElfError, Section
+
+FATBIN_MAGIC = 0xBA55ED50
+BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+
+# Each header costs a page from the disk. Past this many, the answer is marked incomplete.
+MOST_ENTRIES = 20000
+
+_CONTAINER = struct.Struct("<IHHQ")
+# kind, header size, payload size, language minor and major, architecture, flags
+_ENTRY = struct.Struct("<H2xIQ8xHHI8xQ")
+_PTX, _CUBIN = 1, 2
+_SUFFIXES = ((0x100000, "a"), (0x200000, "f"))
+_LONGEST_PADDING = 65536
+_TOOLKIT = re.compile(rb"Cuda compilation tools, release (\d\d)\.")
+
+
+class Kernels(NamedTuple):
+    size: int
+    complete: bool
+    cubins: List[str]
+    ptx: Dict[str, str]
+    """The version of the PTX language for each target."""
+    gfx: List[str]
+    toolkit: Optional[int]
+    """The major version of CUDA, where the first cubin names its compiler."""
+    needed: List[str]
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def read_kernels(data: Any) -> Optional[Kernels]:
+    """None for anything but an ELF file. One with no GPU code has a `size` of zero."""
+    if hasattr(data, "madvise"):
+        # Read-ahead would fetch the kernels between the headers: hundreds of megabytes.
+        data.madvise(mmap.MADV_RANDOM)
+    try:
+        elf = Elf(data)
+        needed = elf.strings(DT_NEEDED)
+    except ElfError:
+        return None
+    fatbin = elf.section(".nv_fatbin")
+    bundles = elf.section(".hip_fatbin")
+    cubins: Set[str] = set()
+    ptx: Dict[str, Tuple[int, int]] = {}
+    gfx: Set[str] = set()
+    complete = True
+    try:
+        for kind, target, version in _fatbin_entries(data, fatbin) if fatbin else ():
+            if kind == _CUBIN:
+                cubins.add(target)
+            elif kind == _PTX:
+                ptx[target] = max(version, ptx.get(target, version))
+        for target in _bundle_targets(data, bundles) if bundles else ():
+            gfx.add(target)
+    except _Unreadable:
+        complete = False
+    toolkit = _TOOLKIT.search(data[fatbin.offset : fatbin.offset + 8192]) if fatbin else None
+    return Kernels(
+        size=sum(section.size for section in (fatbin, bundles) if section),
+        complete=complete,
+        cubins=sorted(cubins, key=_in_order),
+        ptx={target: "{}.{}".format(*ptx[target]) for target in sorted(ptx, key=_in_order)},
+        gfx=sorted(gfx, key=_in_order),
+        toolkit=int(toolkit.group(1)) if toolkit else None,
+        needed=needed,
+    )
+
+
+def _in_order(target: str) -> Tuple[int, str]:
+    return len(target.rstrip("af") if target.startswith("sm_") else target), target
+
+
+def _unpack(layout: struct.Struct, data: Any, offset: int, end: int) -> Tuple[Any, ...]:
+    if offset + layout.size > end:
+        raise _Unreadable
+    return layout.unpack(data[offset : offset + layout.size])
+
+
+def _past_padding(data: Any, offset: int, end: int) -> int:
+    for length in (16, 4096, _LONGEST_PADDING):
+        window = data[offset : min(offset + length, end)]
+        left = len(window.lstrip(b"\0"))
+        if left or offset + length >= end:
+            return offset + len(window) - left
+    raise _Unreadable
+
+
+def _fatbin_entries(data: Any, section: Section) -> Iterator[Tuple[int, str, Tuple[int, int]]]:
+    end = section.offset + section.size
+    offset = container_end = section.offset
+    for _ in range(MOST_ENTRIES):
+        if offset == container_end:
+            offset = _past_padding(data, offset, end)
+            if offset >= end:
+                return
+            magic, _version, header, size = _unpack(_CONTAINER, data, offset, end)
+            if magic != FATBIN_MAGIC or header < _CONTAINER.size or offset + header + size > end:
+                raise _Unreadable
+            offset += header
+            container_end = offset + size
+            continue
+        kind, header, size, minor, major, number, flags = _unpack(
+            _ENTRY, data, offset, container_end
+        )
+        if header < _ENTRY.size or offset + header + size > container_end or number > 999:
+            raise _Unreadable
+        suffix = next((letter for bit, letter in _SUFFIXES if flags & bit), "")
+        yield kind, "sm_{}{}".format(number, suffix), (major, minor)
+        offset += header + size
+    raise _Unreadable
+
+
+def _bundle_targets(data: Any, section: Section) -> Iterator[str]:
+    """A compressed bundle (`CCOB`) holds its list of targets inside, and is unreadable here."""
+    header = struct.Struct("<24sQ")
+    entry = struct.Struct("<3Q")
+    end = section.offset + section.size
+    start = section.offset
+    left = MOST_ENTRIES
+    while True:
+        start = _past_padding(data, start, end)
+        if start >= end:
+            return
+        magic, count = _unpack(header, data, start, end)
+        left -= count + 1
+        if magic != BUNDLE_MAGIC or left < 0:
+            raise _Unreadable
+        offset = start + header.size
+        extent = 0
+        for _ in range(count):
+            place, size, length = _unpack(entry, data, offset, end)
+            offset += entry.size
+            if length > 256 or start + place + size > end:
+                raise _Unreadable
+            # Such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`; the host's entry matches nothing.
+            target = re.search(rb"gfx[\w-]+|spirv", data[offset : offset + length])
+            if target:
+                yield target.group().decode("ascii")
+            offset += length
+            extent = max(extent, place + size)
+        start = max(offset, start + extent)
