@@ -1,0 +1,37 @@
+"""The runtimes that envprobe knows. A new one is a file in probes/runtimes and a line here."""
+
+from dataclasses import dataclass
+
+from envprobe.report.trials import Setting
+
+
+@dataclass(frozen=True)
+class KnownRuntime:
+    module: str
+    probe: str
+    formats: tuple[str, ...] = ()
+    """The model formats that its probe can try."""
+    settings: tuple[Setting, ...] = ()
+    """The safer settings that its probe can apply, in the order in which to try them."""
+
+
+RUNTIMES = {
+    runtime.module: runtime
+    for runtime in (
+        KnownRuntime("ai_edge_litert", "tflite", ("tflite",), ("no-delegate",)),
+        KnownRuntime("jax", "jax"),
+        KnownRuntime("numpy", "numpy"),
+        KnownRuntime(
+            "onnxruntime",
+            "onnxruntime",
+            ("onnx", "ort"),
+            ("one-thread", "no-optimisation", "exact-int8", "no-tf32"),
+        ),
+        KnownRuntime("openvino", "openvino", ("openvino", "onnx", "tflite"), ("f32", "one-thread")),
+        KnownRuntime("pyarmnn", "armnn", ("tflite",)),
+        KnownRuntime("tensorflow", "tensorflow", ("tflite",), ("no-delegate",)),
+        KnownRuntime("tensorrt", "tensorrt"),
+        KnownRuntime("tflite_runtime", "tflite", ("tflite",), ("no-delegate",)),
+        KnownRuntime("torch", "torch"),
+    )
+}

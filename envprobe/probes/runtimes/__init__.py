@@ -1,0 +1,1 @@
+"""One probe per ML runtime, and what they share."""

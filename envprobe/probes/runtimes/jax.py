@@ -1,0 +1,41 @@
+"""JAX. It starts all of its backends at once, the GPU's among them."""
+
+from typing import Any, Dict
+
+from envprobe.probes.runtimes import steps
+from envprobe.probes.runtimes.steps import optional
+
+
+def main(arguments: Dict[str, Any]) -> None:
+    steps.run(probe, arguments)
+
+
+def probe() -> None:
+    steps.stage("import")
+    import jax
+    import numpy
+
+    jaxlib = optional(lambda: "jaxlib " + jax.lib.__version__)
+    steps.facts(version=jax.__version__, build=jaxlib)
+    with steps.asking_drivers():
+        others = [each for each in jax.local_devices() if each.platform != "cpu"]
+        # JAX_PLATFORMS can leave the CPU out.
+        processors = optional(lambda: jax.devices("cpu")) or []
+
+    def compute(device: Any) -> None:
+        arrays = [numpy.array(each, "float32") for each in (steps.INPUT, steps.WEIGHTS)]
+        steps.check(numpy.asarray(jax.jit(jax.numpy.matmul)(*jax.device_put(arrays, device))))
+
+    if processors:
+        steps.stage("infer")
+        compute(processors[0])
+        steps.device("cpu", kind="cpu", precision="f32", starts=True)
+    steps.works()
+    named = [("{}:{}".format(each.platform, each.id), each) for each in others]
+    for name, device in named:
+        kind = "npu" if device.platform == "tpu" else "gpu"
+        steps.device(name, kind=kind, description=device.device_kind)
+    steps.all_listed()
+    for name, device in named:
+        with steps.trying(name):
+            compute(device)

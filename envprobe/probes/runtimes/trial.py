@@ -1,0 +1,58 @@
+"""One attempt to load, compile and run the user's model."""
+
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+
+from envprobe.probes.channel import emit
+from envprobe.probes.runtimes import steps, tensors
+from envprobe.probes.runtimes.tensors import Port
+
+MOST_OUTPUTS = 16
+
+Outputs = List[Tuple[str, Any]]
+Compiled = NamedTuple(
+    "Compiled", [("inputs", List[Port]), ("infer", Callable[[List[Any]], Outputs])]
+)
+Loader = Callable[[str, str, Optional[str]], Compiled]
+"""Takes the model's path, the device and a safer setting, and announces its own stages."""
+
+
+def probe_or_try(arguments: Dict[str, Any], probe: Callable[[], None], load: Loader) -> None:
+    if "model" in arguments:
+        steps.run(lambda: _attempt(load, arguments), arguments)
+    else:
+        steps.run(probe, arguments)
+
+
+def running_as(**values: Optional[str]) -> None:
+    """The `precision` and the `device_used`, as soon as either is known."""
+    emit(**{name: value for name, value in values.items() if value})
+
+
+def _attempt(load: Loader, arguments: Dict[str, Any]) -> None:
+    model = load(arguments["model"], arguments["device"], arguments["setting"])
+    files = arguments["inputs"]
+    steps.stage("inputs")
+    arrays = tensors.read(files, model.inputs) if files else tensors.invent(model.inputs)
+    try:
+        first = _infer(model, arrays)
+    except Exception:
+        alike = None if files else steps.optional(lambda: tensors.invent(model.inputs, alike=True))
+        if alike is None or tensors.digest(alike) == tensors.digest(arrays):
+            raise
+        arrays = alike
+        first = _infer(model, arrays)
+    private = bool(files)
+    emit(outputs=[tensors.summarise(name, value, None, private) for name, value in first])
+    second = steps.optional(lambda: model.infer(tensors.nudged(arrays)))
+    if second is not None:
+        pairs = zip(first, second)
+        emit(outputs=[tensors.summarise(name, a, b, private) for (name, a), (_, b) in pairs])
+
+
+def _infer(model: Compiled, arrays: List[Any]) -> Outputs:
+    emit(
+        inputs=[tensors.outline(port.name, array) for port, array in zip(model.inputs, arrays)],
+        inputs_digest=tensors.digest(arrays),
+    )
+    steps.stage("infer")
+    return model.infer(arrays)[:MOST_OUTPUTS]

@@ -1,0 +1,77 @@
+"""A short deadline for the part of a probe that talks to a GPU driver.
+
+A process stuck inside a driver may ignore even SIGKILL, and never exits. So the work is done in a
+forked child, and the process that the host waits for only watches: it can always leave.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import struct
+import sys
+import time
+from typing import Iterator, Optional
+
+from envprobe.probes.channel import emit
+
+_SECONDS = struct.Struct("d")
+_TICK = 0.01
+
+_pipe: Optional[int] = None
+
+
+def start() -> None:
+    """Return in a watched child. Call it before anything that starts threads is imported."""
+    global _pipe
+    # Apple's frameworks abort in a forked process, and Windows has no fork.
+    if not sys.platform.startswith("linux"):
+        return
+    try:
+        reading, writing = os.pipe()
+        worker = os.fork()
+    except OSError:
+        return
+    if worker:
+        _watch(worker, reading)
+    os.close(reading)
+    _pipe = writing
+
+
+@contextlib.contextmanager
+def within(seconds: float) -> Iterator[None]:
+    _set(seconds)
+    try:
+        yield
+    finally:
+        _set(0)
+
+
+def _set(seconds: float) -> None:
+    if _pipe is not None:
+        os.write(_pipe, _SECONDS.pack(seconds))
+
+
+def _watch(worker: int, pipe: int) -> None:
+    due = None
+    while True:
+        ended, status = os.waitpid(worker, os.WNOHANG)
+        if ended:
+            _end_likewise(status)
+        if select.select([pipe], [], [], _TICK)[0]:
+            (seconds,) = _SECONDS.unpack(os.read(pipe, _SECONDS.size))
+            due = time.monotonic() + seconds if seconds else None
+        elif due is not None and time.monotonic() > due:
+            os.kill(worker, signal.SIGKILL)
+            emit(hung=True)
+            os._exit(1)
+
+
+def _end_likewise(status: int) -> None:
+    if os.WIFSIGNALED(status):
+        number = os.WTERMSIG(status)
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        os.kill(os.getpid(), number)
+        os._exit(128 + number)
+    os._exit(os.WEXITSTATUS(status))
