@@ -49,9 +49,8 @@ def parse_sysctl(text: str) -> Cpu | None:
     if not (brand.startswith("Apple") or number("hw.optional.arm64")):
         return None
     chip = brand if brand.startswith("Apple M") else None
-    name = chip or "Apple"
     cores = [
-        CoreType(name=f"{name} {kind}", count=found, threads=found)
+        CoreType(name=kind, count=found, threads=found)
         for level, kind in enumerate(("P-core", "E-core"))
         if (found := number(f"hw.perflevel{level}.physicalcpu"))
     ]

@@ -140,4 +140,4 @@ def _rounded(size: Limit | None) -> Limit | None:
     if not isinstance(size, int) or not 2**20 <= size < 2**70:
         return size
     unit = 2 ** ((size.bit_length() - 1) // 10 * 10)
-    return round(round(size / unit, 1) * unit)
+    return int(round(size / unit, 1) * unit)
