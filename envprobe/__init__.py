@@ -1,1 +1,50 @@
+"""Explain why a model works on one machine and fails on another.
+
+>>> import envprobe
+>>> diagnosis = envprobe.diff(envprobe.load("works.json"), envprobe.collect())
+>>> diagnosis.findings[0].title
+"""
+
+# This module imports nothing: the command has to mend `sys.path` before anything is imported.
+
 __version__ = "0.1.0"
+
+_HOMES = {
+    "check": "envprobe.api",
+    "collect": "envprobe.api",
+    "diff": "envprobe.api",
+    "load": "envprobe.api",
+    "Diagnosis": "envprobe.diagnosis.result",
+    "Finding": "envprobe.diagnosis.result",
+    "Report": "envprobe.report.document",
+    "ReportError": "envprobe.report.files",
+    "TargetError": "envprobe.collectors.target",
+}
+__all__ = [
+    "Diagnosis",
+    "Finding",
+    "Report",
+    "ReportError",
+    "TargetError",
+    "check",
+    "collect",
+    "diff",
+    "load",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from envprobe.api import check, collect, diff, load
+    from envprobe.collectors.target import TargetError
+    from envprobe.diagnosis.result import Diagnosis, Finding
+    from envprobe.report.document import Report
+    from envprobe.report.files import ReportError
+else:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'envprobe' has no attribute {name!r}")
+        return getattr(__import__(_HOMES[name], fromlist=[name]), name)
+
+    def __dir__():
+        return [*__all__, "__version__"]

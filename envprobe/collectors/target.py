@@ -11,6 +11,10 @@ DRIVER_DEADLINE = 10.0
 RUNTIME_DEADLINE = 120.0
 
 
+class TargetError(ValueError):
+    """What was named for inspection is not there, or cannot be inspected."""
+
+
 @dataclass(frozen=True)
 class Target:
     host: Host

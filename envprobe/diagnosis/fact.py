@@ -11,7 +11,8 @@ Value = str | int | float | bool | tuple[str, ...]
 
 class Fact(NamedTuple):
     key: str
-    """The report's section, a dot, and a name that holds no path: `packages.numpy`, `cpu.arch`."""
+    """The report's section, a dot, and a name that holds no path: `packages.numpy`, `cpu.arch`.
+    A second list of one section is named after a colon: `packages:conda.mkl`."""
     label: str
     value: Value | None
     """None if it is not known, in which case the fact is dropped."""
@@ -25,7 +26,7 @@ class Fact(NamedTuple):
 
     @property
     def section(self) -> str:
-        return self.key.partition(".")[0]
+        return self.key.partition(".")[0].partition(":")[0]
 
     @property
     def text(self) -> str:

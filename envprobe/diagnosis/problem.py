@@ -32,11 +32,15 @@ class Problem:
     cause: str = ""
     """Problems with the same cause become one finding, led by the most confident and then by the
     earliest rule: `package:NAME`, `library:SONAME`, `variable:NAME`, `model:NAME`..."""
+    covers: tuple[str, ...] = ()
+    """Further causes that are this one under another name: a missing file is a missing library."""
     affects: tuple[str, ...] = ()
     """Distributions that cannot work because of it. Empty for the machine, a program or a model."""
     signs: tuple[str, ...] = ()
     """Regular expressions for the error text or signal name that it would produce. A symptom that
     shows one raises the confidence by a step, and becomes part of this finding."""
+    only_if_seen: bool = False
+    """Too common to mention, unless a symptom shows one of its signs."""
     symptom: str = ""
     """Set, to its signal name, error and output, by a problem that only says that something was
     seen to fail. It stands as a finding of its own only if no other problem accounts for it."""

@@ -40,6 +40,8 @@ class Diagnosis(Model):
     """Grouped by section, and within one, those nearest to the workload first."""
     reversed: bool = False
     """True if the sides were exchanged, because the one given as working is the broken one."""
+    shared: list[str] = []
+    """Titles of serious problems that a working machine has too, and that so are not the cause."""
     unknowns: list[str] = []
     """What could not be judged, and the facts that it would take."""
     next_step: str | None = None

@@ -1,8 +1,78 @@
-"""Facts about packages."""
+"""Facts about the interpreter and what is installed for it."""
 
-from envprobe.diagnosis.fact import FactStream
+from envprobe.diagnosis.fact import Complete, Fact, FactStream
 from envprobe.report.document import Report
+from envprobe.report.packages import Distribution, Packages
+from envprobe.report.python import Python
 
 
 def facts(report: Report) -> FactStream:
-    return ()
+    yield from _interpreter(report.python)
+    yield from _distributions(report.packages)
+    yield from _conda(report.packages)
+
+
+def _interpreter(python: Python) -> FactStream:
+    yield Fact("python.version", "Python", python.version, "version")
+    yield Fact("python.implementation", "Implementation", python.implementation)
+    yield Fact("python.abi", "ABI", python.abi, detail_of="python.version")
+    yield Fact("python.arch", "Built for", python.arch)
+    yield Fact("python.environment", "Environment", python.environment)
+    if python.path.complete:
+        kinds = tuple(sorted({e.kind for e in python.path.items} - {"stdlib", "site"}))
+        yield Fact("python.path", "Also imports from", kinds, "set")
+
+
+def _distributions(packages: Packages) -> FactStream:
+    if packages.distributions.complete:
+        yield Complete("packages.")
+    for name, distribution in sorted(packages.active().items()):
+        key = f"packages.{name}"
+        where = f"packages.distributions[{name}]"
+        yield Fact(key, name, distribution.version, "version", where, owner=name)
+        for aspect, value in _aspects(distribution, packages):
+            label = f"{name} {aspect}"
+            yield Fact(f"{key}/{aspect}", label, value, "text", where, name, detail_of=key)
+
+
+def _aspects(distribution: Distribution, packages: Packages) -> list[tuple[str, str | None]]:
+    """What can differ under one version. A report that did not look at the disk knows none."""
+    looked = distribution.location is not None
+    origin = distribution.origin
+    hidden = [copy.version or "?" for copy in packages.shadowed(distribution.name)]
+    overwritten = any(
+        name == distribution.name and count < overlap.files.count
+        for overlap in packages.overlaps.items
+        for name, count in zip(overlap.distributions, overlap.on_disk, strict=False)
+    )
+    states = {
+        "missing": distribution.missing_files,
+        "changed": distribution.resized_files,
+        "overwritten": overwritten,
+    }
+    # The Python tag follows the interpreter, which is a fact of its own.
+    platforms = sorted({tag.rpartition("-")[2] for tag in distribution.tags or ()})
+    aspects = {
+        "wheel": " ".join([*platforms, *filter(None, [distribution.build])]) or None,
+        "origin": " ".join(filter(None, (origin.kind, origin.commit))) if origin else "index",
+        "location": distribution.location_kind,
+        "hides": ", ".join(hidden) or "nothing",
+        "files": ", ".join(state for state, some in states.items() if some) or "intact",
+    }
+    if distribution.installer == "conda":
+        aspects.update(origin="conda", wheel=None)
+    return [(aspect, value if looked else None) for aspect, value in aspects.items()]
+
+
+def _conda(packages: Packages) -> FactStream:
+    if packages.conda.complete:
+        yield Complete("packages:conda.")
+    for package in packages.conda.items:
+        key = f"packages:conda.{package.name}"
+        where = f"packages.conda[{package.name}]"
+        label = f"{package.name} (conda)"
+        twin = f"packages.{package.name}"
+        yield Fact(key, label, package.version, "version", where, package.name, detail_of=twin)
+        yield Fact(
+            f"{key}/build", f"{label} build", package.build, "text", where, package.name, key
+        )

@@ -1,0 +1,108 @@
+"""The Python API. Each function imports its own machinery, so that `diff` loads no collector."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from envprobe.diagnosis.result import Diagnosis
+    from envprobe.report.document import Report
+
+Path = str | os.PathLike[str]
+
+
+def collect(
+    *,
+    python: Path | None = None,
+    binaries: Iterable[Path] = (),
+    models: Iterable[Path] = (),
+    inputs: Iterable[Path] = (),
+    pid: int | None = None,
+    probe: bool = True,
+    redact: bool = True,
+    driver_timeout: float | None = None,
+    runtime_timeout: float | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> "Report":
+    """Gather a report on this machine. The arguments are the options of `envprobe collect`.
+
+    Raises `TargetError` if something that was named is not there.
+    """
+    from dataclasses import replace
+
+    from envprobe.collectors import choice, running
+    from envprobe.collectors.assemble import assemble
+    from envprobe.collectors.identity import find_identity
+    from envprobe.collectors.target import DRIVER_DEADLINE, RUNTIME_DEADLINE, Target
+    from envprobe.hosts.local import LocalHost
+    from envprobe.report import redaction
+    from envprobe.report.strings import rewrite
+
+    host = LocalHost()
+    target = Target(
+        host,
+        environ=host.environ(),
+        cwd=host.cwd(),
+        spare_python=sys.executable,
+        binaries=tuple(map(choice.named_binary, _names(binaries))),
+        models=tuple(choice.named_file("--model", name) for name in _names(models)),
+        inputs=tuple(choice.named_file("--input", name) for name in _names(inputs)),
+        probe=probe,
+        driver_deadline=driver_timeout or DRIVER_DEADLINE,
+        runtime_deadline=runtime_timeout or RUNTIME_DEADLINE,
+    )
+    if python is not None:
+        chosen = choice.named_python(os.fspath(python))
+    elif target.binaries or pid is not None:
+        chosen = choice.Choice(None, "only --binary was asked for; add --python to inspect both")
+    else:
+        chosen = choice.default_python(target.environ)
+    target, because = replace(target, python=chosen.python), chosen.because
+    if pid is not None:
+        target, because = running.attach(target, pid)
+    try:
+        report = assemble(target, because, progress or (lambda step: None))
+    finally:
+        host.close()
+    return redaction.redact(report, find_identity(target)) if redact else rewrite(report, str)
+
+
+def load(source: Path) -> "Report":
+    """Read a saved report; `-` is standard input. A `ReportError` says what is wrong."""
+    from envprobe.report.files import ReportError, loads, read_text
+
+    try:
+        return loads(read_text(source))
+    except ReportError as error:
+        name = "standard input" if source == "-" else os.fspath(source)
+        raise ReportError(f"{name}: {error}") from None
+
+
+def check(report: "Report", *, known_issues: bool = True) -> "Diagnosis":
+    """The problems of one machine."""
+    from envprobe.diagnosis import engine
+
+    return engine.check(report, known_issues=known_issues)
+
+
+def diff(
+    works: "Report | Sequence[Report]",
+    fails: "Report | Sequence[Report]",
+    *,
+    known_issues: bool = True,
+) -> "Diagnosis":
+    """Why `fails` fails where `works` does not. Each is a report or a group of them."""
+    from envprobe.diagnosis import engine
+
+    working = list(works) if isinstance(works, Sequence) else [works]
+    failing = list(fails) if isinstance(fails, Sequence) else [fails]
+    if not working or not failing:
+        raise ValueError("diff needs at least one report on each side")
+    return engine.diff(working, failing, known_issues=known_issues)
+
+
+def _names(paths: Iterable[Path]) -> list[str]:
+    """A lone path is taken for a list of one, not for a list of letters."""
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return list(dict.fromkeys(os.fspath(path) for path in several))

@@ -1,0 +1,120 @@
+"""Results to standard output or a file; notes, progress and errors to standard error."""
+
+import contextlib
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from envprobe.render.screen import Screen
+    from envprobe.report.document import Report
+
+
+class BadInput(click.ClickException):
+    """One clear line, and exit status 2."""
+
+    exit_code = 2
+
+    def format_message(self) -> str:
+        from envprobe.render.inert import plain
+
+        return plain(self.message)
+
+
+def note(text: str) -> None:
+    from envprobe.render.inert import plain
+
+    with contextlib.suppress(OSError):
+        click.echo(plain(text), err=True)
+
+
+def load_report(source: str) -> "Report":
+    from envprobe import api
+    from envprobe.report.files import ReportError
+
+    if source == "-" and sys.stdin.isatty():
+        note("Reading a report from standard input; end it with Ctrl-D.")
+    try:
+        return api.load(source)
+    except ReportError as error:
+        raise BadInput(str(error)) from None
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A line that says what is being done, on a terminal only. It vanishes at the end."""
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+
+    status = Console(stderr=True).status("Starting")
+    # Without a thread the spinner stands still, and the steps are still shown.
+    with contextlib.suppress(RuntimeError):
+        status.start()
+    try:
+        yield status.update
+    finally:
+        status.stop()
+
+
+@contextlib.contextmanager
+def screen() -> Iterator["Screen"]:
+    from envprobe.render.screen import Screen
+
+    drawn = Screen(sys.stdout)
+    yield drawn
+    write(drawn.text())
+
+
+def check_writable(path: str | None) -> None:
+    """Refuse before the slow work, not after it."""
+    if path in (None, "-"):
+        return
+    folder = os.path.dirname(os.path.realpath(path))
+    if os.path.isdir(path):
+        raise BadInput(f"{path} is a folder; name a file")
+    if not os.path.isdir(folder) and not os.path.exists(path):
+        raise BadInput(f"cannot write {path}: its folder does not exist")
+    if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+        raise BadInput(f"cannot write {path}: permission denied")
+
+
+def write(text: str, path: str | None = None) -> None:
+    try:
+        if path is None or path == "-":
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        else:
+            _replace(path, text.encode("utf-8", "backslashreplace"))
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does.
+        pass
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        raise BadInput(f"cannot write {path or 'to standard output'}: {reason}") from None
+
+
+def _replace(path: str, data: bytes) -> None:
+    """The file is either as it was or whole."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as device:
+            device.write(data)
+        return
+    path = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(path), f".envprobe-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if os.path.exists(path):
+                os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(temporary)

@@ -1,0 +1,92 @@
+"""The options that say what to inspect, which several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from envprobe.cli.streams import BadInput, note, progress
+
+if TYPE_CHECKING:
+    from envprobe.report.document import Report
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PATH = click.Path(readable=False)
+_SECONDS = click.FloatRange(min=0, max=86400, min_open=True)
+_OPTIONS = (
+    click.option(
+        "--python",
+        type=_PATH,
+        help="The interpreter to inspect: a program, a wrapper script or an environment's folder.",
+    ),
+    click.option(
+        "--binary",
+        "binaries",
+        type=_PATH,
+        multiple=True,
+        help="A compiled program or library to inspect. Repeatable.",
+    ),
+    click.option(
+        "--model",
+        "models",
+        type=_PATH,
+        multiple=True,
+        help="A model to describe, and to try on each runtime that reads it. Repeatable.",
+    ),
+    click.option(
+        "--input",
+        "inputs",
+        type=_PATH,
+        multiple=True,
+        help="Real inputs for the trial, as .npy or .npz. Repeatable.",
+    ),
+    click.option("--pid", type=click.IntRange(min=1), metavar="N", help="A running process."),
+    click.option(
+        "--no-probe", is_flag=True, help="Import no runtime, load no driver and try no model."
+    ),
+    click.option(
+        "--driver-timeout", type=_SECONDS, metavar="S", help="Seconds for each GPU driver (10)."
+    ),
+    click.option(
+        "--runtime-timeout", type=_SECONDS, metavar="S", help="Seconds for each probe (120)."
+    ),
+)
+
+
+def target_options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def collect_report(options: dict[str, Any], redact: bool = True) -> "Report":
+    from envprobe import api
+    from envprobe.collectors.target import TargetError
+
+    arguments = {name: value for name, value in options.items() if name != "no_probe"}
+    if options["inputs"] and not options["models"]:
+        raise BadInput("--input is for the trial of a model, and no --model was given")
+    try:
+        with progress() as step:
+            report = api.collect(
+                **arguments, probe=not options["no_probe"], redact=redact, progress=step
+            )
+    except TargetError as error:
+        raise BadInput(str(error)) from None
+    _describe(report)
+    return report
+
+
+def _describe(report: "Report") -> None:
+    python = report.python
+    if python.known:
+        note(f"Inspected Python {python.version} at {python.executable} ({python.chosen_because}).")
+        runtimes = [r for r in report.runtimes.runtimes.items if r.name != "numpy"]
+        if report.runtimes.known and not runtimes:
+            note("Warning: it has no ML runtime. If the model runs in another, give --python PATH.")
+    elif python.status == "skipped":
+        note(f"No Python was inspected: {'; '.join(python.gaps)}.")
+    for name, section in report.sections().items():
+        if section.status == "failed":
+            note(f"Warning: could not collect {name}: {'; '.join(section.gaps)}.")

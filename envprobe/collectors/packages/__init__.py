@@ -1,0 +1,235 @@
+"""The packages section, read from disk."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import unquote
+
+from envprobe.collectors.inventory import Inventory, Module
+from envprobe.collectors.packages import requirements
+from envprobe.collectors.packages.conda import read_conda
+from envprobe.collectors.packages.installed import MODULE_FILE, NATIVE, Installed, find_installed
+from envprobe.collectors.packages.integrity import Integrity, check_files, is_code
+from envprobe.collectors.packages.modules import (
+    MOST_HIDDEN,
+    Candidate,
+    find_candidates,
+    find_hidden,
+    owner_of,
+    walk_native,
+)
+from envprobe.collectors.python import Interpreter
+from envprobe.collectors.target import Target
+from envprobe.hosts.base import Host
+from envprobe.parsers.distribution import normalise
+from envprobe.parsers.wheel_fit import misfit
+from envprobe.report.base import Listing, status_of
+from envprobe.report.packages import (
+    Distribution,
+    FileSample,
+    ForeignWheel,
+    HiddenModule,
+    Overlap,
+    Packages,
+    UnmetRequirement,
+)
+from envprobe.report.python import PathEntry, Python
+
+
+def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
+    python = interpreter.section
+    if not python.known:
+        return Inventory(Packages(status="skipped", gaps=["no Python was inspected"]))
+    host = target.host
+    path = _search_path(host, python, target.cwd)
+    listings = host.entries(entry.path for entry in path)
+    sites = [entry for entry in path if entry.kind not in ("cwd", "stdlib")]
+    installed, gaps = find_installed(host, sites, listings)
+    gaps += listings.gaps()
+    whole = not gaps and python.path.complete
+
+    integrity = check_files(host, installed)
+    active = _active(installed, integrity)
+    # The copy that is on disk comes first among the providers of a module.
+    held = Counter(integrity.holder.values())
+    providers: dict[str, list[Installed]] = defaultdict(list)
+    for one in sorted(installed, key=lambda one: (one in integrity.overwritten, -held[one])):
+        for name in one.modules:
+            providers[name].append(one)
+    candidates = find_candidates(host, path, listings, python.extension_suffixes or [])
+    importable = _importable(candidates, providers, interpreter.editable_modules)
+    native = _native_files(host, active, importable, integrity)
+
+    needs = {one: requirements.applicable(one, interpreter.markers) for one in installed}
+    gone = _vanished_sources(host, installed)
+    with_native = set(native.values())
+    described = {
+        one: Distribution(
+            name=one.name,
+            version=one.version,
+            location=one.entry.path,
+            location_kind=one.entry.kind,
+            shadowed=None if active[one.name] is one else True,
+            tags=one.tags,
+            build=one.build,
+            installer=one.installer,
+            origin=one.origin,
+            requires_python=one.requires_python,
+            requires=None
+            if one.requirements is None
+            else sorted({normalise(need.name) for need in needs[one]}),
+            modules=one.modules or None,
+            native=one in with_native if active[one.name] is one else None,
+            missing_files=gone.get(one) or integrity.missing(one),
+            resized_files=integrity.resized(one),
+        )
+        for one in installed
+    }
+    unmet = [
+        item
+        for _, one in sorted(active.items())
+        for item in requirements.unmet(one, needs[one], active)
+        # A requirement is met by a module without metadata, and unknown if a folder was closed.
+        if item.installed or (whole and item.name.replace("-", "_") not in importable)
+    ]
+    hidden = list(find_hidden(candidates, providers, interpreter.unhideable))
+    hidden.sort(key=lambda module: module.hides is None)
+    conda = read_conda(host, python.base_prefix or "/")
+    gaps += conda.gaps + integrity.stats.gaps()
+    packages = Packages(
+        status=status_of(gaps),
+        gaps=gaps,
+        distributions=Listing[Distribution](
+            complete=whole, items=sorted(described.values(), key=lambda d: d.name)
+        ),
+        conda=conda.packages,
+        overlaps=Listing[Overlap](complete=whole, items=integrity.overlaps),
+        hidden_modules=Listing[HiddenModule](
+            complete=whole and len(hidden) <= MOST_HIDDEN, items=hidden[:MOST_HIDDEN]
+        ),
+        unmet_requirements=Listing[UnmetRequirement](complete=whole, items=unmet),
+        foreign_wheels=Listing[ForeignWheel](
+            complete=whole, items=list(_foreign(active, native, python))
+        ),
+    )
+    return Inventory(
+        packages,
+        {
+            name: Module(place, described[one] if one else None)
+            for name, (place, one) in importable.items()
+        },
+        {file: described[one] if one else None for file, one in sorted(native.items())},
+        conda.files,
+    )
+
+
+def _search_path(host: Host, python: Python, cwd: str | None) -> list[PathEntry]:
+    """Each folder once, however many names it has (`lib64` is often a link to `lib`)."""
+    entries = [entry for entry in python.path.items if entry.kind != "cwd"]
+    first = [PathEntry(path=cwd, kind="cwd")] if cwd and entries != python.path.items else []
+    real = host.realpath(entry.path for entry in (*entries, *first))
+    unique: dict[str, PathEntry] = {}
+    for entry in entries:
+        unique.setdefault(real.get(entry.path, entry.path), entry)
+    return [entry for entry in first if real.get(entry.path) not in unique] + list(unique.values())
+
+
+def _active(installed: Sequence[Installed], integrity: Integrity) -> dict[str, Installed]:
+    def is_husk(one: Installed) -> bool:
+        code = [path for path, file in one.files.items() if file.path.endswith(".py")]
+        return bool(code) and all(map(integrity.stats.absent, code))
+
+    copies: dict[str, list[Installed]] = defaultdict(list)
+    for one in installed:
+        if one not in integrity.overwritten:
+            copies[one.name].append(one)
+    return {
+        name: rivals[0] if len(rivals) == 1 else min(rivals, key=is_husk)
+        for name, rivals in copies.items()
+    }
+
+
+def _importable(
+    candidates: Mapping[str, list[Candidate]],
+    providers: Mapping[str, list[Installed]],
+    editable: Mapping[str, str],
+) -> dict[str, tuple[str, Installed | None]]:
+    """As a probe would find them, and so without the working folder."""
+    found = {name: (place, next(iter(providers[name]), None)) for name, place in editable.items()}
+    for name, places in candidates.items():
+        winner = next((place for place in places if place.entry.kind != "cwd"), None)
+        if winner is None or winner.entry.kind == "stdlib":
+            continue
+        owner = owner_of(winner, providers.get(name, ()))
+        # A bare folder counts only if something installed it: uninstalling leaves them behind.
+        if winner.code is not None or owner is not None:
+            found[name] = (winner.path, owner)
+    return found
+
+
+def _native_files(
+    host: Host,
+    active: Mapping[str, Installed],
+    importable: Mapping[str, tuple[str, Installed | None]],
+    integrity: Integrity,
+) -> dict[str, Installed | None]:
+    files: dict[str, Installed | None] = {}
+    for one in active.values():
+        for path, file in one.files.items():
+            if NATIVE.search(path) and path in integrity.stats:
+                top = file.path.partition("/")[0]
+                folder = f"{one.entry.path}/{top}"
+                is_hidden = (
+                    f"{folder}/__init__.py" in one.files
+                    and importable.get(top, (folder,))[0] != folder
+                )
+                if not is_hidden:
+                    files[path] = integrity.holder.get(path) or one
+    unlisted = {
+        place: one
+        for place, one in importable.values()
+        if one is None or not one.files or not place.startswith(one.entry.path + "/")
+    }
+    for path, root in walk_native(host, list(unlisted)).items():
+        files.setdefault(path, unlisted[root])
+    return files
+
+
+def _vanished_sources(host: Host, installed: Sequence[Installed]) -> dict[Installed, FileSample]:
+    """Editable installs whose project folder has been moved or deleted."""
+    folders = {
+        one: unquote(one.origin.url.removeprefix("file://"))
+        for one in installed
+        if one.origin and one.origin.kind == "editable" and one.origin.url.startswith("file:///")
+    }
+    stats = host.stat(folders.values())
+    return {
+        one: FileSample(count=1, code=1, examples=[folder])
+        for one, folder in folders.items()
+        if stats.absent(folder)
+    }
+
+
+def _foreign(
+    active: Mapping[str, Installed], native: Mapping[str, Installed | None], python: Python
+) -> Iterator[ForeignWheel]:
+    extensions: dict[Installed, list[str]] = defaultdict(list)
+    for path, owner in sorted(native.items()):
+        name = posixpath.basename(path)
+        is_library = name.startswith("lib") and name.count(".") == 1
+        is_module = MODULE_FILE.fullmatch(name) and not is_library
+        if owner and is_module and is_code(path.removeprefix(owner.entry.path + "/").lstrip("/")):
+            # mypyc and Cython speed-ups fall back on the source that lies beside them.
+            source = f"{posixpath.dirname(path)}/{name.partition('.')[0]}.py"
+            if source not in owner.files and "__mypyc" not in name:
+                extensions[owner].append(name)
+    for name, one in sorted(active.items()):
+        tags = [] if one.installer == "conda" else one.tags or []
+        if found := misfit(tags, extensions[one], python):
+            yield ForeignWheel(
+                distribution=name, mismatch=found.mismatch, built_for=found.built_for
+            )
+        elif not requirements.satisfies(python.version, one.requires_python):
+            yield ForeignWheel(
+                distribution=name, mismatch="requires-python", built_for=one.requires_python or ""
+            )

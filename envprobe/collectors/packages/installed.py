@@ -1,0 +1,130 @@
+"""Find the distributions on `sys.path` and read their metadata, without pip."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from envprobe.hosts.base import Entry, Host
+from envprobe.parsers.distribution import (
+    RecordedFile,
+    normalise,
+    parse_direct_url,
+    parse_folder_name,
+    parse_headers,
+    parse_record,
+    parse_requires_txt,
+)
+from envprobe.report.packages import Origin
+from envprobe.report.python import PathEntry
+
+NATIVE = re.compile(r"\.(?:so(?:\.[\w.-]+)?|pyd|dll|dylib)$")
+MODULE_FILE = re.compile(r"([^\W\d]\w*)(?:\.py|\.pyc|(?:\.[\w-]+)?\.(?:so|pyd))")
+
+_DIST_INFO = ("METADATA", "WHEEL", "RECORD", "INSTALLER", "direct_url.json", "top_level.txt")
+_EGG_INFO = ("PKG-INFO", "requires.txt", "top_level.txt", "installed-files.txt")
+
+
+@dataclass(frozen=True, eq=False)
+class Installed:
+    """One `.dist-info` or `.egg-info`."""
+
+    name: str
+    version: str | None
+    entry: PathEntry
+    tags: list[str] | None
+    build: str | None
+    installer: str | None
+    origin: Origin | None
+    requires_python: str | None
+    requirements: list[str] | None
+    top_level: list[str]
+    files: Mapping[str, RecordedFile]
+    """By absolute path. Empty if it keeps no list of them."""
+
+    @cached_property
+    def modules(self) -> list[str]:
+        """Top-level names, from RECORD where it has any, since `top_level.txt` is often wrong."""
+        names = set()
+        for file in self.files.values():
+            first, slash, _ = file.path.partition("/")
+            if slash and first not in names and first.isidentifier():
+                if file.path.endswith((".py", ".so", ".pyd")):
+                    names.add(first)
+            elif not slash and (match := MODULE_FILE.fullmatch(first)):
+                names.add(match[1])
+        own = {name for name in names if not name.startswith("__editable__")}
+        return sorted(own or self.top_level)
+
+
+def find_installed(
+    host: Host, path: Sequence[PathEntry], listings: Mapping[str, list[Entry]]
+) -> tuple[list[Installed], list[str]]:
+    """The distributions in the order in which Python would find them, and what was unreadable."""
+    places = [place for entry in path for place in _places(entry, listings.get(entry.path, []))]
+    texts = host.read_text(file for _, _, files in places for file in files.values())
+    found = []
+    gaps = texts.gaps()
+    for entry, folder, files in places:
+        read = {name: texts[file] for name, file in files.items() if file in texts}
+        # An empty folder is what an interrupted uninstall leaves. A zipped egg has only its name.
+        if read or not files or any(file in texts.unknown for file in files.values()):
+            found.append(_installed(entry, folder, read))
+    return found, gaps
+
+
+def _places(
+    entry: PathEntry, names: list[Entry]
+) -> Iterator[tuple[PathEntry, str, dict[str, str]]]:
+    if entry.path.endswith(".egg"):
+        info = {name: f"{entry.path}/EGG-INFO/{name}" for name in _EGG_INFO}
+        yield entry, posixpath.basename(entry.path), info if names else {}
+    for item in names:
+        folder = f"{entry.path}/{item.name}"
+        # pip renames a folder to begin with a tilde while it removes it.
+        if item.name.startswith(("~", "-", ".")):
+            continue
+        if item.name.endswith(".dist-info") and item.kind == "dir":
+            yield entry, item.name, {name: f"{folder}/{name}" for name in _DIST_INFO}
+        elif item.name.endswith(".egg-info") and item.kind == "dir":
+            yield entry, item.name, {name: f"{folder}/{name}" for name in _EGG_INFO}
+        elif item.name.endswith(".egg-info"):
+            yield entry, item.name, {"PKG-INFO": folder}
+
+
+def _installed(entry: PathEntry, folder: str, read: Mapping[str, str]) -> Installed:
+    metadata = parse_headers(read.get("METADATA") or read.get("PKG-INFO") or "")
+    wheel = parse_headers(read.get("WHEEL", ""))
+    name, version = parse_folder_name(folder)
+    requirements = metadata.get("requires-dist") or parse_requires_txt(read.get("requires.txt", ""))
+    installer = read.get("INSTALLER", "").strip().partition("\n")[0][:40] or None
+
+    files = parse_record(read.get("RECORD", ""))
+    for line in read.get("installed-files.txt", "").splitlines():
+        if line and "__pycache__" not in line:
+            files.append(RecordedFile(posixpath.normpath(f"{folder}/{line}"), None, None))
+    return Installed(
+        name=normalise(_first(metadata, "name") or name),
+        version=_first(metadata, "version") or version,
+        entry=entry,
+        tags=wheel.get("tag"),
+        build=_first(wheel, "build"),
+        installer=installer,
+        # Conda's copy of the file names the machine that built the package.
+        origin=None if installer == "conda" else parse_direct_url(read.get("direct_url.json", "")),
+        requires_python=_first(metadata, "requires-python"),
+        requirements=requirements if metadata else None,
+        top_level=[line for line in read.get("top_level.txt", "").split() if line.isidentifier()],
+        files={_absolute(entry.path, file.path): file for file in files},
+    )
+
+
+def _first(fields: Mapping[str, list[str]], name: str) -> str | None:
+    return fields.get(name, [""])[0][:200] or None
+
+
+def _absolute(site: str, path: str) -> str:
+    if path.startswith((".", "/")):
+        return posixpath.normpath(posixpath.join(site, path))
+    return f"{site}/{path}"

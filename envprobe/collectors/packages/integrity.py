@@ -1,0 +1,157 @@
+"""Hold each distribution's RECORD against the disk, and against the other RECORDs."""
+
+import base64
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from envprobe.collectors.packages.installed import NATIVE, Installed
+from envprobe.hosts.base import Answers, Host, Stat
+from envprobe.report.packages import FileSample, Overlap
+
+EXAMPLES = 5
+
+# What slimming an image removes, and what careless wheels put at the top of site-packages.
+_NOT_RUN = re.compile(
+    r"(?:^|/)(?:_?tests?|docs?|examples?|samples?|benchmarks?|include|bin|scripts|conftest\.py"
+    r"|setup\.py|test_[^/]*|[^/]*_tests?\.[^/]*)(?:/|$)|^\.\./|^/"
+)
+# These patch, strip and split what they package, and leave RECORD as it was.
+_REPACKAGERS = ("conda", "debian", "dpkg", "rpm", "apk", "nix", "brew", "spack")
+
+
+@dataclass(frozen=True)
+class Integrity:
+    stats: Answers[Stat]
+    holder: Mapping[str, Installed | None]
+    """For each file that several distributions claim with different contents: whose is on disk."""
+    overlaps: list[Overlap]
+    overwritten: frozenset[Installed]
+    """Leftover metadata of a version that another version in the same folder has replaced."""
+
+    def missing(self, one: Installed) -> FileSample | None:
+        """An emptied file counts as missing: that is what a full disk leaves."""
+        if one.installer in _REPACKAGERS:
+            return None
+        stats = self.stats
+        return sample(
+            file.path
+            for path, file in one.files.items()
+            if (
+                (file.size and stats[path].size == 0 and path not in self.holder)
+                if path in stats
+                else stats.absent(path) and f"{path}c" not in stats
+            )
+            and _is_inside(file.path)
+        )
+
+    def resized(self, one: Installed) -> FileSample | None:
+        if one.installer in _REPACKAGERS:
+            return None
+        return sample(
+            file.path
+            for path, file in one.files.items()
+            if file.size is not None
+            and path in self.stats
+            and self.stats[path].size not in (0, file.size)
+            and self.holder.get(path) is None
+            and _is_inside(file.path)
+        )
+
+
+def check_files(host: Host, installed: Sequence[Installed]) -> Integrity:
+    claims: dict[str, list[Installed]] = defaultdict(list)
+    for one in installed:
+        for path in one.files:
+            claims[path].append(one)
+    stats = host.stat(claims)
+    # An image may ship compiled modules in place of their sources.
+    stats.update(host.stat(f"{p}c" for p in claims if p not in stats and p.endswith(".py")))
+
+    disputed = {
+        path: owners
+        for path, owners in claims.items()
+        if len(owners) > 1
+        and len({one.files[path].sha256 for one in owners} - {None}) > 1
+        and path in stats
+        and _is_inside(owners[0].files[path].path)
+    }
+    holder = _holders(host, disputed, stats)
+    groups: dict[tuple[Installed, ...], list[str]] = defaultdict(list)
+    for path, owners in disputed.items():
+        groups[tuple(owners)].append(path)
+    overlaps = [_overlap(owners, paths, holder) for owners, paths in groups.items()]
+    return Integrity(stats, holder, overlaps, _overwritten(installed, holder, stats))
+
+
+def is_code(relative_path: str) -> bool:
+    is_module = relative_path.endswith(".py") or NATIVE.search(relative_path)
+    return bool(is_module) and not _NOT_RUN.search(relative_path)
+
+
+def sample(relative_paths: Iterable[str]) -> FileSample | None:
+    def importance(path: str) -> tuple[bool, bool, int, str]:
+        return not is_code(path), not NATIVE.search(path), path.count("/"), path
+
+    paths = sorted(relative_paths, key=importance)
+    if not paths:
+        return None
+    return FileSample(count=len(paths), code=sum(map(is_code, paths)), examples=paths[:EXAMPLES])
+
+
+def _is_inside(relative_path: str) -> bool:
+    """Scripts are rewritten on installation, moved by `--target`, and imported by nothing."""
+    first = relative_path.partition("/")[0]
+    return first not in ("..", "", "bin") and not first.endswith((".dist-info", ".egg-info"))
+
+
+def _holders(
+    host: Host, disputed: Mapping[str, list[Installed]], stats: Answers[Stat]
+) -> dict[str, Installed | None]:
+    fitting = {
+        path: [one for one in owners if one.files[path].size in (stats[path].size, None)]
+        for path, owners in disputed.items()
+    }
+    for path, digest in host.sha256(p for p, owners in fitting.items() if len(owners) > 1).items():
+        recorded = base64.urlsafe_b64encode(bytes.fromhex(digest)).decode().rstrip("=")
+        fitting[path] = [o for o in fitting[path] if o.files[path].sha256 in (recorded, digest)]
+    return {path: owners[0] if owners else None for path, owners in fitting.items()}
+
+
+def _overlap(
+    owners: Sequence[Installed], paths: list[str], holder: Mapping[str, Installed | None]
+) -> Overlap:
+    relative = [owners[0].files[path].path for path in paths]
+    files = sample(relative)
+    assert files is not None
+    tops = {re.split(r"[/.]", path)[0] for path in relative if is_code(path)}
+
+    def holds(one: Installed, path: str) -> bool:
+        winner = holder[path]
+        return winner is not None and winner.files[path].sha256 == one.files[path].sha256
+
+    return Overlap(
+        distributions=[one.name for one in owners],
+        versions=[one.version for one in owners],
+        files=files,
+        on_disk=[sum(holds(one, path) for path in paths) for one in owners],
+        modules=sorted(filter(str.isidentifier, tops)),
+    )
+
+
+def _overwritten(
+    installed: Sequence[Installed], holder: Mapping[str, Installed | None], stats: Answers[Stat]
+) -> frozenset[Installed]:
+    copies: dict[tuple[str, str], list[Installed]] = defaultdict(list)
+    for one in installed:
+        copies[one.name, one.entry.path].append(one)
+    held = Counter(holder.values())
+
+    def fit(one: Installed) -> tuple[int, int]:
+        intact = (path in stats and stats[path].size == f.size for path, f in one.files.items())
+        return held[one], sum(intact)
+
+    return frozenset(
+        one for rivals in copies.values() if len(rivals) > 1 for one in sorted(rivals, key=fit)[:-1]
+    )

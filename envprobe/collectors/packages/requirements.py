@@ -1,0 +1,61 @@
+"""What each distribution requires of this interpreter and of the others, and whether it has it."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from envprobe.collectors.packages.installed import Installed
+from envprobe.parsers.distribution import normalise
+from envprobe.report.packages import UnmetRequirement
+
+_FOR_EXTRA = re.compile(r";.*\bextra\s*==")
+
+
+def applicable(one: Installed, markers: Mapping[str, str]) -> list[Requirement]:
+    """Its requirements on this interpreter, without extras. Unreadable ones prove nothing."""
+    found = []
+    for line in one.requirements or ():
+        requirement = None if _FOR_EXTRA.search(line) else _parse(line)
+        if requirement is None:
+            continue
+        try:
+            if requirement.marker is None or requirement.marker.evaluate({**markers, "extra": ""}):
+                found.append(requirement)
+        except (KeyError, ValueError):
+            continue
+    return found
+
+
+def unmet(
+    one: Installed, requirements: list[Requirement], active: Mapping[str, Installed]
+) -> Iterator[UnmetRequirement]:
+    for requirement in requirements:
+        name = normalise(requirement.name)
+        there = active.get(name)
+        if there is None or not satisfies(there.version, str(requirement.specifier)):
+            yield UnmetRequirement(
+                distribution=one.name,
+                requirement=f"{name}{requirement.specifier}",
+                name=name,
+                installed=there.version if there else None,
+            )
+
+
+def satisfies(version: str | None, specifier: str | None) -> bool:
+    """True also where it cannot be told."""
+    try:
+        return SpecifierSet(specifier or "").contains(Version(version or ""), prereleases=True)
+    except (InvalidSpecifier, InvalidVersion):
+        return True
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse(line: str) -> Requirement | None:
+    try:
+        return Requirement(line)
+    except (InvalidRequirement, RecursionError):
+        return None

@@ -1,0 +1,146 @@
+"""The interpreter section, from the interpreter itself."""
+
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from envprobe.collectors.failure import failure_of
+from envprobe.collectors.target import Target
+from envprobe.hosts.probing import Record, probe_answer, probe_command
+from envprobe.report.base import Failure, Listing, status_of
+from envprobe.report.python import PathEntry, PathKind, Python
+
+# Each is tried if the interpreter did not start with the one before.
+_ATTEMPTS = (
+    ((), None),
+    (("-E",), "it starts only without the PYTHON* variables, and was inspected without them"),
+    (("-E", "-S"), "it starts only without sitecustomize and the code in .pth files"),
+)
+
+_WHEEL_ARCH = {"i386": "i686", "arm": "armv7l", "powerpc64le": "ppc64le", "powerpc64": "ppc64"}
+_ARCH_32 = {"x86_64": "i686", "aarch64": "armv7l", "armv8l": "armv7l"}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """The section, and what else the interpreter said that collectors need."""
+
+    section: Python = field(default_factory=Python)
+    environ: Mapping[str, str] | None = None
+    markers: Mapping[str, str] = field(default_factory=dict)
+    unhideable: frozenset[str] = frozenset()
+    editable_modules: Mapping[str, str] = field(default_factory=dict)
+
+
+def collect_python(target: Target, chosen_because: str) -> Interpreter:
+    if target.python is None:
+        return Interpreter(Python(status="skipped", gaps=[chosen_because]))
+    first_failure: Failure | None = None
+    for flags, gap in _ATTEMPTS:
+        command = probe_command(
+            [target.python, *flags],
+            "interpreter",
+            deadline=target.runtime_deadline / 4,
+            environ=target.launch_environ,
+            cwd=target.cwd,
+        )
+        [outcome] = target.host.run([command])
+        failure = failure_of(outcome)
+        if failure is None:
+            answer = probe_answer(outcome)
+            section = _section(target, answer, [gap] if gap else [])
+            return Interpreter(
+                section.model_copy(
+                    update={"chosen_because": chosen_because, "failure": first_failure}
+                ),
+                answer["environ"],
+                answer["markers"],
+                frozenset(answer["unhideable"]),
+                answer["editable_modules"],
+            )
+        if "SyntaxError" in (failure.output or "") and '"<string>"' in outcome.stderr.decode(
+            "ascii", "replace"
+        ):
+            gaps = ["it is older than Python 3.6, the oldest that can be inspected"]
+            return Interpreter(Python(status="failed", gaps=gaps, executable=target.python))
+        first_failure = first_failure or failure
+    return Interpreter(
+        Python(
+            status="failed",
+            gaps=["it does not start, or is not a Python"],
+            executable=target.python,
+            chosen_because=chosen_because,
+            failure=first_failure,
+        )
+    )
+
+
+def _section(target: Target, answer: Record, gaps: list[str]) -> Python:
+    executable = str(answer["executable"] or target.python)
+    is_venv = answer["prefix"] != answer["base_prefix"]
+    return Python(
+        status=status_of(gaps),
+        gaps=gaps,
+        executable=executable,
+        real_executable=target.host.realpath([executable]).get(executable),
+        implementation=answer["implementation"],
+        version=answer["version"],
+        abi=answer["abi"],
+        platform=answer["platform"],
+        arch=_arch(answer),
+        bits=answer["bits"],
+        libc=answer["libc"],
+        libc_version=answer["libc_version"],
+        extension_suffixes=answer["extension_suffixes"],
+        environment="venv" if is_venv else "conda" if answer["conda"] else "system",
+        prefix=answer["prefix"],
+        base_prefix=answer["base_prefix"],
+        externally_managed=answer["externally_managed"] and not is_venv,
+        path=Listing[PathEntry](complete=not gaps, items=_path(answer, target.cwd)),
+    )
+
+
+def _arch(answer: Record) -> str:
+    """The platform string names the kernel's architecture, which need not be the interpreter's."""
+    if "-linux-" in (answer["multiarch"] or ""):
+        built_for = str(answer["multiarch"]).partition("-")[0]
+        if built_for == "arm" and answer["platform"].endswith("armv6l"):
+            return "armv6l"
+        return _WHEEL_ARCH.get(built_for, built_for)
+    machine = str(answer["platform"]).rpartition("-")[2]
+    return _ARCH_32.get(machine, machine) if answer["bits"] == 32 else machine
+
+
+def _path(answer: Record, cwd: str | None) -> list[PathEntry]:
+    from_variable = {
+        posixpath.normpath(posixpath.join(cwd or "/", entry))
+        for entry in answer["environ"].get("PYTHONPATH", "").split(":")
+        if answer["environ"].get("PYTHONPATH")
+    }
+
+    def kind(path: str) -> PathKind:
+        is_zip = path.endswith(".zip") and posixpath.dirname(path) == posixpath.dirname(stdlib)
+        if path == stdlib or is_zip:
+            return "stdlib"
+        is_own = path.startswith(answer["prefix"].rstrip("/") + "/")
+        if path in answer["sites"] and is_own:
+            return "site"
+        if path in from_variable:
+            return "pythonpath"
+        if path.endswith("/lib-dynload"):
+            return "stdlib"
+        if path == answer["user_site"]:
+            return "user-site"
+        if path in answer["sites"] or path in base_sites:
+            return "system-site" if answer["prefix"] != answer["base_prefix"] else "site"
+        return "pth"
+
+    stdlib = answer["stdlib"]
+    base_sites = {
+        path
+        for path in answer["path"]
+        if path.startswith(answer["base_prefix"]) and path.endswith("-packages")
+    }
+    entries = [PathEntry(path=path, kind=kind(path)) for path in dict.fromkeys(answer["path"])]
+    # A script's own folder comes first. The working folder is the best guess at it.
+    return entries if answer["safe_path"] else [PathEntry(path=".", kind="cwd"), *entries]

@@ -1,0 +1,76 @@
+"""Every fact that is known on both sides and separates them."""
+
+from collections.abc import Sequence
+
+from envprobe.diagnosis.fact import Fact, Facts
+from envprobe.diagnosis.result import Difference
+from envprobe.diagnosis.wording import listed
+from envprobe.diagnosis.workload import Workload
+from envprobe.report.document import Report
+
+_SECTIONS = list(Report.model_fields)
+
+
+def find_differences(
+    works: Sequence[Facts], fails: Sequence[Facts], workloads: Sequence[Workload]
+) -> list[Difference]:
+    """A fact separates two groups if no value that it has in one is seen in the other."""
+    examples = {key: fact for facts in (*works, *fails) for key, fact in facts.known.items()}
+    separating = {}
+    for key in examples:
+        left, right = _seen(works, key), _seen(fails, key)
+        if left and right and not _values(left) & _values(right):
+            separating[key] = left, right
+
+    def order(key: str) -> tuple[int, int, bool, str]:
+        fact = examples[key]
+        section = _SECTIONS.index(fact.section) if fact.section in _SECTIONS else len(_SECTIONS)
+        if not fact.owner:
+            return section, -9, False, ""
+        relevance = max(workload.relevance([fact.owner]) for workload in workloads)
+        return section, -relevance, any(None in side for side in separating[key]), key
+
+    return [
+        _difference(examples[key], *separating[key])
+        for key in sorted(separating, key=order)
+        if examples[key].detail_of not in separating
+    ]
+
+
+def _seen(group: Sequence[Facts], key: str) -> list[Fact | None]:
+    """The fact on each machine where it is known; None where it is known to be absent."""
+    return [facts.known.get(key) for facts in group if key in facts.known or facts.absent(key)]
+
+
+def _values(seen: Sequence[Fact | None]) -> set[object]:
+    return {
+        fact and (frozenset(_members(fact)) if fact.kind == "set" else fact.value) for fact in seen
+    }
+
+
+def _members(fact: Fact | None) -> tuple[str, ...]:
+    return fact.value if fact and isinstance(fact.value, tuple) else ()
+
+
+def _difference(example: Fact, left: list[Fact | None], right: list[Fact | None]) -> Difference:
+    works, fails = _text(left), _text(right)
+    if example.kind == "set" and None not in (*left, *right):
+        works, fails = _surplus(left, right), _surplus(right, left)
+    elif works == fails and example.kind == "bytes":
+        works, fails = (f"{side[0].value} bytes" if side[0] else None for side in (left, right))
+    return Difference(
+        section=example.section, key=example.key, label=example.label, works=works, fails=fails
+    )
+
+
+def _text(seen: Sequence[Fact | None]) -> str | None:
+    if not any(seen):
+        return None
+    return listed(sorted(fact.text if fact else "absent" for fact in seen))
+
+
+def _surplus(these: Sequence[Fact | None], those: Sequence[Fact | None]) -> str:
+    """Of a set, only what the other side lacks is worth reading."""
+    theirs = {member for fact in those for member in _members(fact)}
+    ours = sorted({member for fact in these for member in _members(fact)} - theirs)
+    return "+" + " +".join(ours) if ours else "nothing more"

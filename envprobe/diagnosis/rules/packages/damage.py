@@ -1,0 +1,84 @@
+"""Files that are not as their distribution's RECORD says."""
+
+import posixpath
+import re
+
+from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
+from envprobe.diagnosis.rules.packages.provenance import import_signs, install, pin, titled, where
+from envprobe.diagnosis.wording import counted, listed
+from envprobe.report.document import Report
+from envprobe.report.packages import Distribution, FileSample
+
+
+@rule("damaged-package")
+def damaged_package(report: Report) -> Results:
+    """Files of an installed package are missing, empty, or of another size than RECORD says.
+
+    An interrupted installation, a full disk, a script that slims an image, or uninstalling another
+    package that shared the folder all leave a package listed as installed and unable to run. An
+    editable install breaks in the same way when its project folder is moved.
+
+    Missing modules or libraries are likely. Missing data, and files that were edited or stripped,
+    are possible. Tests, documentation and scripts are not counted as code, and packages from conda
+    or the system are not judged, since those repackage files without rewriting RECORD.
+
+    Reinstall the package.
+    """
+    for _, distribution in sorted(report.packages.active().items()):
+        missing, resized = distribution.missing_files, distribution.resized_files
+        if missing and (missing.code or any(map(_is_data, missing.examples))):
+            yield _problem(report, distribution, missing, "missing or empty")
+        if resized and (resized.code or any(map(_is_data, resized.examples))):
+            yield _problem(report, distribution, resized, "changed")
+
+
+def _is_data(path: str) -> bool:
+    return not re.search(
+        r"(?i)(?:^|/)(?:tests?|docs?|examples?|include|licen[sc]e[^/]*|readme[^/]*)(?:/|$)"
+        r"|\.(?:pyi?|pyx|pxd|pxi|typed|md|rst|html|a|c|cpp|h|hpp|cmake)$",
+        path,
+    )
+
+
+def _problem(report: Report, distribution: Distribution, files: FileSample, state: str) -> Problem:
+    name = distribution.name
+    is_missing = state != "changed"
+    examples = files.examples[: files.code or None]
+    first = examples[0] if examples else "a file"
+    title = f"{titled(distribution)} is damaged: {first} is {state}"
+    if not is_missing:
+        title = f"{first} of {titled(distribution)} has changed since it was installed"
+    effect = "Whatever needs them fails." if is_missing else "They were edited, replaced or cut."
+    remedy = install(report, pin(distribution), again=True)
+    if (
+        distribution.origin
+        and distribution.origin.kind == "editable"
+        and first.startswith(("/", "~"))
+    ):
+        title = f"{titled(distribution)} is an editable install of {first}, which is gone"
+        remedy = "Install it again from where the project is now: pip install -e FOLDER"
+    names = [posixpath.basename(path) for path in examples]
+    libraries = [base for base in names if ".so" in base]
+    return Problem(
+        subject=name,
+        culprit=state,
+        confidence="likely" if is_missing and files.code else "possible",
+        title=title,
+        explanation=(
+            f"It is listed as installed, but of the files in its RECORD, {files.count} "
+            f"{'is' if files.count == 1 else 'are'} {state}. {effect}"
+        ),
+        remedy=remedy,
+        evidence=(
+            Evidence(f"{counted(files.count, 'file')} {state}: {listed(examples)}", where(name)),
+        ),
+        cause=f"package:{name}",
+        covers=tuple(f"library:{base}" for base in libraries),
+        affects=(name,),
+        signs=(
+            *(re.escape(path) for path in (*examples, *libraries)),
+            *(import_signs(distribution) if files.code else ()),
+        ),
+        contrast=(f"packages.{name}", f"packages.{name}/files"),
+        weight=4 if files.code else -3,
+    )

@@ -1,0 +1,60 @@
+"""Indented, wrapped and coloured lines on a terminal, and plain ones anywhere else."""
+
+import os
+import textwrap
+from typing import TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from envprobe.render.inert import plain
+
+_WIDEST = 110
+_PIPED_WIDTH = 80
+
+
+class Screen:
+    def __init__(self, file: TextIO, width: int | None = None) -> None:
+        # NO_COLOR leaves bold and dim to rich. Plain means none of them.
+        system = None if os.environ.get("NO_COLOR") else "auto"
+        self._console = Console(file=file, color_system=system)  # type: ignore[arg-type]
+        natural = self._console.width if file.isatty() or "COLUMNS" in os.environ else _PIPED_WIDTH
+        self.width = width or max(40, min(natural, _WIDEST))
+        self._lines: list[Text] = []
+
+    def blank(self) -> None:
+        self._lines.append(Text())
+
+    def paragraph(
+        self,
+        text: str,
+        *,
+        lead: str = "",
+        indent: int = 0,
+        style: str = "",
+        lead_style: str = "",
+        note: str = "",
+    ) -> None:
+        """`text` hangs beside `lead`. Paths are never broken, so that they can be copied. The
+        `note` is dim, and follows on the last line if it fits there."""
+        lead = plain(lead)
+        margin = " " * (indent + cell_len(lead))
+        room = max(20, self.width - len(margin))
+        rows = textwrap.wrap(plain(text), room, break_long_words=False, break_on_hyphens=False)
+        lines = [Text(row, style) for row in rows or [""]]
+        if note:
+            note = plain(note)
+            if lines[-1].cell_len + 2 + len(note) > room:
+                lines.append(Text())
+            lines[-1] = Text.assemble(lines[-1], "  " if lines[-1] else "", (note, "dim"))
+        self._lines.append(Text.assemble(" " * indent, (lead, lead_style), lines[0]))
+        self._lines += (Text.assemble(margin, line) for line in lines[1:])
+
+    def text(self) -> str:
+        """All that was drawn, with escapes only if the file is a terminal."""
+        for line in self._lines:
+            line.rstrip()
+        with self._console.capture() as capture:
+            self._console.print(Text("\n").join(self._lines), soft_wrap=True)
+        return capture.get()

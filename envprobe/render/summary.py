@@ -1,0 +1,50 @@
+"""The few lines that describe a machine at a glance."""
+
+from envprobe.diagnosis.facts.accelerators import describe_accelerators
+from envprobe.diagnosis.facts.machine import describe_cpu, describe_system
+from envprobe.diagnosis.wording import counted, ending, size
+from envprobe.report.document import Report
+from envprobe.report.runtimes import Runtime
+
+Row = tuple[str, str]
+
+
+def summary(report: Report) -> list[Row]:
+    """Label and text. What is not known has no row."""
+    rows: list[tuple[str, str | None]] = [
+        ("CPU", describe_cpu(report.cpu)),
+        ("OS", describe_system(report.os)),
+        ("Memory", size(report.os.memory) if report.os.memory else None),
+        ("Python", _python(report)),
+        *(("GPU", line) for line in describe_accelerators(report.accelerators)),
+        *(("Runtime", _runtime(runtime)) for runtime in report.runtimes.runtimes.items),
+        *(
+            (
+                "Model",
+                ", ".join(filter(None, (model.name, model.format, (model.sha256 or "")[:12]))),
+            )
+            for model in report.models.files.items
+        ),
+    ]
+    return [(label, text) for label, text in rows if text]
+
+
+def _python(report: Report) -> str | None:
+    python = report.python
+    packages = report.packages.distributions
+    count = counted(len(report.packages.active()), "package") if packages.complete else None
+    return ", ".join(filter(None, (python.version, python.environment, count))) or None
+
+
+def _runtime(runtime: Runtime) -> str:
+    name = f"{runtime.distribution or runtime.name} {runtime.version or ''}".strip()
+    if runtime.failure:
+        return f"{name}: at {runtime.failure.stage}, {ending(runtime.failure)}"
+    backends = [
+        f"{backend.name} ({backend.precision})" if backend.precision else backend.name
+        for backend in runtime.backends
+        if backend.starts is not False
+    ]
+    if runtime.outcome == "ok":
+        return f"{name}: runs" + (f" on {', '.join(backends)}" if backends else "")
+    return name

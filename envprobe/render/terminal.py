@@ -1,0 +1,178 @@
+"""Diagnoses and reports as text. The cause comes first, and fits on the first screen."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from envprobe.diagnosis.facts import flatten
+from envprobe.diagnosis.result import Diagnosis, Difference, Finding
+from envprobe.diagnosis.wording import clipped, counted
+from envprobe.render.screen import Screen
+from envprobe.render.summary import summary
+from envprobe.report.document import Report
+
+_STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possible": "bold cyan"}
+_SIDE_STYLES = {"fails": "red", "works": "green"}
+_EVIDENCE = re.compile(r"(?:(works|fails): )?(.*?)(?: \[([a-z_]+(?:[.\[]\S*)?)\])?", re.DOTALL)
+_HEADINGS = {"cpu": "CPU", "os": "OS"}
+
+# What is shown without --all.
+_FULL_FINDINGS = 3
+_BRIEF_FINDINGS = 5
+_DIFFERENCES_PER_SECTION = 4
+_FACTS_PER_SECTION = 12
+_LABEL_WIDTH = 26
+
+
+def draw_diagnosis(
+    screen: Screen,
+    diagnosis: Diagnosis,
+    names: tuple[str, str] | None = None,
+    everything: bool = False,
+) -> None:
+    """`names` are those of the working and the failing report, as given; None for `check`."""
+    if diagnosis.reversed and names:
+        text = (
+            f"The order looks reversed: it is {names[0]} that has a problem. "
+            f"Below, it is the side that fails, and {names[1]} the one that works."
+        )
+        screen.paragraph(text, style="yellow")
+        screen.blank()
+    if diagnosis.verdict != "explained":
+        screen.paragraph(_no_cause(diagnosis, compared=names is not None), style="bold")
+    folded = _draw_findings(screen, diagnosis, everything)
+    if diagnosis.shared:
+        _draw_list(screen, "Both sides have these, so they are not the cause", diagnosis.shared)
+    if diagnosis.unknowns and (everything or diagnosis.verdict != "explained"):
+        _draw_list(screen, "Not judged", diagnosis.unknowns)
+    if diagnosis.next_step:
+        screen.blank()
+        screen.paragraph(diagnosis.next_step, lead="Next: ", lead_style="bold")
+    if names:
+        folded |= _draw_differences(screen, diagnosis.differences, everything)
+    hints = ["--all shows everything."] if folded else []
+    if diagnosis.findings:
+        hints.append(f"`envprobe explain {diagnosis.findings[0].code}` says more.")
+    if hints:
+        screen.blank()
+        screen.paragraph(" ".join(hints), style="dim")
+
+
+def _no_cause(diagnosis: Diagnosis, compared: bool) -> str:
+    count = len(diagnosis.findings)
+    if not compared:
+        rest = f" {counted(count, 'thing')} worth a look:" if count else ""
+        return f"Nothing found that would stop a model here.{rest}"
+    if count:
+        return f"Cause not found. {counted(count, 'suspect')}, none of them shown to matter:"
+    return "Cause not found. Nothing that differs looks able to explain a failure."
+
+
+def _draw_findings(screen: Screen, diagnosis: Diagnosis, everything: bool) -> bool:
+    """True if something was left out."""
+    findings = diagnosis.findings
+    serious = [finding for finding in findings if finding.confidence != "possible"]
+    full = findings if everything else (serious or findings[:2])[:_FULL_FINDINGS]
+    for position, finding in enumerate(full):
+        if position or not serious:
+            screen.blank()
+        _draw_finding(screen, finding)
+    rest = findings[len(full) :]
+    if rest:
+        screen.blank()
+        screen.paragraph("Also", style="bold")
+    for finding in rest[:_BRIEF_FINDINGS]:
+        style = _STYLES[finding.confidence].removeprefix("bold ")
+        lead = f"{finding.confidence}: "
+        screen.paragraph(finding.title, lead=lead, lead_style=style, indent=2, note=finding.code)
+    if rest[_BRIEF_FINDINGS:]:
+        screen.paragraph(f"and {len(rest) - _BRIEF_FINDINGS} more", indent=2, style="dim")
+    return bool(rest)
+
+
+def _draw_finding(screen: Screen, finding: Finding) -> None:
+    lead = f"{finding.confidence.upper()}  "
+    style = _STYLES[finding.confidence]
+    screen.paragraph(finding.title, lead=lead, lead_style=style, style="bold", note=finding.code)
+    screen.blank()
+    screen.paragraph(finding.explanation, indent=2)
+    screen.blank()
+    for line in finding.evidence:
+        match = _EVIDENCE.fullmatch(line)
+        side, text = (match[1], match[2]) if match else (None, line)
+        lead = f"{side}  " if side else "- "
+        screen.paragraph(text, lead=lead, lead_style=_SIDE_STYLES.get(side or "", ""), indent=2)
+    if finding.evidence:
+        screen.blank()
+    screen.paragraph(finding.remedy, lead="Fix:   ", lead_style="bold green", indent=2)
+
+
+def _draw_list(screen: Screen, heading: str, lines: Sequence[str]) -> None:
+    screen.blank()
+    screen.paragraph(heading, style="bold")
+    for line in lines:
+        screen.paragraph(line, lead="- ", indent=2)
+
+
+def _draw_differences(screen: Screen, differences: Sequence[Difference], everything: bool) -> bool:
+    screen.blank()
+    if not differences:
+        screen.paragraph("No differences.", style="bold")
+        return False
+    screen.paragraph(counted(len(differences), "difference"), style="bold", note="works -> fails")
+    folded = False
+    for section, group in itertools.groupby(differences, key=lambda d: d.section):
+        items = list(group)
+        shown = items if everything else items[:_DIFFERENCES_PER_SECTION]
+        if len(items) == len(shown) + 1:
+            shown = items
+        screen.paragraph(_heading(section), indent=2, style="cyan")
+        for item in shown:
+            sides = ["(absent)" if text is None else text for text in (item.works, item.fails)]
+            short = sides if everything else [clipped(text, 70) for text in sides]
+            folded |= short != sides
+            _draw_row(screen, item.label, " -> ".join(text or '""' for text in short), indent=4)
+        if len(shown) < len(items):
+            screen.paragraph(f"and {len(items) - len(shown)} more", indent=4, style="dim")
+            folded = True
+    return folded
+
+
+def draw_report(screen: Screen, report: Report, everything: bool = False) -> None:
+    for label, text in summary(report):
+        screen.paragraph(text, lead=f"{label:<9}", lead_style="bold")
+    facts = flatten(report).known.values()
+    folded = False
+    for name, section in report.sections().items():
+        own = [f for f in facts if f.section == name and (everything or not f.detail_of)]
+        if not own and (section.status == "skipped" or not section.gaps):
+            continue
+        screen.blank()
+        status = "" if section.status == "collected" else section.status
+        screen.paragraph(_heading(name), style="bold cyan", note=status)
+        limit = None if everything or name in ("cpu", "os", "limits") else _FACTS_PER_SECTION
+        if name == "python" and report.python.executable:
+            _draw_row(screen, "Executable", report.python.executable, indent=2)
+        for fact in own[:limit]:
+            _draw_row(screen, fact.label, fact.text if everything else clipped(fact.text, 150), 2)
+        if limit and own[limit:]:
+            screen.paragraph(f"and {len(own) - limit} more", indent=2, style="dim")
+            folded = True
+        for gap in section.gaps:
+            screen.paragraph(gap, lead="not seen: ", indent=2, style="dim", lead_style="yellow")
+    if folded:
+        screen.blank()
+        screen.paragraph(
+            "--all shows everything. `envprobe check` looks for problems.", style="dim"
+        )
+
+
+def _draw_row(screen: Screen, label: str, text: str, indent: int) -> None:
+    if len(label) > screen.width // 2:
+        screen.paragraph(label, indent=indent)
+        label = ""
+    screen.paragraph(text, lead=f"{label:<{_LABEL_WIDTH - 2}}  ", indent=indent)
+
+
+def _heading(section: str) -> str:
+    return _HEADINGS.get(section, section.capitalize())

@@ -1,0 +1,46 @@
+"""Recognise credentials in text by their shape, or by the name that stands before them."""
+
+import itertools
+import re
+
+SECRET = "<secret>"
+
+_WORDS = (
+    r"(?:token|secret|passw(?:or)?d|passphrase|pwd|pass|credentials?|auth(?:orization)?|cookie"
+    r"|(?:api|access|private|secret|account|license|session)[_-]?key|signature|sig)"
+)
+SECRET_NAME = re.compile(rf"(?i)(?:^|_)(?:{_WORDS}s?|key|pat|dsn|pw)(?:_|$)|token$|password|secret")
+
+# Prefixes that their issuers document: GitHub, GitLab, Hugging Face, PyPI, npm, Slack, AWS, Google,
+# NVIDIA and the sk- family. Then JSON Web Tokens, PEM blocks, and conda's /t/TOKEN/ in a URL.
+_SHAPES = re.compile(
+    r"(?<![A-Za-z0-9])(?:gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{16,}|glpat-[\w-]{16,}"
+    r"|hf_(?=[a-z0-9]*[A-Z0-9])[A-Za-z0-9]{16,}|pypi-Ag[\w-]{16,}|npm_[A-Za-z0-9]{30,}"
+    r"|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|nvapi-[\w-]{20,}"
+    r"|[sr]k[-_](?=[a-z_-]{0,40}[A-Z0-9])[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"
+    r"|(?<=/t/)[a-z]{2}-[\w-]{16,}"
+)
+_SCHEME = re.compile(r"(?i)\b(bearer|basic) +(?=[a-z]{0,64}[^a-z\s.,;:]|[a-z]{16})[\w.~+/=-]{8,}")
+_ASSIGNED = re.compile(
+    rf"""(?ix)
+    ( (?: (?<![a-z]) {_WORDS} | password | serial(?:[ _-]?(?:number|no))? ) ["']? [ \t]* [=:] [ \t]*
+    | --(?:[a-z]+-){{0,3}}{_WORDS} [ ]+ )
+    (?! <secret> | : | bearer\b | basic\b )
+    ( "[^"\n]*" | '[^'\n]*' | [^\s"',;&)]+ )"""
+)
+_RANDOM = re.compile(r"(?<![\w$@])[A-Za-z0-9]{24,}(?!\w)")
+
+
+def remove_secrets(text: str) -> str:
+    text = _SHAPES.sub(SECRET, text)
+    text = _SCHEME.sub(rf"\1 {SECRET}", text)
+    text = _ASSIGNED.sub(rf"\1{SECRET}", text)
+    return _RANDOM.sub(lambda match: SECRET if _looks_random(match[0]) else match[0], text)
+
+
+def _looks_random(word: str) -> bool:
+    """Mixed case that changes far more often than in any CamelCase name. Hashes are of one case."""
+    kinds = ["d" if c.isdigit() else "u" if c.isupper() else "l" for c in word]
+    changes = sum(a != b and (a, b) != ("u", "l") for a, b in itertools.pairwise(kinds))
+    return len(set(kinds)) == 3 and changes > len(word) * 0.3

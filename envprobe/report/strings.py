@@ -1,0 +1,74 @@
+"""Rewrite every string of a report, whatever section it is in."""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel
+
+from envprobe.report.base import NotPersonal
+
+M = TypeVar("M", bound=BaseModel)
+
+Rewrite = Callable[[str], str]
+
+
+def rewrite(model: M, personal: Rewrite) -> M:
+    """Apply `personal` to each plain `str` field. Every string is made valid Unicode besides."""
+
+    @functools.cache
+    def both(text: str) -> str:
+        return personal(_spellable(text))
+
+    def walk(value: Any, change: Rewrite) -> Any:
+        if isinstance(value, str):
+            return change(value)
+        if isinstance(value, BaseModel):
+            plain = _plain_fields(type(value))
+            update = {
+                name: walk(item, both if name in plain else _spellable)
+                for name, item in vars(value).items()
+                if item and not isinstance(item, int | float)
+            }
+            return value.model_copy(update=update)
+        if isinstance(value, dict):
+            # Keys are our own vocabulary, unless they are paths.
+            return {
+                walk(key, change if "/" in str(key) else _spellable): walk(item, change)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [walk(item, change) for item in value]
+        if isinstance(value, tuple):
+            return tuple(walk(item, change) for item in value)
+        return value
+
+    result: M = walk(model, both)
+    return result
+
+
+def _spellable(text: str) -> str:
+    """A file name that is not UTF-8 reaches us with surrogates, which JSON cannot carry."""
+    if text.isascii():
+        return text
+    try:
+        return text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "backslashreplace").decode()
+
+
+@functools.cache
+def _plain_fields(kind: type[BaseModel]) -> frozenset[str]:
+    return frozenset(
+        name
+        for name, field in kind.model_fields.items()
+        if NotPersonal not in field.metadata and _holds_plain_text(field.annotation)
+    )
+
+
+def _holds_plain_text(annotation: Any) -> bool:
+    if annotation is str or annotation is Any or isinstance(annotation, TypeVar):
+        return True
+    if get_origin(annotation) is Annotated and NotPersonal in get_args(annotation):
+        return False
+    return any(map(_holds_plain_text, get_args(annotation)))
