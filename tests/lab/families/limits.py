@@ -1,0 +1,30 @@
+"""Workloads that outgrow a limit."""
+
+from signal import SIGBUS, SIGKILL
+
+from ..cases import Symptom, case
+from ..noise import LAPTOP, SERVER
+from ..sides import script, wrapper
+
+MIB = 2**20
+
+
+@case(Symptom(signal=SIGBUS))
+def small_shm():
+    def side(machine, size):
+        shm = wrapper("mount", "tmpfs", f"size={size}", "/dev/shm")
+        return machine.side("numpy==1.26.4", wrapper=shm, arguments=script("share_batch"))
+
+    return side(LAPTOP, 256 * MIB), side(SERVER, 64 * MIB)
+
+
+@case(Symptom(signal=SIGKILL), slow=True)
+def oom():
+    """Not a core case, since few users may make a memory cgroup."""
+
+    def side(machine, limit):
+        allocate = ("-c", f"import numpy; numpy.ones({400 * MIB}, 'uint8')")
+        cgroup = wrapper("limit-memory", limit)
+        return machine.side("numpy==1.26.4", wrapper=cgroup, arguments=allocate)
+
+    return side(LAPTOP, 1024 * MIB), side(SERVER, 128 * MIB)
