@@ -156,12 +156,11 @@ def _trial(target: Target, plan: _Plan, outcome: Outcome) -> Trial:
 def _with_retry(trial: Trial, setting: Setting, outcome: Outcome) -> Trial:
     answer = probe_answer(outcome)
     retry = Retry(setting=setting, **_attempt(outcome, answer))
-    update: dict[str, Any] = {"retries": [*trial.retries, retry]}
+    fields = {**dict(trial), "retries": [*trial.retries, retry]}
     if trial.outcome == "failed" and retry.outcome == "ok":
-        # The digest is there for the outputs' sake, and these are the only ones.
-        inputs = Trial.model_validate(trial.model_dump() | {"inputs": answer.get("inputs")}).inputs
-        update.update(inputs=inputs, inputs_digest=answer.get("inputs_digest"))
-    return trial.model_copy(update=update)
+        # The inputs are recorded for the outputs' sake, and these are the only outputs.
+        fields.update(inputs=answer.get("inputs"), inputs_digest=answer.get("inputs_digest"))
+    return Trial(**fields)
 
 
 def _attempt(outcome: Outcome, answer: Record) -> dict[str, Any]:

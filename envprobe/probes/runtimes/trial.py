@@ -39,8 +39,11 @@ def _attempt(load: Loader, arguments: Dict[str, Any]) -> None:
         alike = None if files else steps.optional(lambda: tensors.invent(model.inputs, alike=True))
         if alike is None or tensors.digest(alike) == tensors.digest(arrays):
             raise
+        first = steps.optional(lambda: _infer(model, alike))
+        if first is None:
+            _announce(model, arrays)
+            raise
         arrays = alike
-        first = _infer(model, arrays)
     private = bool(files)
     emit(outputs=[tensors.summarise(name, value, None, private) for name, value in first])
     second = steps.optional(lambda: model.infer(tensors.nudged(arrays)))
@@ -50,9 +53,13 @@ def _attempt(load: Loader, arguments: Dict[str, Any]) -> None:
 
 
 def _infer(model: Compiled, arrays: List[Any]) -> Outputs:
+    _announce(model, arrays)
+    steps.stage("infer")
+    return model.infer(arrays)[:MOST_OUTPUTS]
+
+
+def _announce(model: Compiled, arrays: List[Any]) -> None:
     emit(
         inputs=[tensors.outline(port.name, array) for port, array in zip(model.inputs, arrays)],
         inputs_digest=tensors.digest(arrays),
     )
-    steps.stage("infer")
-    return model.infer(arrays)[:MOST_OUTPUTS]

@@ -1,6 +1,29 @@
-"""Rules about runtimes."""
+"""Rules about runtimes, and about the trials of models on them."""
 
 from envprobe.diagnosis.problem import PairRule, SingleRule
+from envprobe.diagnosis.rules.runtimes import (
+    cures,
+    fallback,
+    instructions,
+    numerics,
+    probes,
+    trials,
+)
 
-RULES: tuple[SingleRule, ...] = ()
-PAIR_RULES: tuple[PairRule, ...] = ()
+RULES: tuple[SingleRule, ...] = (
+    cures.precision_crash,
+    cures.delegate_crash,
+    cures.threading_crash,
+    cures.optimisation_crash,
+    instructions.illegal_instruction,
+    numerics.saturates_here,
+    probes.probe_failed,
+    cures.device_crash,
+    trials.trial_failed,
+)
+PAIR_RULES: tuple[PairRule, ...] = (
+    numerics.int8_saturation,
+    numerics.outputs_differ,
+    trials.fails_only_here,
+    fallback.cpu_fallback,
+)

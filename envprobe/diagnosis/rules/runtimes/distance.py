@@ -1,0 +1,83 @@
+"""How far apart the outputs of two runs are, from the summaries that reports hold."""
+
+import math
+from typing import NamedTuple
+
+from envprobe.report.trials import Output
+
+ROUNDING = 2e-4
+"""Relative RMS error that f32 reaches in a deep model, from another order of additions alone."""
+
+# Another machine's rounding enters at every layer, and the wobble's only at the first.
+_WOBBLES = 10
+# Kernels for 8-bit integers round differently, by a step or two of the output.
+_STEPS = 2
+
+
+class Distance(NamedTuple):
+    output: str
+    relative: float
+    """RMS error as a share of the reference's RMS; infinite if only one has NaNs or infinities."""
+    text: str
+    reshaped: bool = False
+
+
+def distance(reference: list[Output] | None, other: list[Output] | None) -> Distance | None:
+    """Of the output that is furthest beyond rounding. Zero if none is; None if none compares."""
+    pairs = _paired(reference or [], other or [])
+    found = [each for ours, theirs in pairs if (each := _between(ours, theirs))]
+    return max(
+        found, key=lambda each: (not each.reshaped and each.relative, each.relative), default=None
+    )
+
+
+def _paired(reference: list[Output], other: list[Output]) -> list[tuple[Output, Output]]:
+    by_name = {output.name: output for output in other}
+    pairs = [(output, by_name[output.name]) for output in reference if output.name in by_name]
+    if not pairs and len(reference) == len(other) == 1:
+        return [(reference[0], other[0])]
+    return pairs
+
+
+def _between(ours: Output, theirs: Output) -> Distance | None:
+    if ours.shape is None or theirs.shape is None:
+        return None
+    name, count = theirs.name, math.prod(ours.shape)
+    if count != math.prod(theirs.shape):
+        return Distance(name, 1.0, f"has shape {theirs.shape}, not {ours.shape}", reshaped=True)
+    if ours.non_finite == 0 and theirs.non_finite:
+        return Distance(
+            name, math.inf, f"has {theirs.non_finite} of {count} values NaN or infinite"
+        )
+    if not ours.sketch or not theirs.sketch or len(ours.sketch) != len(theirs.sketch):
+        return None
+    # Where the reference has NaNs too, the inputs make no sense to the model.
+    if ours.rms is None or count <= 0 or (ours.non_finite or 0) > count / 2:
+        return None
+    samples = list(zip(ours.samples or (), theirs.samples or (), strict=False))
+    if len(samples) == count:
+        error = math.dist(*zip(*samples, strict=True)) / math.sqrt(count)
+    else:
+        error = math.dist(ours.sketch, theirs.sketch) / math.sqrt(count)
+    scale = ours.rms or theirs.rms or 0.0
+    allowed = max(ROUNDING * scale, _WOBBLES * (ours.wobble or 0.0))
+    if ours.dtype in ("int8", "uint8"):
+        allowed = max(allowed, _STEPS)
+    if not error > allowed or not scale:
+        return Distance(name, 0.0, "agrees to within rounding")
+    text = (
+        f"is off by about {_share(error / scale)} (RMS error {error:.2g} on values of {scale:.2g})"
+    )
+    if samples:
+        right, wrong = max(samples, key=lambda pair: abs(pair[0] - pair[1]))
+        if abs(right - wrong) > allowed:
+            text += f"; one value is {_number(wrong)} instead of {_number(right)}"
+    return Distance(name, error / scale, text)
+
+
+def _share(relative: float) -> str:
+    return f"{float(f'{100 * relative:.2g}'):g}%" if relative < 10 else f"{relative:.2g} times"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else f"{value:.5g}"

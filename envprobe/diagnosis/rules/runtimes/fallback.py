@@ -1,0 +1,137 @@
+"""A device or provider that the working machine has, and this one goes without."""
+
+import re
+
+from envprobe.diagnosis.facts.runtimes import backend_key, named, runtime_place
+from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule
+from envprobe.diagnosis.rules.runtimes.subjects import affected
+from envprobe.diagnosis.wording import clipped, listed
+from envprobe.report.document import Report
+from envprobe.report.runtimes import Backend, Runtime
+
+_VENDORS = {
+    "AMD": r"AMD|Radeon|ROCM|MIGraphX|rocm",
+    "NVIDIA": r"NVIDIA|Tesla|CUDA|Tensorrt|cuda",
+    "Intel": r"Intel|xpu",
+}
+_LOG_PREFIX = re.compile(
+    r"^\[[EW]:onnxruntime[^]]*\] *|\S+\.cc:\d+ .*?\[ONNXRuntimeError\] : \d+ : \w+ : "
+)
+
+
+@pair_rule("cpu-fallback")
+def cpu_fallback(works: Report, fails: Report) -> Results:
+    """A device or provider that works on the working machine is missing here, or does not start.
+
+    Most runtimes then use the CPU without an error, and the model is slow or gives slightly other
+    numbers. ONNX Runtime lists a provider whether or not its libraries load, so envprobe starts
+    each one and asks which the session really took.
+
+    It is likely if this machine has the hardware, or the provider needs none. If the machine has
+    no such hardware, it is only possible: your program may be content with the CPU.
+
+    For a provider that does not start, the error names what it lacks. For one that is missing,
+    install the working machine's build of the runtime, and no other build beside it.
+    """
+    for theirs in works.runtimes.runtimes.items:
+        ours = fails.runtimes.named(theirs.name)
+        if ours is None or ours.outcome != "ok":
+            continue
+        for family, backend in {
+            _family(b): b for b in reversed(theirs.backends) if b.starts
+        }.items():
+            is_provider = backend in theirs.providers.items
+            here = [each for each in ours.backends if _family(each) == family]
+            complete = (ours.providers if is_provider else ours.devices).complete
+            if all(each.starts is False for each in here) and (here or complete):
+                yield _problem(works, fails, theirs, ours, backend, here[0] if here else None)
+
+
+def _problem(
+    works: Report,
+    fails: Report,
+    theirs: Runtime,
+    ours: Runtime,
+    wanted: Backend,
+    found: Backend | None,
+) -> Problem:
+    vendor = _vendor(wanted)
+    hardware = [
+        device.model or device.name or f"{vendor} {device.kind.upper()}"
+        for device in fails.accelerators.devices.items
+        if vendor and device.vendor == vendor and device.kind == wanted.kind
+    ]
+    needs_hardware = wanted.kind in ("gpu", "npu")
+    builds, their_builds = _builds(fails, ours), _builds(works, theirs)
+    if found is not None:
+        reason = _reason(found)
+        title = f"{named(ours)} lists {wanted.name}, but it does not start"
+        explanation = f"It fails with: {clipped(reason, 260).rstrip('.')}." if reason else ""
+        remedy = "Install what the error names, in the version that this build was made for."
+        likely = bool(hardware) or not needs_hardware
+    else:
+        reason = f"it offers {listed(each.name for each in ours.backends) or 'nothing'}"
+        title = f"{named(ours)} has no {wanted.name} here"
+        explanation = f"Here {reason}."
+        # Two builds in one folder: the one that was installed last has won.
+        likely = bool(hardware) or len(builds) > 1
+        if their_builds and (builds != their_builds or len(builds) > 1):
+            explanation += f" It comes from {listed(builds) or 'another build'}."
+            remedy = f"Keep one build only, the one with {wanted.name}. The working machine has "
+            remedy += f"{listed(their_builds)}."
+        else:
+            remedy = "Install the device's driver, and let this user or container open the device."
+    explanation += " Work meant for it fails, or runs on the CPU without a word."
+    if hardware:
+        explanation += f" The hardware is there: {listed(hardware)}."
+    elif needs_hardware and not likely:
+        explanation += " No such hardware was found on this machine."
+        remedy = "If the model needs it, use a machine that has it, or pass it to the container."
+    return Problem(
+        subject=ours.name,
+        culprit=_family(wanted),
+        confidence="likely" if likely else "possible",
+        title=title,
+        explanation=explanation.strip(),
+        remedy=remedy,
+        evidence=(Evidence(f"{wanted.name}: {reason or 'does not start'}", runtime_place(ours)),),
+        cause=f"gpu:{vendor}" if vendor else f"backend:{ours.name}:{wanted.name}",
+        covers=(f"backend:{ours.name}:{wanted.name}",),
+        affects=affected(ours),
+        symptom=f"backend unavailable: {wanted.name}\n{found.error or '' if found else ''}",
+        contrast=(backend_key(theirs, wanted),),
+        weight=3,
+    )
+
+
+def _family(backend: Backend) -> str:
+    """`cuda` for `cuda:1`, `GPU` for `GPU.0`: fewer cards of a kind is no fallback."""
+    return re.sub(r"[.:]\d+$", "", backend.name)
+
+
+def _vendor(backend: Backend) -> str | None:
+    text = f"{backend.description or ''} {backend.name}"
+    if backend.kind == "cpu":
+        return None
+    return next((name for name, pattern in _VENDORS.items() if re.search(pattern, text)), None)
+
+
+def _builds(report: Report, runtime: Runtime) -> list[str]:
+    """The distributions that install the runtime's compiled module."""
+    return sorted(
+        " ".join(filter(None, (name, distribution.version)))
+        for name, distribution in report.packages.active().items()
+        if runtime.name in (distribution.modules or ()) and distribution.native is not False
+    )
+
+
+def _reason(backend: Backend) -> str:
+    """ONNX Runtime logs why a provider did not load, and then raises nothing."""
+    failure = backend.failure
+    if failure is None:
+        return ""
+    if (failure.error or "").startswith("NotStarted") and failure.output:
+        lines = [line for line in failure.output.splitlines() if re.search("rror|ailed", line)]
+        if telling := [line for line in lines if "EP Error ***" not in line]:
+            return _LOG_PREFIX.sub("", telling[0])
+    return failure.error or failure.signal or ""

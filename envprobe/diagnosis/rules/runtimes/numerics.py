@@ -1,0 +1,266 @@
+"""The same model with the same inputs, and other numbers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from envprobe.diagnosis.facts.runtimes import (
+    canary_key,
+    named,
+    runtime_place,
+    trial_key,
+    trial_place,
+)
+from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
+from envprobe.diagnosis.result import Confidence
+from envprobe.diagnosis.rules.runtimes.distance import Distance, distance
+from envprobe.diagnosis.rules.runtimes.settings import advice
+from envprobe.diagnosis.rules.runtimes.subjects import Tried, affected, counterpart, tried
+from envprobe.report.document import Report
+from envprobe.report.runtimes import Runtime
+from envprobe.report.trials import Attempt, Retry
+
+_WRONG = 0.01
+"""The relative error beyond which f32 arithmetic has gone wrong."""
+_COARSE = 0.1
+"""The same for 16-bit floats and for quantised models, in which a percent or two is usual."""
+_CURED = 0.1
+"""A setting explains an error if it leaves no more than this share of it."""
+
+_SATURATION = (
+    "Without VNNI, x86 kernels add pairs of 8-bit products in 16 bits, which overflow when "
+    "activations and weights are both large."
+)
+_REQUANTISE = "quantise the weights to 7 bits (reduce_range)."
+
+
+@dataclass(frozen=True)
+class _Mismatch:
+    here: Tried
+    there: Tried
+    apart: Distance
+    sidelined: bool
+    """The working machine lacks this runtime, and the two have another in common."""
+
+    @property
+    def evidence(self) -> Evidence:
+        text = f"with the same inputs, output {self.apart.output} {self.apart.text}"
+        return Evidence(text, trial_place(self.here.trial))
+
+    def cured(self, reference: Attempt, attempt: Attempt) -> bool:
+        left = distance(reference.outputs, attempt.outputs)
+        return left is not None and left.relative <= min(_COARSE, _CURED * self.apart.relative)
+
+    @property
+    def cure(self) -> Retry | None:
+        """The setting with which this machine gives the other's numbers."""
+        return next((r for r in self.here.trial.retries if self.cured(self.there.trial, r)), None)
+
+    @property
+    def saturation(self) -> bool:
+        if self.cure is not None:
+            return self.cure.setting == "exact-int8"
+        quantised = self.here.model is not None and self.here.model.quantized
+        one_sided = _saturates(self.here.runtime) and _saturates(self.there.runtime) is False
+        return bool(quantised and one_sided and self.here.on_cpu)
+
+    def confidence(self, limit: float, at_most: Confidence = "confirmed") -> Confidence:
+        beyond = self.apart.relative > limit and not self.apart.reshaped and not self.sidelined
+        return at_most if beyond else "possible"
+
+
+@pair_rule("outputs-differ")
+def outputs_differ(works: Report, fails: Report) -> Results:
+    """The same model, given the same inputs, computes other numbers than on the working machine.
+
+    Both reports must be collected with --model. Each holds a sketch of the outputs, from which the
+    RMS error between the machines is estimated. An error below 0.02%, or no more than the model's
+    own sensitivity to rounding explains, is not reported. It is possible up to 1%, and confirmed
+    beyond that or where NaNs appear. For 16-bit floats and quantised models the line is at 10%.
+
+    Where a device computes in f16, bf16 or TF32, the trial is repeated at full precision. If that
+    gives the working machine's numbers, the finding says so and gives the setting. If not, the
+    runtime's kernels are at fault: use the working machine's release, and report it.
+    """
+    for mismatch in _mismatches(works, fails):
+        if isinstance(mismatch, Undecided):
+            yield mismatch
+        elif not mismatch.saturation:
+            cure = mismatch.cure
+            yield _by_precision(mismatch, cure) if cure else _unexplained(mismatch, works, fails)
+
+
+@rule("int8-saturation")
+def saturates_here(report: Report) -> Results:
+    """A quantised model gives wrong numbers, because this CPU's 8-bit kernels saturate.
+
+    On x86 with AVX2 or AVX-512 but without VNNI, ONNX Runtime and OpenVINO multiply unsigned by
+    signed bytes with an instruction that adds pairs of products in 16 bits. 255 x 127 twice does
+    not fit. Arm CPUs and those with VNNI are exact, so one file gives different answers.
+
+    Every probe measures whether its runtime saturates. That alone is common and harmless. From one
+    machine, it is reported if exact sums change your model's outputs: likely beyond 10%.
+    """
+    for each in tried(report):
+        exact = each.trial.retry("exact-int8")
+        apart = distance(exact.outputs, each.trial.outputs) if exact else None
+        if apart is not None and apart.relative > _WRONG:
+            text = f"against a run with exact sums, output {apart.output} {apart.text}"
+            serious = apart.relative > _COARSE and not apart.reshaped
+            evidence = Evidence(text, trial_place(each.trial))
+            yield _saturated(each, apart, "likely" if serious else "possible", evidence, True)
+
+
+@pair_rule("int8-saturation")
+def int8_saturation(works: Report, fails: Report) -> Results:
+    """It is confirmed if the outputs differ from the working machine's, and exact sums bring them
+    back. With no model to try, it is possible if only the failing machine saturates.
+
+    In ONNX Runtime set session.x64quantprecision to 1, which costs speed. In any runtime, weights
+    quantised to 7 bits (reduce_range) cannot overflow.
+    """
+    for mismatch in _mismatches(works, fails):
+        if isinstance(mismatch, _Mismatch) and mismatch.saturation:
+            cured = mismatch.cure is not None
+            sure = mismatch.confidence(_WRONG) if cured else mismatch.confidence(_COARSE, "likely")
+            yield _saturated(mismatch.here, mismatch.apart, sure, mismatch.evidence, cured)
+    models = fails.models.files.items
+    compared = any(counterpart(each, works) for each in tried(fails))
+    if compared or (models and all(model.quantized is False for model in models)):
+        return
+    for runtime in fails.runtimes.runtimes.items:
+        if _saturates(runtime) and _saturates(works.runtimes.named(runtime.name)) is False:
+            yield Problem(
+                subject=runtime.name,
+                confidence="possible",
+                title=f"8-bit sums saturate in {named(runtime)} on this CPU",
+                explanation=f"{_SATURATION} It matters only to a quantised model.",
+                remedy="If yours is one, collect both reports with --model to see if it suffers.",
+                evidence=tuple(_canary_evidence(runtime)),
+                cause="cpu:int8-saturation",
+                contrast=(canary_key(runtime, "int8"),),
+            )
+
+
+def _mismatches(works: Report, fails: Report) -> Iterator[_Mismatch | Undecided]:
+    pairs = [(here, there) for here in tried(fails) if (there := counterpart(here, works))]
+    in_common = {here.digest for here, there in pairs if here.family == there.family}
+    for here, there in pairs:
+        ours, theirs = here.trial.inputs_digest, there.trial.inputs_digest
+        if here.trial.outcome != "ok":
+            continue
+        if ours is None or ours != theirs:
+            if here.family == there.family:
+                yield Undecided(f"trials of {here.trial.model} with the same inputs on both sides")
+            continue
+        apart = distance(there.trial.outputs, here.trial.outputs)
+        if apart is not None and apart.relative:
+            sidelined = here.family != there.family and here.digest in in_common
+            yield _Mismatch(here, there, apart, sidelined)
+
+
+def _by_precision(mismatch: _Mismatch, cure: Retry) -> Problem:
+    here, apart = mismatch.here, mismatch.apart
+    tf32 = cure.setting == "no-tf32"
+    precision = "TF32" if tf32 else here.trial.precision or "reduced precision"
+    if math.isinf(apart.relative) or here.trial.inputs_from == "user":
+        confidence = mismatch.confidence(2 * _WRONG)
+    else:
+        # Noise for an input can magnify an error that real inputs would not.
+        confidence = mismatch.confidence(_COARSE, "likely")
+    return Problem(
+        subject=f"{here.trial.model} on {here.family}",
+        culprit=here.trial.device,
+        confidence=confidence,
+        title=f"{here.trial.model} gives other numbers at {precision}, which this "
+        f"{'CPU' if here.on_cpu else 'device'} selects by default",
+        explanation=f"In {here.where}, output {apart.output} {apart.text}. At full precision it "
+        "agrees with the working machine.",
+        remedy=advice(here, cure.setting),
+        evidence=(mismatch.evidence, here.evidence(cure)),
+        cause=here.cause,
+        contrast=(trial_key(mismatch.there.trial),),
+        weight=7,
+    )
+
+
+def _unexplained(mismatch: _Mismatch, works: Report, fails: Report) -> Problem:
+    here, there, apart = mismatch.here, mismatch.there, mismatch.apart
+    full = here.trial.retry("f32")
+    at_f32 = distance(there.trial.outputs, full.outputs) if full else None
+    reduced = any(
+        (each.trial.precision or each.backend.precision) != "f32" and each.family != "tflite"
+        for each in ((there,) if at_f32 else (here, there))
+    )
+    model = here.model
+    coarse = reduced or model is None or model.quantized or "float16" in (model.types or ())
+    confidence = mismatch.confidence(_COARSE if coarse else _WRONG)
+    evidence = [mismatch.evidence]
+    theirs = next((r for r in there.trial.retries if mismatch.cured(r, here.trial)), None)
+    arch = fails.cpu.process_arch
+    if theirs is not None or (
+        model and model.quantized and _saturates(there.runtime) and not _saturates(here.runtime)
+    ):
+        saturates = theirs is None or theirs.setting == "exact-int8"
+        how = "its 8-bit sums saturate" if saturates else "it computes at a lower precision"
+        why = f"The working machine is the less exact of the two: {how}."
+        remedy = "Check these outputs against the original model before you call them wrong."
+        confidence = "possible" if confidence == "possible" else "likely"
+    else:
+        why = "That is more than rounding explains." if confidence != "possible" else ""
+        if at_f32 is not None:
+            why = "Precision is not the reason: it is wrong at f32 too."
+            evidence.append(Evidence(f"at f32 it {at_f32.text}", trial_place(here.trial)))
+        if there.where != here.where:
+            remedy = f"Use {there.where}, as the working machine does, and report the difference."
+        else:
+            if arch and works.cpu.process_arch not in (None, arch):
+                why += f" The release is the same, but {arch} has kernels of its own."
+            remedy = (
+                f"Try another release of {here.runtime.distribution or here.runtime.name}, and "
+                "give its makers the model and both reports."
+            )
+    wrong = confidence == "confirmed"
+    return Problem(
+        subject=f"{here.trial.model} on {here.family}",
+        culprit=here.trial.device,
+        confidence=confidence,
+        title=f"{here.trial.model} gives {'wrong' if wrong else 'other'} numbers in {here.where}",
+        explanation=f"With the same file and inputs as on the working machine, output "
+        f"{apart.output} {apart.text}. {why}".strip(),
+        remedy=remedy,
+        evidence=tuple(evidence),
+        cause=here.cause,
+        affects=affected(here.runtime),
+        symptom=f"wrong answer: output {apart.output} {apart.text}",
+        contrast=(trial_key(there.trial),),
+        weight=7,
+    )
+
+
+def _saturated(
+    each: Tried, apart: Distance, confidence: Confidence, evidence: Evidence, cured: bool
+) -> Problem:
+    exact = f"{advice(each, 'exact-int8')} Or {_REQUANTISE}"
+    return Problem(
+        subject=f"{each.digest or each.trial.model} on {each.family}",
+        confidence=confidence,
+        title=f"{each.trial.model} gives wrong numbers because 8-bit sums saturate on this CPU",
+        explanation=f"{_SATURATION} In {each.where}, output {apart.output} {apart.text}.",
+        remedy=exact if cured else f"Use a CPU with VNNI, or {_REQUANTISE}",
+        evidence=(evidence, *_canary_evidence(each.runtime)),
+        cause=each.cause,
+        contrast=(canary_key(each.runtime, "int8"),),
+        weight=7,
+    )
+
+
+def _saturates(runtime: Runtime | None) -> bool | None:
+    canary = runtime.canary("int8") if runtime else None
+    return None if canary is None else not canary.passed
+
+
+def _canary_evidence(runtime: Runtime) -> Iterator[Evidence]:
+    canary = runtime.canary("int8")
+    if canary is not None and canary.detail:
+        yield Evidence(canary.detail, runtime_place(runtime))

@@ -1,0 +1,101 @@
+"""A trial together with its model and runtime, and its counterpart on another machine."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from envprobe.diagnosis.facts.runtimes import describe_attempt, named, trial_place
+from envprobe.diagnosis.problem import Evidence
+from envprobe.report.base import Failure
+from envprobe.report.document import Report
+from envprobe.report.models import ModelFile
+from envprobe.report.runtimes import Backend, Runtime
+from envprobe.report.trials import Retry, Trial
+
+_TFLITE = ("tflite_runtime", "ai_edge_litert", "tensorflow")
+
+
+@dataclass(frozen=True)
+class Tried:
+    trial: Trial
+    runtime: Runtime
+    model: ModelFile | None
+
+    @property
+    def family(self) -> str:
+        """One interpreter goes by three names."""
+        return "tflite" if self.runtime.name in _TFLITE else self.runtime.name
+
+    @property
+    def backend(self) -> Backend:
+        listed = (each for each in self.runtime.backends if each.name == self.trial.device)
+        return next(listed, Backend(name=self.trial.device))
+
+    @property
+    def on_cpu(self) -> bool:
+        return self.backend.kind == "cpu" or self.trial.device.startswith("CPU")
+
+    @property
+    def digest(self) -> str | None:
+        return self.model.sha256 if self.model else None
+
+    @property
+    def cause(self) -> str:
+        return f"model:{self.trial.model}"
+
+    @property
+    def where(self) -> str:
+        """`openvino 2024.1.0`, `onnxruntime 1.20.1 (CUDAExecutionProvider)`."""
+        plain = self.trial.device.startswith("CPU")
+        return named(self.runtime) + ("" if plain else f" ({self.trial.device})")
+
+    def evidence(self, retry: Retry | None = None) -> Evidence:
+        attempt = retry or self.trial
+        how = f"with {retry.setting}" if retry else "with default settings"
+        text = f"{how}, it {describe_attempt(attempt)}"
+        if attempt.failure is not None and attempt.failure.error:
+            text += f": {attempt.failure.error}"
+        return Evidence(text, trial_place(self.trial))
+
+
+def tried(report: Report) -> Iterator[Tried]:
+    models = {model.name: model for model in report.models.files.items}
+    for trial in report.runtimes.trials.items:
+        runtime = report.runtimes.named(trial.runtime) or Runtime(name=trial.runtime)
+        yield Tried(trial, runtime, models.get(trial.model))
+
+
+def counterpart(this: Tried, other: Report) -> Tried | None:
+    """The most alike of the trials in which the very same model ran on the other machine."""
+    ran = [
+        that
+        for that in tried(other)
+        if this.digest and that.digest == this.digest and that.trial.outcome == "ok"
+    ]
+    return max(
+        ran,
+        default=None,
+        key=lambda that: (
+            that.family == this.family,
+            that.trial.device == this.trial.device,
+            that.runtime.name == this.runtime.name,
+            that.on_cpu,
+        ),
+    )
+
+
+def affected(runtime: Runtime) -> tuple[str, ...]:
+    return (runtime.distribution,) if runtime.distribution else ()
+
+
+def manner(failure: Failure) -> str:
+    """How it failed, in terms that two machines can share."""
+    return f"{failure.stage}:{failure.signal or failure.kind}"
+
+
+def last_words(failure: Failure) -> str | None:
+    """The last line that it printed, if it died without an exception of its own."""
+    if failure.kind == "error":
+        return None
+    before_dump = (failure.output or "").partition("Fatal Python error")[0]
+    lines = [line.strip() for line in before_dump.splitlines() if line.strip()]
+    return " ".join(lines[-2:]) or None
