@@ -1,6 +1,7 @@
 """Everything that the loader and the report need to know of one binary, in one reading."""
 
 import hashlib
+import re
 from typing import Any, NamedTuple, Optional, Tuple
 
 from envprobe.binaries.components import (
@@ -60,6 +61,8 @@ _OTHER_FORMATS = (
     (b"INPUT", "is a linker script"),
 )
 
+_INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
+
 _SAMPLES, _SAMPLE_SIZE = 16, 65536
 
 
@@ -79,8 +82,8 @@ class SharedObject(NamedTuple):
     version_needs: Tuple[VersionNeed, ...] = ()
     versions: Tuple[str, ...] = ()
     imports: Tuple[str, ...] = ()
-    python_module: bool = False
-    """It exports a function by which Python would initialise it."""
+    modules: Tuple[str, ...] = ()
+    """The Python modules for which it names an initialising function."""
     libc: Optional[str] = None
     executable_stack: bool = False
     static_tls: int = 0
@@ -147,7 +150,7 @@ def _describe(elf: Elf) -> SharedObject:
         version_needs=version_needs,
         versions=tuple(elf.version_definitions().values()),
         imports=imports,
-        python_module=b"PyInit" in names or b"PyModExport" in names,
+        modules=tuple(name.decode("ascii") for name in _INITIALISER.findall(names)),
         libc=_libc(needed, interpreter),
         executable_stack=bool(stack.flags & PF_X) if stack else elf.arch in _EXECUTABLE_BY_DEFAULT,
         static_tls=_static_tls(elf),

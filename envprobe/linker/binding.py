@@ -6,7 +6,7 @@ from typing import NamedTuple
 from envprobe.binaries.symbols import supplied_imports
 from envprobe.hosts.base import Host
 from envprobe.linker.files import Binary
-from envprobe.linker.process import Edge, Load
+from envprobe.linker.process import Load
 
 
 class Gap(NamedTuple):
@@ -19,18 +19,14 @@ class Gap(NamedTuple):
 class Symbols:
     """Of all that these binaries import, what each of them defines. No other name is kept."""
 
-    def __init__(self, host: Host, binaries: Iterable[Binary], versioned: bool) -> None:
+    def __init__(self, host: Host, binaries: Iterable[Binary]) -> None:
         sound = [each for each in dict.fromkeys(binaries) if each.elf.damage is None]
-        self._imports = {
-            each: frozenset(
-                each.elf.imports if versioned else (n.partition("@")[0] for n in each.elf.imports)
-            )
-            for each in sound
-        }
+        self._imports = {each: frozenset(each.elf.imports) for each in sound}
         wanted: dict[str, list[str]] = {}
         for symbol in frozenset().union(*self._imports.values()):
             name, _, version = symbol.partition("@")
-            wanted.setdefault(name, []).append(version)
+            # Bare as well, for a loader that pays no heed to versions.
+            wanted.setdefault(name, [""]).extend(filter(None, [version]))
         answers = host.scan([each.path for each in sound], supplied_imports, wanted)
         self._exports = {
             each: frozenset(names)
@@ -49,6 +45,8 @@ class Symbols:
         gaps = []
         for each in load.added:
             left = self._imports.get(each.binary, frozenset())
+            if not load.process.policy.checks_versions:
+                left = frozenset(name.partition("@")[0] for name in left)
             for provider in scope:
                 if not left:
                     break
@@ -72,7 +70,3 @@ def missing_versions(load: Load) -> list[Gap]:
                     lacking.setdefault(provider.binary, []).append(need.version)
         gaps += [Gap(each.binary, tuple(names), provider) for provider, names in lacking.items()]
     return gaps
-
-
-def edges_to(load: Load, provider: Binary) -> list[Edge]:
-    return [edge for edge in load.edges if edge.loaded and edge.loaded.binary is provider]

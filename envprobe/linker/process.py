@@ -160,7 +160,7 @@ def _prepare(
 
 
 class _Walk:
-    """One breadth-first pass over a root's dependencies. It changes the process that it is given."""
+    """One breadth-first pass over what a root needs. It changes the process that it is given."""
 
     def __init__(self, process: Process, root: Loaded, fallback: Fallback | None = None) -> None:
         self.process = process

@@ -1,0 +1,189 @@
+"""Native libraries: predict what each root loads, then hold the prediction to real processes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from envprobe.collectors.inventory import Inventory
+from envprobe.collectors.libraries.catalogue import Catalogue, describe, mentioned
+from envprobe.collectors.libraries.clashes import find_rivalries, shortfalls_by_order
+from envprobe.collectors.libraries.nearby import find_similar
+from envprobe.collectors.libraries.overrides import find_interpositions
+from envprobe.collectors.libraries.owners import find_owners
+from envprobe.collectors.libraries.roots import Opened, Wheels, binary_roots, python_roots
+from envprobe.collectors.libraries.trials import MOST_TRIALS, Tried, plan_trials, run_trials
+from envprobe.collectors.libraries.unmet import infer_providers, merged, shortfalls_of
+from envprobe.collectors.target import Target
+from envprobe.linker.binding import Symbols
+from envprobe.linker.files import Binary, Files
+from envprobe.linker.policy import Surroundings
+from envprobe.linker.programs import UnknownLoader
+from envprobe.parsers.maps import parse_mapped_code
+from envprobe.report.base import Listing, status_of
+from envprobe.report.libraries import (
+    Clash,
+    Libraries,
+    Library,
+    Link,
+    Loader,
+    Override,
+    Process,
+    Root,
+    Trial,
+    Unmet,
+)
+from envprobe.report.python import Python
+from envprobe.report.runtimes import Runtimes
+
+
+@dataclass
+class _Seen:
+    """What real processes were seen to do."""
+
+    loaded: set[Binary] = field(default_factory=set)
+    on_import: set[Binary] = field(default_factory=set)
+    """Those that importing a package, or running a runtime, loaded unasked."""
+    importable: set[str | None] = field(default_factory=set)
+    """The groups whose package was imported without error."""
+
+    def requires(self, root: Opened) -> bool | None:
+        if root.kind in ("interpreter", "program", "library") or root.binary in self.on_import:
+            return True
+        return False if root.group in self.importable else None
+
+
+def collect_libraries(
+    target: Target, python: Python, inventory: Inventory, runtimes: Callable[[], Runtimes]
+) -> Libraries:
+    host = target.host
+    files = Files(host)
+    wheels = Wheels(files, inventory)
+    roots, gaps = _find_roots(target, python, files, wheels)
+    if not roots and not gaps and target.pid is None:
+        return Libraries(gaps=["there is no Python, and no --binary was given"])
+    policy = roots[0].load.process.policy if roots else None
+
+    symbols = Symbols(host, files.all())
+    shortfalls = merged(
+        (root, each) for root in roots for each in shortfalls_of(root, root.load, symbols, wheels)
+    )
+    rivalries = find_rivalries(roots)
+    shortfalls += shortfalls_by_order(files, wheels, symbols, rivalries)
+    infer_providers(host, shortfalls)
+    interpositions = find_interpositions(host, wheels, roots)
+    prefixes = (python.prefix, python.base_prefix, target.environ.get("CONDA_PREFIX"))
+    similar = find_similar(host, wheels, roots, prefixes)
+
+    seen = _Seen()
+    mapped = _read_maps(target, gaps)
+    running = _binaries(files, (path for path, deleted in mapped.items() if not deleted))
+    seen.loaded |= running
+    if roots and roots[0].kind == "interpreter" and python.failure is None and host.live:
+        seen.loaded.add(roots[0].binary)
+    in_runtimes = _learn_from_runtimes(seen, files, runtimes())
+    tried: list[Tried] = []
+    plans = plan_trials(roots, shortfalls, rivalries, seen.loaded, seen.importable)
+    probing = target.probe and target.python is not None and host.live
+    if probing:
+        tried = run_trials(target, wheels, inventory, plans[:MOST_TRIALS])
+        _learn_from_trials(seen, files, tried)
+
+    packaged = {binary for path in wheels.owner if (binary := files.get(path)) and binary.elf.arch}
+    listed = mentioned(roots, shortfalls) | packaged | running | in_runtimes
+    paths = host.realpath(binary.path for binary in listed)
+    real = {binary: paths.get(binary.path, binary.path) for binary in listed}
+    owners = find_owners(host, set(real.values()), inventory, _interpreter_paths(python))
+    catalogue = Catalogue(real, similar)
+    described = [catalogue.root(r, seen.requires(r), r.binary in seen.loaded) for r in roots]
+    unseen = sorted(files.unknown.items())
+    gaps += [f"{path}: {reason}" for path, reason in unseen[:3]]
+    whole = not gaps
+    return Libraries(
+        status=status_of(gaps),
+        gaps=gaps,
+        loader=policy and Loader(kind=policy.kind, version=policy.version, arch=policy.arch),
+        files=Listing[Library](
+            complete=whole,
+            items=[describe(b, real[b], owners.get(real[b])) for b in catalogue.binaries],
+        ),
+        links=Listing[Link](complete=whole, items=catalogue.links),
+        roots=Listing[Root](complete=whole, items=sorted(described, key=lambda root: root.file)),
+        unmet=Listing[Unmet](complete=whole, items=list(map(catalogue.unmet, shortfalls))),
+        clashes=Listing[Clash](complete=whole, items=list(map(catalogue.clash, rivalries))),
+        overrides=Listing[Override](
+            complete=whole, items=list(map(catalogue.override, interpositions))
+        ),
+        trials=Listing[Trial](
+            complete=probing and len(tried) == len(plans), items=list(map(catalogue.trial, tried))
+        ),
+        process=_process(files, mapped, catalogue.positions(running)) if mapped else None,
+    )
+
+
+def _find_roots(
+    target: Target, python: Python, files: Files, wheels: Wheels
+) -> tuple[list[Opened], list[str]]:
+    surroundings = Surroundings(target.environ, target.cwd)
+    roots, gaps = [], []
+    if python.real_executable:
+        try:
+            roots = python_roots(files, wheels, python, surroundings)
+        except UnknownLoader as error:
+            gaps.append(str(error))
+    elif python.status != "skipped":
+        gaps.append("the interpreter's program is not known")
+    interpreter = roots[0] if roots else None
+    named, unpredicted = binary_roots(files, target.binaries, surroundings, interpreter)
+    # A package's own file is judged with what its package loads first.
+    known = {root.binary for root in roots}
+    return [*roots, *(root for root in named if root.binary not in known)], gaps + unpredicted
+
+
+def _binaries(files: Files, paths: Iterable[str]) -> set[Binary]:
+    paths = list(paths)
+    files.look(paths)
+    return {binary for path in paths if (binary := files.get(path)) and not binary.elf.damage}
+
+
+def _learn_from_runtimes(seen: _Seen, files: Files, runtimes: Runtimes) -> set[Binary]:
+    items = runtimes.runtimes.items
+    loaded = _binaries(files, (path for each in items for path in each.libraries.items))
+    seen.loaded |= loaded
+    seen.on_import |= loaded
+    seen.importable |= {each.distribution or each.name for each in items if each.outcome == "ok"}
+    return loaded
+
+
+def _learn_from_trials(seen: _Seen, files: Files, tried: Sequence[Tried]) -> None:
+    for each in tried:
+        if each.on_import is not None:
+            seen.importable.add(each.steps[0].root.group)
+            seen.on_import |= _binaries(files, each.on_import)
+            seen.loaded |= seen.on_import
+        # After another package, a root may load that would not alone.
+        if len(each.steps) == 1:
+            seen.loaded |= _binaries(files, each.mapped)
+
+
+def _read_maps(target: Target, gaps: list[str]) -> dict[str, bool]:
+    if target.pid is None:
+        return {}
+    path = f"{target.proc}/maps"
+    texts = target.host.read_text([path])
+    gaps += texts.gaps()
+    return parse_mapped_code(texts.get(path, ""))
+
+
+def _process(files: Files, mapped: dict[str, bool], positions: list[int]) -> Process:
+    gone = [path for path, deleted in mapped.items() if deleted]
+    present = files.host.stat(gone)
+    return Process(
+        files=positions,
+        deleted=[path for path in gone if path not in present],
+        replaced=[path for path in gone if path in present],
+    )
+
+
+def _interpreter_paths(python: Python) -> list[str]:
+    folders = [entry.path for entry in python.path.items if entry.path.endswith("/lib-dynload")]
+    library = [f"{python.base_prefix}/lib/libpython"] if python.base_prefix else []
+    return [*folders, *library, *filter(None, [python.real_executable])]

@@ -1,0 +1,58 @@
+"""For a library that is not found: other versions of it, and copies that are off the path."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+
+from envprobe.collectors.libraries.roots import Opened, Wheels
+from envprobe.hosts.base import Host
+
+_MOST = 3
+_OFF_THE_PATH = (
+    "/usr/local/lib",
+    "/usr/local/lib64",
+    "/usr/local/cuda/lib64",
+    "/usr/lib/wsl/lib",
+    "/opt/rocm/lib",
+)
+
+
+def _stem(name: str) -> str:
+    """Without its version, or the hash that auditwheel adds."""
+    return re.sub(r"(-[0-9a-f]{8})*(-[\d.]+)?\.so.*", "", name)
+
+
+def find_similar(
+    host: Host, wheels: Wheels, roots: Sequence[Opened], prefixes: Iterable[str | None]
+) -> dict[str, list[str]]:
+    missing = [edge for root in roots for edge in root.load.edges if edge.loaded is None]
+    if not missing:
+        return {}
+    folders = [place.folder for edge in missing for place in edge.places if place.folder]
+    for home in {posixpath.dirname(edge.requester.path) for edge in missing}:
+        folders += [home, f"{posixpath.dirname(home)}/lib"]
+    folders += [*_OFF_THE_PATH, *(f"{prefix}/lib" for prefix in prefixes if prefix)]
+    real = set(host.realpath(folders).values())
+    wanted = {_stem(posixpath.basename(edge.name)) for edge in missing}
+    paths = [
+        f"{folder}/{entry.name}"
+        for folder, entries in host.entries(sorted(real)).items()
+        for entry in entries
+        if entry.kind == "file" and ".so" in entry.name and _stem(entry.name) in wanted
+    ]
+    paths += [path for path in wheels.owner if _stem(posixpath.basename(path)) in wanted]
+    similar = {}
+    for name in {edge.name for edge in missing}:
+        base = posixpath.basename(name)
+        passed = {c.path for edge in missing if edge.name == name for c in edge.passed_over}
+        related = {
+            path: own
+            for path in paths
+            if _stem(own := posixpath.basename(path)) == _stem(base)
+            and path not in passed
+            # Another package's private copy is of no use to this one.
+            and (own == base or not re.search(r"-[0-9a-f]{8}\.", own))
+        }
+        ranked = sorted(related, key=lambda p: (related[p] != base, p.endswith(".so"), len(p), p))
+        similar[name] = ranked[:_MOST]
+    return similar

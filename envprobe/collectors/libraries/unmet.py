@@ -1,0 +1,136 @@
+"""The symbols and versions that each root would lack, and the file that should have had them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from envprobe.binaries.mangling import nearest_exports
+from envprobe.collectors.libraries.roots import Opened, Wheels
+from envprobe.hosts.base import Host
+from envprobe.linker.binding import Symbols, missing_versions
+from envprobe.linker.files import Binary
+from envprobe.linker.process import Load
+
+MOST_NAMES = 5
+
+_PYTHON_API = re.compile(r"_?Py[A-Z_]")
+
+
+@dataclass(eq=False)
+class Shortfall:
+    kind: Literal["symbol", "version"]
+    needed_by: Binary
+    names: tuple[str, ...]
+    load: Load
+    """The first load in which it arose."""
+    provider: Binary | None = None
+    found_in: Binary | None = None
+    cxx_abi_differs: bool = False
+    after: Opened | None = None
+    roots: list[Opened] = field(default_factory=list)
+
+
+def series(version: str) -> str:
+    """`GLIBCXX` of `GLIBCXX_3.4.29`."""
+    return version.rstrip("0123456789._")
+
+
+def version_order(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d{1,9}", version))
+
+
+def shortfalls_of(root: Opened, load: Load, symbols: Symbols, wheels: Wheels) -> list[Shortfall]:
+    """`load` is the root's own, or what it would come to in another process."""
+    found = []
+    for gap in missing_versions(load):
+        names = tuple(sorted(gap.names, key=version_order, reverse=True))
+        losers = [lost for winner, lost in _contests(load) if winner is gap.provider]
+        better = next((lost for lost in losers if set(names) <= set(lost.elf.versions)), None)
+        found.append(Shortfall("version", gap.needed_by, names, load, gap.provider, better))
+    if found:
+        # The loader stops there, and the symbols of those versions would only repeat it.
+        return found
+    for gap in symbols.unbound(load):
+        left = set(gap.names)
+        if root.kind != "program":
+            left -= _supplied_by_opener(root, load, left, symbols, wheels)
+        if left:
+            shortfall = Shortfall("symbol", gap.needed_by, tuple(sorted(left)), load)
+            for winner, lost in _contests(load):
+                if left & symbols.defined_by(lost) and shortfall.found_in is None:
+                    shortfall.provider = winner
+                    shortfall.found_in = lost if left <= symbols.defined_by(lost) else None
+            found.append(shortfall)
+    return found
+
+
+def _contests(load: Load) -> list[tuple[Binary, Binary]]:
+    """Each file that was taken, with each usable copy of it that was not."""
+    return [
+        (edge.loaded.binary, copy.binary)
+        for edge in load.edges
+        if edge.loaded is not None
+        for copy in edge.passed_over
+        if load.process.usable(copy.binary)
+    ]
+
+
+def _supplied_by_opener(
+    root: Opened, load: Load, names: set[str], symbols: Symbols, wheels: Wheels
+) -> set[str]:
+    """Python code may first open any library of its own, or of a dependency, with RTLD_GLOBAL."""
+    if root.kind == "library":
+        return set() if root.inside else set(filter(_PYTHON_API.match, names))
+    supplied: set[str] = set()
+    for binary in wheels.within_reach(root.distribution) if root.kind != "interpreter" else ():
+        present = load.process.names.get(binary.elf.soname or "")
+        if present is None or present.binary is binary:
+            supplied |= names & symbols.defined_by(binary)
+    return supplied
+
+
+def merged(pairs: Iterable[tuple[Opened, Shortfall]]) -> list[Shortfall]:
+    """One shortfall for all the roots that share it."""
+    distinct: dict[tuple[object, ...], Shortfall] = {}
+    for root, each in pairs:
+        key = (each.needed_by, each.names, each.provider, each.after)
+        distinct.setdefault(key, each).roots.append(root)
+    return list(distinct.values())
+
+
+def infer_providers(host: Host, shortfalls: Sequence[Shortfall]) -> None:
+    """A symbol does not say whose it is. Its version does, or else the nearest name exported."""
+    asked = {each: _dependencies(each) for each in shortfalls if each.kind == "symbol"}
+    if not asked:
+        return
+    names = sorted({n.partition("@")[0] for each in asked for n in each.names[:MOST_NAMES]})
+    paths = {binary.path for binaries in asked.values() for binary in binaries}
+    answers = host.scan(sorted(paths), nearest_exports, names)
+    nearest = {path: dict(zip(names, found, strict=True)) for path, found in answers.items()}
+    for each, binaries in asked.items():
+        own = [name.partition("@")[0] for name in each.names[:MOST_NAMES]]
+        relatives = {b: [nearest[b.path][n] for n in own] for b in binaries if b.path in nearest}
+        each.provider = each.provider or _named_by_version(each)
+        if each.provider is None and relatives:
+            best = max(relatives, key=lambda b: sum(r.shared for r in relatives[b]))
+            each.provider = best if any(r.shared for r in relatives[best]) else None
+        if each.provider in relatives:
+            each.cxx_abi_differs = any(r.other_string_abi for r in relatives[each.provider])
+
+
+def _dependencies(shortfall: Shortfall) -> list[Binary]:
+    loaded = shortfall.load.process.members.get(shortfall.needed_by)
+    direct = [each.binary for each in loaded.needs] if loaded else []
+    if any(map(_PYTHON_API.match, shortfall.names)):
+        direct += [each.binary for each in shortfall.load.process.global_scope]
+    return list(dict.fromkeys(filter(None, (*direct, shortfall.provider))))
+
+
+def _named_by_version(shortfall: Shortfall) -> Binary | None:
+    versions = {name.partition("@")[2] for name in shortfall.names}
+    for need in shortfall.needed_by.elf.version_needs:
+        provider = shortfall.load.process.names.get(need.library)
+        if need.version in versions and provider is not None:
+            return provider.binary
+    return None

@@ -1,0 +1,36 @@
+"""Load native code as a workload would, one step after another, and say how far that got."""
+
+import ctypes
+import importlib
+import os
+from typing import Any, Dict, List
+
+from envprobe.probes.channel import emit, stage
+
+
+def main(steps: List[Dict[str, Any]]) -> None:
+    for index, step in enumerate(steps):
+        stage("package")
+        for package in step["packages"]:
+            importlib.import_module(package)
+        if index == 0:
+            emit(on_import=_mapped())
+        stage("root")
+        if step.get("module"):
+            importlib.import_module(step["module"])
+        elif step.get("path"):
+            ctypes.CDLL(step["path"])
+        if step.get("openmp"):
+            # A runtime looks for a rival when it is first used, not when it is loaded.
+            stage("call")
+            ctypes.CDLL(step["openmp"]).omp_get_max_threads()
+        emit(passed=index + 1, mapped=_mapped())
+
+
+def _mapped() -> List[str]:
+    try:
+        with open("/proc/self/maps", "rb") as maps:
+            rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
+    except OSError:
+        return []
+    return sorted({os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1]})
