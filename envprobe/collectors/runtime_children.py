@@ -19,7 +19,7 @@ PROBE_MEMORY = 1024**3
 _MOST_AT_ONCE = 6
 
 # A probe sends nothing, leaves nothing behind, and does not take the GPU's memory from others.
-_VARIABLES = {
+QUIET_VARIABLES = {
     "CI": "true",  # openvino-telemetry's switch
     "ORT_DISABLE_TELEMETRY": "1",
     "KERAS_HOME": "/dev/null/keras",  # or importing Keras writes ~/.keras/keras.json
@@ -49,7 +49,7 @@ def runtime_command(
         f"runtimes.{RUNTIMES[module].probe}",
         {"module": module, "driver_deadline": target.driver_deadline, **arguments},
         deadline=target.runtime_deadline,
-        variables={**_VARIABLES, **(variables or {})},
+        variables={**QUIET_VARIABLES, **(variables or {})},
     )
     if command is None:
         raise ValueError("there is no Python to probe with")

@@ -126,7 +126,7 @@ def _failed_backend(runtime: Runtime, backend: Backend) -> Iterator[Problem]:
         return
     wrong = (failure.error or "").startswith("WrongAnswer")
     serious = wrong or failure.kind in ("signal", "exit")
-    # A build lists its providers whatever the machine holds. A device is listed because it is there.
+    # A build lists its providers whatever the machine holds, but only devices that are there.
     if backend in runtime.providers.items and failure.kind == "error" and not wrong:
         return
     said = failure.error or last_words(failure)

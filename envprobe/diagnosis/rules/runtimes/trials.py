@@ -22,7 +22,7 @@ from envprobe.report.document import Report
 # Operators that an application brings along, and that a trial therefore lacks.
 _BROUGHT_ALONG = re.compile(
     r"unresolved custom op|Select TensorFlow op|is not a registered function/op"
-    r"|unsupported opset: extension|EPContext",
+    r"|unsupported opset: extension|No conversion rule found|EPContext",
     re.IGNORECASE,
 )
 # The part of an error that says where in the runtime's sources it was raised.
