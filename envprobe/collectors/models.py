@@ -70,7 +70,7 @@ def collect_models(target: Target) -> Models:
         if not any(candidate.path.startswith(folder) for candidate in plans):
             gaps.append(f"{folder}: no model in a known format was found in it")
     gaps += files.gaps()
-    models.sort(key=lambda model: (model.name, model.path))
+    models = sorted(_named_apart(models), key=lambda model: model.name)
     listing = Listing[ModelFile](complete=complete, items=models)
     return Models(status=status_of(gaps), gaps=gaps, files=listing)
 
@@ -156,6 +156,19 @@ def _folder(files: "_Files", folder: str, wanted: list[Wanted], names: list[str]
     if config.weights_size and not has_weights:
         parts.append(Part(name="model.safetensors", state="missing"))
     return describe(folder, posixpath.basename(folder) + "/", folder, parts, [config], "folder")
+
+
+def _named_apart(models: list[ModelFile]) -> list[ModelFile]:
+    """Models of one name take as many of their folders' names as it takes to tell them apart."""
+    renamed = []
+    for model in models:
+        rivals = [m.path for m in models if m.name == model.name and m.path != model.path]
+        name = model.name
+        folders = model.path.removesuffix(name.rstrip("/")).split("/")[:-1]
+        while folders and any(path.endswith("/" + name.rstrip("/")) for path in rivals):
+            name = f"{folders.pop()}/{name}"
+        renamed.append(model.model_copy(update={"name": name}))
+    return renamed
 
 
 class _Files:

@@ -19,7 +19,7 @@ from sklearn.utils import all_estimators
 NAMES = """
 DecisionTreeClassifier DecisionTreeRegressor GradientBoostingClassifier GradientBoostingRegressor
 HistGradientBoostingClassifier HistGradientBoostingRegressor IsolationForest LogisticRegression
-SGDClassifier SGDRegressor SVC SVR KNeighborsClassifier KMeans PCA MLPClassifier MLPRegressor
+SGDClassifier SGDRegressor SVC SVR KMeans PCA MLPClassifier MLPRegressor
 GaussianNB MultinomialNB SimpleImputer OneHotEncoder OrdinalEncoder StandardScaler MinMaxScaler
 """
 

@@ -1,6 +1,25 @@
 """Rules about models."""
 
 from envprobe.diagnosis.problem import PairRule, SingleRule
+from envprobe.diagnosis.rules.models import (
+    compiled,
+    differences,
+    files,
+    operators,
+    pickles,
+    versions,
+)
 
-RULES: tuple[SingleRule, ...] = ()
-PAIR_RULES: tuple[PairRule, ...] = ()
+RULES: tuple[SingleRule, ...] = (
+    files.stand_in,
+    files.truncated,
+    files.part_missing,
+    files.damaged,
+    versions.onnx_version,
+    versions.tflite_op_version,
+    versions.openvino_version,
+    pickles.pickle_version,
+    compiled.compiled_model,
+    operators.custom_operator,
+)
+PAIR_RULES: tuple[PairRule, ...] = (compiled.copied_model, differences.differs)

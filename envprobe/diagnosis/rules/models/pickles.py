@@ -1,0 +1,267 @@
+"""Pickles, which hold the names of classes and the private state of one release of them."""
+
+import re
+import sys
+from collections.abc import Iterator
+from functools import cache
+
+from envprobe.diagnosis.facts.models import key
+from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, rule
+from envprobe.diagnosis.rules.models.readers import data, release_of, spelled
+from envprobe.diagnosis.rules.models.spares import cause, confidence, where
+from envprobe.diagnosis.wording import listed, shell
+from envprobe.report.document import Report
+from envprobe.report.models import ModelFile
+
+# Modules that are libraries, and so cannot be the program's own code, with their distributions.
+_LIBRARIES = {
+    **{
+        name: name
+        for name in [
+            "catboost",
+            "cloudpickle",
+            "dill",
+            "fastai",
+            "gensim",
+            "keras",
+            "lightgbm",
+            "numpy",
+            "omegaconf",
+            "pandas",
+            "prophet",
+            "pyarrow",
+            "scipy",
+            "statsmodels",
+            "timm",
+            "torch",
+            "torchvision",
+            "transformers",
+            "xgboost",
+        ]
+    },
+    "category_encoders": "category-encoders",
+    "imblearn": "imbalanced-learn",
+    "joblib": "joblib",
+    "pytorch_lightning": "pytorch-lightning",
+    "sklearn": "scikit-learn",
+    "ultralytics": "ultralytics",
+}
+# Python 2's names, which pickle translates; TorchScript's; and scikit-learn's Cython loss module.
+_ALWAYS_THERE = {"__builtin__", "copy_reg", "exceptions", "__torch__", "_loss"}
+_FIRST_PYTHON = {4: (3, 4), 5: (3, 8)}
+_NOT_FOUND = r"No module named '{}"
+_SKLEARN_SIGNS = (
+    r"incompatible dtype|No module named '(sklearn\.|_loss)|Can't get attribute .*sklearn",
+    r"(?s)sklearn.*AttributeError|__pyx_unpickle|__setstate__|__cinit__",
+)
+
+
+@rule("pickle-version")
+def pickle_version(report: Report) -> Results:
+    """A pickled model needs other packages, or other releases of them, than are installed.
+
+    A pickle names the module of every class in it and stores each object's private state. It loads
+    only where those modules exist, and works only where that state still means the same.
+    scikit-learn records its release in each estimator and supports no other. The pickle's opcodes
+    are read; it is never loaded.
+
+    It is likely where a library or module is absent, the protocol is too new, or these estimators
+    were measured to fail between the two releases. Any other difference of release is possible, as
+    is an unknown module, which may be the program's own. Install what wrote the pickle, or save the
+    model again in a portable format.
+    """
+    for model in report.models.files.items:
+        if model.format in ("pickle", "torch") and model.intact:
+            yield from _scikit_learn(model, report)
+            yield from _moved_modules(model, report)
+            yield from _interpreter(model, report)
+            yield from _absent_modules(model, report)
+
+
+def _scikit_learn(model: ModelFile, report: Report) -> Iterator[Problem]:
+    saved = model.saved_with.get("scikit-learn")
+    package = report.packages.active().get("scikit-learn")
+    if not saved or not package or not package.version:
+        return
+    then, now = release_of(saved)[:2], release_of(package.version)[:2]
+    if then == now or not then or not now:
+        return
+    broken = [module for module in model.modules.items if _breaks(module, then, now)]
+    explanation = "A pickle holds each estimator's private state, which changes between releases. "
+    if broken:
+        explanation += f"That of {listed(broken, 2)} does not carry from the one to the other."
+    else:
+        explanation += "It may load with a warning, and then fail or predict differently."
+    yield _problem(
+        model,
+        report,
+        "scikit-learn",
+        certain=bool(broken),
+        title=f"{model.name} was pickled by scikit-learn {saved}, "
+        f"but {package.version} is installed",
+        explanation=explanation,
+        remedy=f"pip install {shell('scikit-learn==' + saved)}, or train and save the model again "
+        "with the installed release.",
+        fact=f"{model.name} records _sklearn_version {saved}",
+        signs=_SKLEARN_SIGNS,
+    )
+
+
+def _breaks(module: str, then: tuple[int, ...], now: tuple[int, ...]) -> bool:
+    # The layout of a tree's nodes gained a field in 1.3, and is checked on loading.
+    if module == "sklearn.tree._tree" and min(then, now) < (1, 3) <= max(then, now):
+        return True
+    return spelled(then) in _measured_breaks().get(module, {}).get(spelled(now), "").split()
+
+
+@cache
+def _measured_breaks() -> dict[str, dict[str, str]]:
+    breaks: dict[str, dict[str, str]] = data("pickle_breaks.json")["modules"]
+    return breaks
+
+
+def _moved_modules(model: ModelFile, report: Report) -> Iterator[Problem]:
+    installed = report.packages.active()
+    modules = model.modules.items
+    version = installed["numpy"].version if "numpy" in installed else None
+    release = release_of(version)
+    # From 1.26.1, NumPy 1 has stubs for these, and for no other module of numpy._core.
+    stubs = ("multiarray", "umath", "_multiarray_umath", "_dtype", "_dtype_ctypes", "_internal")
+    absent = [
+        module
+        for module in modules
+        if module.startswith("numpy._core.")
+        and (release < (1, 26, 1) or module.removeprefix("numpy._core.") not in stubs)
+    ]
+    if absent and release[:1] == (1,):
+        yield _problem(
+            model,
+            report,
+            "numpy",
+            title=f"{model.name} was pickled with NumPy 2, but NumPy {version} is installed",
+            explanation=f"The pickle imports {absent[0]}, which NumPy 1 has under another name.",
+            remedy="pip install 'numpy>=2', or save the model again under NumPy 1.",
+            fact=f"{model.name} imports {listed(absent)}",
+            signs=(_NOT_FOUND.format(r"numpy\._core"),),
+        )
+    version = installed["pandas"].version if "pandas" in installed else None
+    if "pandas.core.indexes.numeric" in modules and release_of(version) >= (2,):
+        yield _problem(
+            model,
+            report,
+            "pandas",
+            title=f"{model.name} was pickled with pandas 1, but pandas {version} is installed",
+            explanation="The pickle imports pandas.core.indexes.numeric, which pandas 2 removed. "
+            "Only pandas.read_pickle translates it.",
+            remedy="Load it with pandas.read_pickle, or pip install 'pandas<2'.",
+            fact=f"{model.name} imports pandas.core.indexes.numeric",
+            signs=(_NOT_FOUND.format(r"pandas\.core\.indexes\.numeric"),),
+        )
+
+
+def _interpreter(model: ModelFile, report: Report) -> Iterator[Problem]:
+    version = report.python.version
+    python = release_of(version)
+    protocol = model.format_version or 0
+    if python and python < _FIRST_PYTHON.get(protocol, ()):
+        yield _problem(
+            model,
+            report,
+            "python",
+            title=f"{model.name} uses pickle protocol {protocol}, "
+            f"which Python {version} cannot read",
+            explanation=f"The protocol came with Python {spelled(_FIRST_PYTHON[protocol])}.",
+            remedy=f"Use a newer Python, or save the model again with protocol={protocol - 1}.",
+            fact=f"{model.name} has protocol {protocol}",
+            signs=("unsupported pickle protocol",),
+        )
+    elif python and python < (3, 13) and "pathlib._local" in model.modules.items:
+        yield _problem(
+            model,
+            report,
+            "python",
+            title=f"{model.name} holds a path pickled by Python 3.13, which {version} cannot read",
+            explanation="Python 3.13 pickles paths under pathlib._local, which no earlier one has.",
+            remedy="Use Python 3.13, or save the model again with its paths as strings.",
+            fact=f"{model.name} imports pathlib._local",
+            signs=(_NOT_FOUND.format(r"pathlib\._local"),),
+        )
+    flavour, platform = model.built_for.get("paths"), report.python.platform
+    if flavour and platform and (flavour == "windows") != platform.startswith("win"):
+        kind = f"{flavour.capitalize()}Path"
+        yield _problem(
+            model,
+            report,
+            "paths",
+            title=f"{model.name} holds a {kind}, which cannot be made on {platform}",
+            explanation="It was saved on another kind of system, with a path object inside it.",
+            remedy="Save the model again with its paths as strings.",
+            fact=f"{model.name} imports pathlib.{kind}",
+            signs=(r"cannot instantiate '(Windows|Posix)Path'",),
+        )
+
+
+def _absent_modules(model: ModelFile, report: Report) -> Iterator[Problem | Undecided]:
+    installed = report.packages.active()
+    there = {*sys.stdlib_module_names, *_ALWAYS_THERE}
+    for name, package in installed.items():
+        there.update(package.modules or (), [name.replace("-", "_")])
+    tops = {module.partition(".")[0] for module in model.modules.items}
+    absent = sorted(top for top in tops - there if _LIBRARIES.get(top) not in installed)
+    if absent and not report.packages.distributions.complete:
+        yield Undecided("the full list of packages")
+        return
+    for top in absent:
+        library = _LIBRARIES.get(top)
+        if library:
+            title = f"{model.name} needs {library}, which is not installed"
+            remedy = f"pip install {library}, in the release that saved the model."
+        elif top == "__main__":
+            title = f"{model.name} holds a class or function of the script that saved it"
+            remedy = "Define or import it under the same name in the script that loads the model."
+        else:
+            title = f"{model.name} needs the module {top}, which no installed package has"
+            remedy = f"Install the package that has {top}, or put that code on the module path."
+        yield _problem(
+            model,
+            report,
+            library or top,
+            certain=library is not None,
+            title=title,
+            explanation="A pickle holds only the names of its classes, and has to import them.",
+            remedy=remedy,
+            fact=f"{model.name} imports {top}",
+            signs=(rf"(No module named|Can't get attribute .*) '{re.escape(top)}\b",),
+        )
+
+
+def _problem(
+    model: ModelFile,
+    report: Report,
+    culprit: str,
+    *,
+    title: str,
+    explanation: str,
+    remedy: str,
+    fact: str,
+    signs: tuple[str, ...],
+    certain: bool = True,
+) -> Problem:
+    evidence = [Evidence(fact, where(model))]
+    if package := report.packages.active().get(culprit):
+        place = f"packages.distributions[{culprit}]"
+        evidence.append(Evidence(f"{culprit} {package.version} is installed", place))
+    other = {"python": "python.version", "paths": "python.platform"}.get(culprit)
+    return Problem(
+        subject=model.name,
+        culprit=culprit,
+        confidence=confidence(model, report, certain=certain),
+        title=title,
+        explanation=explanation,
+        remedy=remedy,
+        evidence=tuple(evidence),
+        cause=cause(model),
+        signs=signs,
+        contrast=(other or f"packages.{culprit}", key(model, "saved_with")),
+        weight=4,
+    )
