@@ -134,7 +134,7 @@ class Accelerators(Section):
     """Of the system's installation. Wheels bring their own."""
     code: Listing[GpuCode] = Listing[GpuCode]()
     cudnn_majors: Listing[int] = Listing[int]()
-    """Of the copies of cuDNN that are installed. Looked for only if some library links one."""
+    """Of the copies of cuDNN that are installed. Looked for only if some library uses CUDA."""
 
     def driver(self, api: Api) -> Driver:
         return next((driver for driver in self.drivers if driver.api == api), Driver(api=api))

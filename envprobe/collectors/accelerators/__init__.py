@@ -1,22 +1,50 @@
 """The accelerators section: hardware, drivers, and the GPU code in packages."""
 
+import re
+
+from envprobe.collectors.accelerators.code import collect_code
 from envprobe.collectors.accelerators.drivers import collect_drivers
 from envprobe.collectors.accelerators.hardware import collect_hardware
+from envprobe.collectors.accelerators.nvidia import collect_cudnn, collect_nvidia
 from envprobe.collectors.inventory import Inventory
 from envprobe.collectors.target import Target
 from envprobe.parsers.gpu.merge import with_drivers
-from envprobe.report.accelerators import Accelerators, Device
+from envprobe.parsers.gpu.releases import with_release
+from envprobe.report.accelerators import Accelerators, Device, Nvidia
 from envprobe.report.base import Listing, status_of
 
 
 def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
-    hardware, gaps = collect_hardware(target.host)
+    hardware, hardware_gaps = collect_hardware(target.host)
     drivers, driver_gaps = collect_drivers(target)
-    devices = with_drivers(hardware.items, drivers)
-    gaps += driver_gaps
+    code, code_gaps = collect_code(target, inventory)
+    asked = {driver.api: driver for driver in drivers}
+    nvidia = collect_nvidia(target, asked["cuda"], asked["nvml"])
+    devices = [_with_nvidia(device, nvidia) for device in with_drivers(hardware.items, drivers)]
+    uses_cuda = any(each.cuda_major or each.cudnn_major for each in code.items)
+    gaps = [*hardware_gaps, *driver_gaps, *code_gaps]
     return Accelerators(
         status=status_of(gaps),
         gaps=gaps,
         devices=Listing[Device](complete=hardware.complete, items=devices),
         drivers=drivers,
+        nvidia=nvidia,
+        rocm_version=_rocm_version(target),
+        code=code,
+        cudnn_majors=collect_cudnn(target, inventory) if uses_cuda else Listing[int](),
     )
+
+
+def _with_nvidia(device: Device, nvidia: Nvidia | None) -> Device:
+    """NVIDIA's two halves share one version, so the kernel's serves when no interface gave it."""
+    version = nvidia.kernel_version if nvidia else None
+    served = device.kernel_driver == "nvidia" or "cuda" in device.apis
+    if version and served and not device.driver_version:
+        return with_release(device, version)
+    return device
+
+
+def _rocm_version(target: Target) -> str | None:
+    path = f"{target.environ.get('ROCM_PATH') or '/opt/rocm'}/.info/version"
+    match = re.match(r"\d+\.\d+\.\d+", target.host.read_text([path], 100).get(path, ""))
+    return match[0] if match else None

@@ -49,6 +49,9 @@ def facts(report: Report) -> FactStream:
         yield from _nvidia_facts(section.nvidia)
     if section.rocm_version:
         yield Fact("accelerators.rocm_version", "ROCm", section.rocm_version, "version")
+    if section.cudnn_majors.complete:
+        majors = tuple(map(str, section.cudnn_majors.items))
+        yield Fact("accelerators.cudnn_majors", "cuDNN installed", majors, "set")
     yield from _code_facts(section.code.items)
 
 
@@ -138,8 +141,8 @@ def _device_facts(kind: str, devices: list[Device], complete: bool) -> FactStrea
         return
     general = f"{prefix}.vendor"
     models = ", ".join(sorted({title_of(device) for device in devices}))
-    # With no name, the PCI number stands in, which cannot be compared with another side's name.
-    named = all(device.model or device.name for device in devices)
+    # A PCI number, the kernel's bare "Mali" or a name cut short does not compare with a whole one.
+    named = all(d.model or (d.apis and d.name and "..." not in d.name) for d in devices)
     yield Fact(f"{prefix}.model", noun, models if named else None, where=where)
     for field, label, sort in _DEVICE_FIELDS:
         values = sorted({value for device in devices if (value := getattr(device, field))})
@@ -156,7 +159,9 @@ def _device_facts(kind: str, devices: list[Device], complete: bool) -> FactStrea
     if complete:
         yield Fact(f"{prefix}.count", f"{noun}s", len(devices), "number", where, "", general)
     if any(node.access for device in devices for node in device.nodes or ()):
-        access = _closed_nodes(devices) or "allowed"
+        # A container is shown all of its host's GPUs, and given some.
+        given = [device for device in devices if device.apis or not _closed_nodes([device])]
+        access = "allowed" if given else _closed_nodes(devices)
         yield Fact(f"{prefix}.access", f"{noun} access", access, "text", where, "", general)
 
 

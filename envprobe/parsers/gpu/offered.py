@@ -120,7 +120,8 @@ def rocm_device(
     memory: int | None = None,
 ) -> ApiDevice:
     device = ApiDevice(
-        name=name or target,
+        # With no list of products, ROCm gives the PCI number for a name.
+        name=target if not name or name.startswith("Device ") else name,
         vendor="AMD",
         target=target,
         memory=memory,

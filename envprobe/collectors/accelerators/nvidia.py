@@ -1,0 +1,85 @@
+"""NVIDIA's kernel module, the `libcuda` that a process would load, and the copies of cuDNN."""
+
+import posixpath
+import re
+
+from envprobe.collectors.inventory import Inventory
+from envprobe.collectors.target import Target
+from envprobe.linker import UnknownLoader, find_library
+from envprobe.parsers.gpu.kernel import parse_nvidia_version, parse_tegra_release
+from envprobe.report.accelerators import Driver, LibcudaKind, Nvidia
+from envprobe.report.base import Listing
+
+_VERSION = "/proc/driver/nvidia/version"
+_TEGRA = "/etc/nv_tegra_release"
+_LIBCUDA = "libcuda.so.1"
+_CUDNN_MAJORS = range(7, 12)
+# Only the folder tells these apart: a compat libcuda is an ordinary driver's, packaged for images.
+_KINDS: tuple[tuple[str, LibcudaKind], ...] = (
+    (r"/stubs/[^/]*$", "stub"),
+    (r"/(cuda[^/]*/compat|cuda-compat[^/]*)(/lib[^/]*)?/[^/]*$", "compat"),
+    (r"^/usr/lib/wsl/", "wsl"),
+    (r"-linux-gnu\w*/(tegra|nvidia)/libcuda\.so\.1\.1$", "tegra"),
+)
+
+
+def collect_nvidia(target: Target, cuda: Driver, nvml: Driver) -> Nvidia | None:
+    """None if there is no trace of NVIDIA's driver."""
+    texts = target.host.read_text([_VERSION, _TEGRA], 4096)
+    parts = (
+        parse_nvidia_version(texts.get(_VERSION, "")),
+        parse_tegra_release(texts.get(_TEGRA, "")),
+    )
+    facts = {
+        name: value
+        for part in parts
+        if part and part.nvidia
+        for name, value in part.nvidia.model_dump(exclude_none=True).items()
+    }
+    libcuda = cuda.library
+    if libcuda is None and cuda.outcome != "absent":
+        libcuda = (_resolve(target, [_LIBCUDA]) or {}).get(_LIBCUDA)
+    kind = None
+    if cuda.error == "CUDA_ERROR_STUB_LIBRARY":
+        kind = "stub"
+    elif libcuda:
+        kind = next((kind for pattern, kind in _KINDS if re.search(pattern, libcuda)), "driver")
+    found = {
+        "kernel_version": nvml.version,
+        "nvml_version": _version_in_name(nvml.library),
+        "libcuda": libcuda,
+        "libcuda_kind": kind,
+        "libcuda_version": _version_in_name(libcuda),
+        "cuda_version": cuda.version,
+        **facts,
+    }
+    return Nvidia.model_validate(found) if any(found.values()) else None
+
+
+def collect_cudnn(target: Target, inventory: Inventory) -> Listing[int]:
+    """A wheel's copy counts even off the loader's path, as runtimes load it by hand."""
+    resolved = _resolve(target, [f"libcudnn.so.{major}" for major in _CUDNN_MAJORS])
+    paths = [*inventory.native_files, *inventory.conda_files, *(resolved or ())]
+    majors = {int(m[1]) for path in paths if (m := re.search(r"\blibcudnn\.so\.(\d+)", path))}
+    complete = resolved is not None and inventory.packages.distributions.complete
+    return Listing[int](complete=complete, items=sorted(majors))
+
+
+def _resolve(target: Target, sonames: list[str]) -> dict[str, str] | None:
+    """The real file behind each name that is found. None if the loader's ways are not known."""
+    host = target.host
+    named = target.python or next(iter(target.binaries), None)
+    # A wrapper script is no program for the loader, so the system's own ways are tried next.
+    for program in dict.fromkeys([host.realpath([named]).get(named) if named else None, None]):
+        try:
+            found = find_library(host, sonames, target.environ, program=program, cwd=target.cwd)
+        except UnknownLoader:
+            continue
+        real = host.realpath(each.path for each in found.values())
+        return {name: real.get(each.path, each.path) for name, each in found.items()}
+    return None
+
+
+def _version_in_name(path: str | None) -> str | None:
+    match = re.search(r"\.so\.(\d{3}\.\d+(?:\.\d+)?)$", posixpath.basename(path or ""))
+    return match[1] if match else None
