@@ -117,12 +117,14 @@ def _as_process_finds(
 ) -> Cpu:
     process_arch = chips.process_arch(process.machine, process.bits)
     family = arch_family(process_arch)
-    asked = parse_cpuid(process.cpuid, process.xcr0) if process.cpuid else None
+    # macOS turns a thread's AVX-512 registers on only when it first uses them.
+    xcr0 = None if process.system == "Darwin" else process.xcr0
+    asked = parse_cpuid(process.cpuid, xcr0) if process.cpuid else None
     emulation = _emulation(arch, family, process, asked)
     # A whole emulated machine has a kernel that describes it truly.
     signature = hypervisor_signature(process.cpuid or ())
     if emulation != "none" and not (asked and asked.name == cpu.name and "TCG" in signature):
-        guest = asked or _emulated(files, process, family)
+        guest = asked or _emulated(arch, files, process, family)
         cpu = guest.model_copy(update={"online": cpu.online, "offline": cpu.offline})
         if not cpu.features.items:
             gaps.append("the emulated processor's features could not be read")
@@ -149,13 +151,15 @@ def _emulation(arch: str | None, family: str, process: Process, asked: Cpu | Non
     return "an emulator" if arch and arch_family(arch) != family else "none"
 
 
-def _emulated(files: Answers[str], process: Process, family: str) -> Cpu:
+def _emulated(arch: str | None, files: Answers[str], process: Process, family: str) -> Cpu:
     """Newer emulators make up a cpuinfo. Older ones show the host's, and only auxv is true."""
     shown = process.files.get(_CPUINFO) or ""
     guest = parse_cpuinfo(shown)
     if guest and guest.arch and arch_family(guest.arch) == family != "x86":
         kernel = parse_cpuinfo(files.get(_CPUINFO, ""))
-        if kernel is None or (guest.name, guest.features) != (kernel.name, kernel.features):
+        same = kernel and (guest.name, guest.features) == (kernel.name, kernel.features)
+        # If envprobe is emulated as well, the two agree although both are made up.
+        if not same or (arch and arch_family(arch) != family):
             return guest.model_copy(update={"soc": None, "board": None})
     return Cpu(features=_hwcaps(process, family))
 

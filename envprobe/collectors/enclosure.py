@@ -85,5 +85,6 @@ def virtualization(files: Answers[str], kernel: str, build: str, signature: str)
         return "none"
     named = next((name for mark, name in _FIRMWARE.items() if mark in firmware), None)
     if named or flags:
-        return named or "unidentified"
+        # QEMU's emulated processor hides the name of any hypervisor beneath it.
+        return named or (None if signature.startswith("TCG") else "unidentified")
     return "none" if _TREE in files else None

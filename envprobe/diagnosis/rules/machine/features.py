@@ -57,6 +57,16 @@ def _features(report: Report) -> set[str]:
     return names | _WITH_V8 if is_v8 and "asimd" in names else names
 
 
+def illegal_deaths(report: Report) -> dict[str, str]:
+    """For each runtime that died of SIGILL, the cause that its own finding goes by."""
+    runtimes = report.runtimes
+    failures = [(t.runtime, t.failure) for t in runtimes.trials.items]
+    for runtime in runtimes.runtimes.items:
+        own = (runtime.failure, runtime.late_failure, *(b.failure for b in runtime.backends))
+        failures += [(runtime.name, failure) for failure in own]
+    return {name: f"instructions:{name}" for name, f in failures if f and f.signal == "SIGILL"}
+
+
 def _evidence(report: Report, remark: str) -> tuple[Evidence, ...]:
     return (Evidence(f"{describe_cpu(report.cpu) or 'the CPU'}; {remark}", "cpu.features"),)
 
@@ -86,6 +96,7 @@ def _lacking(works: Report, fails: Report) -> Results:
         ),
         remedy=remedy,
         evidence=_evidence(fails, f"no {' '.join(names)}"),
+        covers=tuple(illegal_deaths(fails).values()),
         signs=(
             ILLEGAL_INSTRUCTION,
             r"Missing required CPU features|CPU ISA level is lower than required",
@@ -100,8 +111,10 @@ def _lacking(works: Report, fails: Report) -> Results:
 
 def _less_precise(works: Report, fails: Report) -> Results:
     ours, theirs = _features(fails), _features(works)
-    packages = fails.packages
-    openvino = any("openvino" in name for name in packages.active())
+    if any(trial.cure for trial in fails.runtimes.trials.items):
+        # An experiment has shown which setting matters.
+        return
+    openvino = any("openvino" in name for name in fails.packages.active())
     for precision, names in _LOW_PRECISION.items():
         gained = [name for name in names if name in ours]
         if not gained or theirs.intersection(names):
@@ -132,6 +145,9 @@ def _saturating(works: Report, fails: Report) -> Results:
 
     if not saturates(fails) or saturates(works) or not works.cpu.features.complete:
         return
+    if all(any(r.canary("int8") for r in each.runtimes.runtimes.items) for each in (works, fails)):
+        # It was measured, which is better than inferring it.
+        return
     quantized = [model.quantized for model in fails.models.files.items]
     if quantized and all(answer is False for answer in quantized):
         return
@@ -149,6 +165,7 @@ def _saturating(works: Report, fails: Report) -> Results:
             "session option session.x64quantprecision to 1."
         ),
         evidence=_evidence(fails, "has avx2, but neither avx512_vnni nor avx_vnni"),
+        cause="cpu:int8-saturation",
         contrast=("cpu.name", "cpu.level"),
         weight=7 if any(quantized) else -1,
     )

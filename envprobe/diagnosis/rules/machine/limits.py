@@ -165,8 +165,8 @@ _RESOURCES = (
         (r"No space left on device|No usable temporary directory",),
     ),
 )
-# Most systems' default, and so rarely the cause.
-_USUAL = {"limits.rlimits.nofile": 1024}
+# Common defaults, and so rarely the cause.
+_USUAL = {"limits.rlimits.nofile": 1024, "limits.rlimits.memlock": 65536}
 
 
 @pair_rule("tighter-limit")
@@ -225,7 +225,8 @@ def _problem(resource: _Resource, good: float, bad: float) -> Problem:
         evidence=(Evidence(title, resource.key),),
         signs=resource.signs,
         contrast=(resource.key,) if resource.key != "limits.temp_available" else (),
-        weight=-6 if _USUAL.get(resource.key) == bad else resource.weight,
+        only_if_seen=_USUAL.get(resource.key) == bad,
+        weight=resource.weight,
     )
 
 

@@ -1,9 +1,8 @@
 """The C library, the kernel's pages, and sandboxes."""
 
-import re
-
 from envprobe.diagnosis.facts.machine import describe_system
 from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
+from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import size
 from envprobe.report.document import Report
 
@@ -15,11 +14,6 @@ def _libc(report: Report) -> tuple[str | None, str]:
     if report.os.libc:
         return report.os.libc, report.os.libc_version or ""
     return report.python.libc, report.python.libc_version or ""
-
-
-def _release(version: str) -> tuple[int, int] | None:
-    match = re.match(r"(\d{1,2})\.(\d{1,2})\b", version)
-    return (int(match[1]), int(match[2])) if match else None
 
 
 @pair_rule("older-libc")
@@ -34,10 +28,10 @@ def older_libc(works: Report, fails: Report) -> Results:
     container of a newer one. Do not replace a system's glibc.
     """
     (kind, new), (other, old) = _libc(works), _libc(fails)
-    good, bad = _release(new), _release(old)
-    if kind is None or kind != other or good is None or bad is None or bad >= good:
+    good, bad = release(new)[:2], release(old)[:2]
+    if kind is None or kind != other or len(good) < 2 or len(bad) < 2 or bad >= good:
         return
-    between = "|".join(str(minor) for minor in range(bad[1] + 1, good[1] + 1))
+    between = "|".join(str(minor) for minor in range(bad[1] + 1, min(good[1], 200) + 1))
     yield Problem(
         subject="C library",
         confidence="possible",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from envprobe.diagnosis.facts.machine import describe_cpu
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
-from envprobe.diagnosis.rules.machine.features import ILLEGAL_INSTRUCTION
+from envprobe.diagnosis.rules.machine.features import ILLEGAL_INSTRUCTION, illegal_deaths
 from envprobe.diagnosis.rules.machine.platform import running_arch
 from envprobe.diagnosis.wording import clipped, listed, shell
 from envprobe.report.cpu import arch_family
@@ -148,13 +148,13 @@ _EFFECTS = (
     ),
 )
 
-# For each, the values that leave no GPU. NVIDIA's container toolkit leaves "void" behind when it
-# has passed devices in by other means, so that one proves nothing.
+# The vendor, and the values that leave no GPU. NVIDIA's container toolkit leaves "void" behind
+# when it has passed devices in by other means, so that one proves nothing.
 _HIDING = {
-    "CUDA_VISIBLE_DEVICES": r"|-\d.*|none|NoDevFiles",
-    "HIP_VISIBLE_DEVICES": r"-\d.*",
-    "ROCR_VISIBLE_DEVICES": r"|-\d.*",
-    "NVIDIA_VISIBLE_DEVICES": r"none",
+    "CUDA_VISIBLE_DEVICES": ("NVIDIA", r"|-\d.*|none|NoDevFiles"),
+    "HIP_VISIBLE_DEVICES": ("AMD", r"-\d.*"),
+    "ROCR_VISIBLE_DEVICES": ("AMD", r"|-\d.*"),
+    "NVIDIA_VISIBLE_DEVICES": ("NVIDIA", r"none"),
 }
 _NO_GPU = (
     r"no CUDA-capable device|No (CUDA|HIP) GPUs are available|CUDA_ERROR_NO_DEVICE",
@@ -179,7 +179,7 @@ def forced_instruction_set(report: Report) -> Results:
     OpenBLAS obeys OPENBLAS_CORETYPE, and PyTorch ATEN_CPU_CAPABILITY, without asking the
     processor, so the first such kernel dies of SIGILL. The setting usually comes with an image or
     a profile that was made for another machine. It is likely where a package that reads the
-    variable is installed, and possible otherwise.
+    variable is installed, confirmed if that died of SIGILL, and possible otherwise.
 
     Unset the variable: both libraries choose well by themselves.
     """
@@ -196,10 +196,11 @@ def forced_instruction_set(report: Report) -> Results:
             yield Undecided("the CPU's features")
             continue
         readers = tuple(p for p in switch.packages if p in report.packages.active())
+        deaths = [c for runtime, c in illegal_deaths(report).items() if runtime in switch.packages]
         yield Problem(
             subject=switch.reader,
             culprit=name,
-            confidence="likely" if readers else "possible",
+            confidence="confirmed" if deaths else "likely" if readers else "possible",
             title=f"{_setting(name, value)} forces {listed(missing)}, which this CPU lacks",
             explanation=(
                 f"{switch.reader} obeys it without asking the processor, so the first kernel that "
@@ -211,6 +212,7 @@ def forced_instruction_set(report: Report) -> Results:
                 Evidence(f"{describe_cpu(report.cpu)}; no {' '.join(missing)}", "cpu.features"),
             ),
             cause=f"variable:{name}",
+            covers=tuple(deaths),
             affects=readers,
             signs=(ILLEGAL_INSTRUCTION,),
             contrast=(f"variables.{name}", "cpu.name"),
@@ -247,10 +249,17 @@ def variable(works: Report, fails: Report) -> Results:
             remedy=_as_on_working_side(name, theirs),
             evidence=(_evidence(name, ours),),
             cause=f"variable:{name}",
+            covers=(f"gpu:{_HIDING[name][0]}",) if name in _HIDING else (),
             signs=effect.cures if ours is None else effect.signs,
+            only_if_seen=effect.weight < 0 or (name in _HIDING and _has_no_gpu(works)),
             contrast=(f"variables.{name}",),
             weight=effect.weight,
         )
+
+
+def _has_no_gpu(report: Report) -> bool:
+    devices = report.accelerators.devices
+    return devices.complete and not devices.items and not report.accelerators.nvidia
 
 
 def _as_on_working_side(name: str, value: str | None) -> str:
@@ -263,7 +272,7 @@ def _as_on_working_side(name: str, value: str | None) -> str:
 
 def _effect(name: str, theirs: str | None, ours: str | None) -> _Effect | None:
     def hides(value: str | None) -> bool:
-        return value is not None and re.fullmatch(_HIDING[name], value.strip()) is not None
+        return value is not None and re.fullmatch(_HIDING[name][1], value.strip()) is not None
 
     if name in _HIDING:
         hidden = hides(ours) and not hides(theirs)
