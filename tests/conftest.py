@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.environments import Environment
 from tests.shared import ABSENT, SHARED
 
 settings.register_profile(
@@ -14,3 +15,14 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip(ABSENT)
     return SHARED
+
+
+@pytest.fixture
+def env(tmp_path):
+    """An empty virtual environment."""
+    return Environment(tmp_path / "one")
+
+
+@pytest.fixture
+def other_env(tmp_path):
+    return Environment(tmp_path / "other")

@@ -51,15 +51,24 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield lambda step: None
         return
     from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
 
-    status = Console(stderr=True).status("Starting")
+    console = Console(stderr=True)
+    spinner = Spinner("dots" if console.encoding == "utf-8" else "line")
+    live = Live(spinner, console=console, transient=True, redirect_stdout=False)
     # Without a thread the spinner stands still, and the steps are still shown.
     with contextlib.suppress(RuntimeError):
-        status.start()
+        live.start()
+
+    def show(step: str) -> None:
+        spinner.update(text=step)
+        live.refresh()
+
     try:
-        yield status.update
+        yield show
     finally:
-        status.stop()
+        live.stop()
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from envprobe.collectors.failure import failure_of
 from envprobe.collectors.target import Target
-from envprobe.hosts.probing import Record, probe_answer, probe_command
+from envprobe.hosts.probing import TOO_OLD, Record, probe_answer, probe_command
 from envprobe.report.base import Failure, Listing, status_of
 from envprobe.report.python import PathEntry, PathKind, Python
 
@@ -16,6 +16,8 @@ _ATTEMPTS = (
     (("-E",), "it starts only without the PYTHON* variables, and was inspected without them"),
     (("-E", "-S"), "it starts only without sitecustomize and the code in .pth files"),
 )
+
+_DEADLINE = 30.0
 
 _WHEEL_ARCH = {"i386": "i686", "arm": "armv7l", "powerpc64le": "ppc64le", "powerpc64": "ppc64"}
 _ARCH_32 = {"x86_64": "i686", "aarch64": "armv7l", "armv8l": "armv7l"}
@@ -40,7 +42,7 @@ def collect_python(target: Target, chosen_because: str) -> Interpreter:
         command = probe_command(
             [target.python, *flags],
             "interpreter",
-            deadline=target.runtime_deadline / 4,
+            deadline=_DEADLINE,
             environ=target.launch_environ,
             cwd=target.cwd,
         )
@@ -58,9 +60,7 @@ def collect_python(target: Target, chosen_because: str) -> Interpreter:
                 frozenset(answer["unhideable"]),
                 answer["editable_modules"],
             )
-        if "SyntaxError" in (failure.output or "") and '"<string>"' in outcome.stderr.decode(
-            "ascii", "replace"
-        ):
+        if outcome.exit_code == TOO_OLD:
             gaps = ["it is older than Python 3.6, the oldest that can be inspected"]
             return Interpreter(Python(status="failed", gaps=gaps, executable=target.python))
         first_failure = first_failure or failure

@@ -72,7 +72,7 @@ def find_causes(found: Sequence[Found], fails: Report, works: Sequence[Report]) 
         (item.at(_RAISED[item.problem.confidence]) if at in raised else item, absorbed.get(at, []))
         for at, item in enumerate(mechanisms)
         if at in absorbed or not item.problem.only_if_seen
-    ] + [(symptom, []) for symptom in alone]
+    ] + [(symptom, []) for symptom in alone if not symptom.problem.only_if_seen]
 
     causes = [_cause(group, workload) for group in _by_cause(members)]
     return sorted(causes, key=lambda cause: (cause.rank, cause.lead.identity))

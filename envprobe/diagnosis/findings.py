@@ -30,7 +30,9 @@ def write_finding(
         if other.title not in said:
             said.add(other.title)
             first = other.evidence[0] if other.evidence else Evidence("", "")
-            others.append(side + _line(Evidence(other.title, first.where)))
+            # Of a symptom, the error's own words are the evidence.
+            text = first.text if other.symptom and first.text else other.title
+            others.append(side + _line(Evidence(text, first.where)))
     evidence += others[:_MOST_OTHERS]
     if others[_MOST_OTHERS:]:
         evidence.append(f"{side}and {counted(len(others[_MOST_OTHERS:]), 'more problem')} from it")

@@ -40,7 +40,8 @@ class Problem:
     """Regular expressions for the error text or signal name that it would produce. A symptom that
     shows one raises the confidence by a step, and becomes part of this finding."""
     only_if_seen: bool = False
-    """Too common to mention, unless a symptom shows one of its signs."""
+    """Too common to mention unless a symptom shows one of its signs. If it is itself a symptom,
+    it is no finding unless some problem accounts for it."""
     symptom: str = ""
     """Set, to its signal name, error and output, by a problem that only says that something was
     seen to fail. It stands as a finding of its own only if no other problem accounts for it."""

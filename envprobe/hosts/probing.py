@@ -13,7 +13,10 @@ from envprobe.probes.channel import MARKER
 Record = dict[str, Any]
 
 _ROOT = Path(__file__).parent.parent.parent
-_LOADER = "import sys;exec(sys.stdin.buffer.read())"
+TOO_OLD = 86
+"""The exit status of a Python older than 3.6."""
+
+_LOADER = f"import sys;sys.version_info<(3,6)and sys.exit({TOO_OLD});exec(sys.stdin.buffer.read())"
 _IMPORT = re.compile(
     r"^\s*from (envprobe\.(?:probes|binaries)[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE
 )

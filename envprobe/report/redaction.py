@@ -31,15 +31,19 @@ _URL = re.compile(
     r"(?P<scheme>(?<=\w)://)(?P<host>\[[\da-fA-F:.]+\]|[\w.-]*)(?P<rest>[^\s?#\"']*)"
     r"(?P<query>[?#][^\s\"']*)?"
 )
-_LOGIN = re.compile(r"(?<=://)(?:[^\s/@:]*:(?!\d+/)[^\s@]{1,500}@)?(?:[^\s/]{0,500}@)?")
+# A password may hold an unescaped @ or /, and a path may end in @revision.
+_LOGIN = re.compile(
+    r"(?<=://)(?:[^\s/@:]*:(?!\d+/)(?:[^\s,]{1,500}@(?=[\w.-]+\.[a-z]{2,}[:/])|[^\s@]{1,500}@))?"
+    r"(?:[^\s/]{0,500}@)?"
+)
 _HOME = re.compile(
     r"(/home/|/Users/|\\Users\\|/run/media/)(?!linuxbrew\b|conda\b)([^/\\\s:;\"',)]+)"
 )
 _MAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[A-Za-z][\w-]*\.)+[A-Za-z]{2,}\b")
 _PRIVATE_HOST = re.compile(
-    r"(?<![\w.-])(?:[A-Za-z\d-]+\.)+(?:internal|corp|lan|intranet|localdomain|cluster\.local)"
-    r"(?:\.[a-z]{2,}){0,2}(?![\w.(-])"
-    r"|(?<![\w./-])(?:[A-Za-z\d-]+\.)+(?:com|net|org|edu|gov)(?![\w.(-])"
+    r"(?<![\w.-])(?!google\.)(?:[A-Za-z\d-]+\.)+(?:internal|corp|lan|intranet|localdomain|cluster\.local)"
+    r"(?:\.[a-z]+\.[a-z]{2,3})?(?![\w(-]|\.\w)"
+    r"|(?<![\w./-])(?:[A-Za-z\d-]+\.)+(?:com|net|org|edu|gov)(?![\w(-]|\.\w)"
 )
 _MAC = re.compile(r"(?<![\w:-])[\da-fA-F]{2}([:-])(?:[\da-fA-F]{2}\1){4}[\da-fA-F]{2}(?![\w:-])")
 _UUID = re.compile(r"(?<![\da-fA-F])[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}")

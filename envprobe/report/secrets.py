@@ -6,10 +6,12 @@ import re
 SECRET = "<secret>"
 
 _WORDS = (
-    r"(?:token|secret|passw(?:or)?d|passphrase|pwd|pass|credentials?|auth(?:orization)?|cookie"
-    r"|(?:api|access|private|secret|account|license|session)[_-]?key|signature|sig)"
+    r"(?:token|secret|passw(?:or)?d|passphrase|credentials?|auth(?:orization)?|cookie"
+    r"|(?:api|access|private|secret|account|license|session)[_-]?key)"
 )
-SECRET_NAME = re.compile(rf"(?i)(?:^|_)(?:{_WORDS}s?|key|pat|dsn|pw)(?:_|$)|token$|password|secret")
+SECRET_NAME = re.compile(
+    rf"(?i)(?:^|_)(?:{_WORDS}s?|key|pat|dsn|pw|pass)(?:_|$)|token$|password|secret|_pwd$"
+)
 
 # Prefixes that their issuers document: GitHub, GitLab, Hugging Face, PyPI, npm, Slack, AWS, Google,
 # NVIDIA and the sk- family. Then JSON Web Tokens, PEM blocks, and conda's /t/TOKEN/ in a URL.
@@ -21,10 +23,11 @@ _SHAPES = re.compile(
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"
     r"|(?<=/t/)[a-z]{2}-[\w-]{16,}"
 )
-_SCHEME = re.compile(r"(?i)\b(bearer|basic) +(?=[a-z]{0,64}[^a-z\s.,;:]|[a-z]{16})[\w.~+/=-]{8,}")
+_SCHEME = re.compile(r"\b([Bb]earer|Basic) +(?=[a-z]{0,15}[^a-z\s]\w|[a-z]{16})[\w.~+/=-]{8,}")
 _ASSIGNED = re.compile(
     rf"""(?ix)
     ( (?: (?<![a-z]) {_WORDS} | password | serial(?:[ _-]?(?:number|no))? ) ["']? [ \t]* [=:] [ \t]*
+    | (?<![a-z]) (?:pwd|pass|sig|signature) = (?!/)
     | --(?:[a-z]+-){{0,3}}{_WORDS} [ ]+ )
     (?! <secret> | : | bearer\b | basic\b )
     ( "[^"\n]*" | '[^'\n]*' | [^\s"',;&)]+ )"""

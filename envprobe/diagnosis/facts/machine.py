@@ -38,8 +38,7 @@ def describe_cores(cpu: Cpu) -> str | None:
 def describe_cpu(cpu: Cpu) -> str | None:
     """`RK3588: 4 Cortex-A76 + 4 Cortex-A55, aarch64`."""
     cores = describe_cores(cpu)
-    # An Arm processor has no name but those of its cores.
-    named = cpu.name if cpu.name != " + ".join(core.name for core in cpu.cores.items) else None
+    named = None if _is_named_by_cores(cpu) else cpu.name
     arch = cpu.process_arch or cpu.arch
     if arch == "x86_64":
         arch = cpu.level or arch
@@ -67,6 +66,11 @@ def describe_system(system: System) -> str | None:
     return ", ".join(filter(None, parts)) or None
 
 
+def _is_named_by_cores(cpu: Cpu) -> bool:
+    """An Arm processor has no name of its own."""
+    return cpu.name == " + ".join(core.name for core in cpu.cores.items)
+
+
 def _inside(preposition: str, name: str | None, generic: str) -> str | None:
     if name is None or name == "none":
         return None
@@ -80,7 +84,8 @@ def _cpu(cpu: Cpu) -> FactStream:
     yield Fact("cpu.arch", "kernel architecture", cpu.arch)
     yield Fact("cpu.process_arch", "process architecture", cpu.process_arch, detail_of="cpu.arch")
     yield Fact("cpu.emulation", "emulation", cpu.emulation)
-    yield Fact("cpu.name", "processor", cpu.name)
+    repeats = "cpu.cores" if _is_named_by_cores(cpu) else ""
+    yield Fact("cpu.name", "processor", cpu.name, detail_of=repeats)
     yield Fact("cpu.vendor", "processor vendor", cpu.vendor, detail_of="cpu.name")
     yield Fact("cpu.soc", "SoC", cpu.soc)
     yield Fact("cpu.board", "board", cpu.board)

@@ -2,7 +2,7 @@
 
 from signal import SIGBUS
 
-from ..cases import Symptom, case
+from ..cases import Finding, Symptom, case
 from ..noise import LAPTOP, SERVER
 from ..rigs.models import onnx_model, openvino_model, pickled_tree, pointer_to, tflite_model
 from ..sides import script
@@ -10,7 +10,14 @@ from ..sides import script
 NUMPY = "numpy==1.26.4"
 
 
-@case(Symptom("builtin opcode 'FULLY_CONNECTED' version '12'"))
+@case(
+    Symptom("builtin opcode 'FULLY_CONNECTED' version '12'"),
+    Finding(
+        "tflite-op-version",
+        says=("FULLY_CONNECTED version 12", r"2\.14\.0"),
+        remedy=("ai-edge-litert",),
+    ),
+)
 def tflite_op_version():
     job = {"arguments": script("run_tflite"), "model": tflite_model("dense-v12")}
     return (
@@ -19,7 +26,10 @@ def tflite_op_version():
     )
 
 
-@case(Symptom("Unsupported model IR version: 10"))
+@case(
+    Symptom("Unsupported model IR version: 10"),
+    Finding("onnx-version", says=("IR version 10", r"1\.15\.1"), remedy=(r"onnxruntime>=1\.18",)),
+)
 def onnx_ir_version():
     job = {"arguments": script("run_onnx"), "model": onnx_model("dense-ir10")}
     return (
@@ -28,7 +38,10 @@ def onnx_ir_version():
     )
 
 
-@case(Symptom("INVALID_PROTOBUF"))
+@case(
+    Symptom("INVALID_PROTOBUF"),
+    Finding("lfs-pointer", says=("Git LFS pointer",), remedy=("git lfs pull",)),
+)
 def lfs_pointer():
     model, run = onnx_model("dense"), script("run_onnx")
     return (
@@ -37,7 +50,11 @@ def lfs_pointer():
     )
 
 
-@case(Symptom("incompatible dtype"), slow=True)
+@case(
+    Symptom("incompatible dtype"),
+    Finding("pickle-version", says=(r"1\.2\.2", r"1\.5\.2"), remedy=(r"scikit-learn==1\.2\.2",)),
+    slow=True,
+)
 def sklearn_pickle():
     job = {"arguments": script("predict"), "model": pickled_tree()}
     return (

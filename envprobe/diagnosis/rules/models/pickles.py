@@ -9,7 +9,8 @@ from envprobe.diagnosis.facts.models import key
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, rule
 from envprobe.diagnosis.rules.models.readers import data, release_of, spelled
 from envprobe.diagnosis.rules.models.spares import cause, confidence, where
-from envprobe.diagnosis.wording import listed, shell
+from envprobe.diagnosis.rules.packages.provenance import install
+from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile
 
@@ -100,7 +101,7 @@ def _scikit_learn(model: ModelFile, report: Report) -> Iterator[Problem]:
         title=f"{model.name} was pickled by scikit-learn {saved}, "
         f"but {package.version} is installed",
         explanation=explanation,
-        remedy=f"pip install {shell('scikit-learn==' + saved)}, or train and save the model again "
+        remedy=f"{install(report, 'scikit-learn==' + saved)}, or train and save the model again "
         "with the installed release.",
         fact=f"{model.name} records _sklearn_version {saved}",
         signs=_SKLEARN_SIGNS,
@@ -140,7 +141,7 @@ def _moved_modules(model: ModelFile, report: Report) -> Iterator[Problem]:
             "numpy",
             title=f"{model.name} was pickled with NumPy 2, but NumPy {version} is installed",
             explanation=f"The pickle imports {absent[0]}, which NumPy 1 has under another name.",
-            remedy="pip install 'numpy>=2', or save the model again under NumPy 1.",
+            remedy=f"{install(report, 'numpy>=2')}, or save the model again under NumPy 1.",
             fact=f"{model.name} imports {listed(absent)}",
             signs=(_NOT_FOUND.format(r"numpy\._core"),),
         )
@@ -153,7 +154,7 @@ def _moved_modules(model: ModelFile, report: Report) -> Iterator[Problem]:
             title=f"{model.name} was pickled with pandas 1, but pandas {version} is installed",
             explanation="The pickle imports pandas.core.indexes.numeric, which pandas 2 removed. "
             "Only pandas.read_pickle translates it.",
-            remedy="Load it with pandas.read_pickle, or pip install 'pandas<2'.",
+            remedy=f"Load it with pandas.read_pickle, or {install(report, 'pandas<2')}.",
             fact=f"{model.name} imports pandas.core.indexes.numeric",
             signs=(_NOT_FOUND.format(r"pandas\.core\.indexes\.numeric"),),
         )

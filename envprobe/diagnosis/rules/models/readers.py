@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from envprobe.diagnosis import versions
 from envprobe.diagnosis.problem import Evidence
-from envprobe.diagnosis.wording import shell
+from envprobe.diagnosis.rules.packages.provenance import install
 from envprobe.report.document import Report
 
 Release = tuple[int, ...]
@@ -62,9 +62,11 @@ class Reader(NamedTuple):
             return (later[0] if later else kin[-1][1]), True
         return (later[0], False) if later else None
 
-    def upgrade(self, release: Release | None) -> str:
-        wanted = f"{self.distribution}>={spelled(release)}" if release else self.distribution
-        return f"pip install --upgrade {shell(wanted)}"
+    def upgrade(self, report: Report, release: Release | None) -> str:
+        """The command that installs `release`, or failing that, anything newer than this."""
+        if release:
+            return install(report, f"{self.distribution}>={spelled(release)}")
+        return install(report, self.distribution + (f">{self.version}" if self.version else ""))
 
 
 def readers(report: Report, *modules: str) -> list[Reader]:
@@ -92,7 +94,8 @@ def first_release(series: str, needs: Limits) -> Release | None:
     """The earliest measured release that meets every need."""
     for release, limits in _table().get(series, []):
         if all(limits.get(key, 0) >= value for key, value in needs.items()):
-            return release
+            # Of some series, only the last patch of each release was measured.
+            return release if series == "ai-edge-litert" else release[:2]
     return None
 
 

@@ -59,7 +59,7 @@ def onnx_version(report: Report) -> Results:
                 title=f"{model.name} has ONNX {wanted}, but {reader.label} reads up to {most}",
                 explanation="ONNX Runtime refuses a model that is stamped with a newer version "
                 "than it knows, whatever operators the model uses." + _unless(others),
-                remedy=f"{reader.upgrade(first_release(reader.series, needs))}, or {export}.",
+                remedy=f"{reader.upgrade(report, first_release(reader.series, needs))}, or {export}.",
                 evidence=(
                     Evidence(f"{model.name} has {wanted}", where(model)),
                     reader.evidence(f"reads up to {most}"),
@@ -128,11 +128,11 @@ def _tflite_problem(
     others: list[Reader],
 ) -> Problem:
     if reader.module == "tflite_runtime":
-        litert = reader._replace(distribution="ai-edge-litert")
-        upgrade = litert.upgrade(first_release("ai-edge-litert", needs))
+        litert = reader._replace(distribution="ai-edge-litert", version=None)
+        upgrade = litert.upgrade(report, first_release("ai-edge-litert", needs))
         upgrade += ", and import Interpreter from ai_edge_litert.interpreter"
     else:
-        upgrade = reader.upgrade(first_release(reader.series, needs))
+        upgrade = reader.upgrade(report, first_release(reader.series, needs))
     stamp = model.min_runtime_version
     return Problem(
         subject=model.name,
@@ -188,9 +188,9 @@ def openvino_version(report: Report) -> Results:
                     explanation="OpenVINO reads an IR only if it knows its version and every "
                     "layer's operation set."
                     + (f" This one was written by OpenVINO {spelled(made)}." if made else ""),
-                    remedy=convert.capitalize()
+                    remedy="C" + convert[1:]
                     if too_old
-                    else f"{reader.upgrade(target)}, or {convert}",
+                    else f"{reader.upgrade(report, target)}, or {convert}",
                     evidence=(Evidence(fact, where(model)), reader.evidence("is installed")),
                     cause=cause(model),
                     signs=(

@@ -1,0 +1,88 @@
+"""The entries of issues.json, and the conditions under which each applies."""
+
+import json
+import re
+from functools import cache
+from importlib import resources
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from envprobe.diagnosis.fact import Fact, Facts
+from envprobe.diagnosis.versions import release
+from envprobe.report.base import Model
+
+
+class Condition(Model):
+    """Every test that is given must pass."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    facts: list[str]
+    """Keys of flattened facts. The first that is known is the one tested."""
+    matches: str | None = None
+    """A regular expression, sought in the fact's text without regard to case."""
+    since: str | None = None
+    """The first version affected."""
+    before: str | None = None
+    """The first version no longer affected."""
+    has: str | None = None
+    lacks: str | None = None
+    above: int | None = None
+
+    def fact(self, facts: Facts) -> Fact | None:
+        return next((facts.known[key] for key in self.facts if key in facts.known), None)
+
+    def holds(self, facts: Facts) -> bool | None:
+        """None if the report cannot tell."""
+        fact = self.fact(facts)
+        if fact is None:
+            return False if facts.absent(self.facts[0]) else None
+        members = fact.value if isinstance(fact.value, tuple) else ()
+        version = _padded(fact.text)
+        if (self.since or self.before) and not release(fact.text):
+            return None
+        return (
+            (self.matches is None or bool(re.search(self.matches, fact.text, re.IGNORECASE)))
+            and (self.since is None or version >= _padded(self.since))
+            and (self.before is None or version < _padded(self.before))
+            and (self.has is None or self.has in members)
+            and (self.lacks is None or self.lacks not in members)
+            and (self.above is None or (isinstance(fact.value, int) and fact.value > self.above))
+        )
+
+    def remark(self, fact: Fact) -> str:
+        if self.has or self.lacks:
+            parts = [self.has and f"include {self.has}", self.lacks and f"lack {self.lacks}"]
+            return f"{fact.label} {' and '.join(filter(None, parts))}"
+        return f"{fact.label}{' ' if fact.kind == 'version' else ': '}{fact.text}"
+
+
+class Issue(Model):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str
+    source: str
+    when: list[Condition]
+    """The first is the most telling: where it is unknown, nothing is said."""
+    confidence: Literal["likely", "possible"] = "possible"
+    """`likely` only where the conditions make the failure certain."""
+    package: str | None = None
+    """The distribution that suffers."""
+    stops_import: bool = False
+    only_if_seen: bool = False
+    """Its conditions are common on healthy machines, so it is mentioned only on one of its signs."""
+    signs: list[str] = []
+    title: str
+    explanation: str
+    remedy: str
+
+
+@cache
+def issues() -> tuple[Issue, ...]:
+    text = resources.files(__package__).joinpath("issues.json").read_text("utf-8")
+    return tuple(map(Issue.model_validate, json.loads(text)))
+
+
+def _padded(version: str) -> tuple[int, ...]:
+    return (*release(version), 0, 0, 0, 0)[:4]

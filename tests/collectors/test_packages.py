@@ -1,0 +1,229 @@
+"""Each fault is planted in a real environment, shown to Python where it can be, and diagnosed."""
+
+import json
+import os
+import shutil
+import sys
+import sysconfig
+
+import pytest
+
+import envprobe
+from tests.environments import install
+
+OWN = f"cp3{sys.version_info.minor}"
+ARCH = sysconfig.get_platform().rpartition("-")[2]
+SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
+
+
+def findings(diagnosis):
+    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
+    return [(finding.code, finding.confidence) for finding in diagnosis.findings]
+
+
+def checked(env):
+    return findings(envprobe.check(env.report()))
+
+
+def test_a_distribution_is_read_from_disk(env):
+    url = {"url": "https://github.com/a/b", "vcs_info": {"commit_id": "abc"}}
+    requires = ["Six>=1", "never; python_version < '3'", "docs; extra == 'docs'", "not valid!"]
+    env.install("My_Pkg", "1.0", requires=requires, installer="uv", direct_url=url)
+    env.install("six", "1.16")
+    packages = env.report().packages
+    one = packages.active()["my-pkg"]
+    assert (one.version, one.tags, one.installer) == ("1.0", ["py3-none-any"], "uv")
+    assert (one.origin.kind, one.origin.commit, one.requires) == ("vcs", "abc", ["six"])
+    assert packages.distributions.complete
+    assert checked(env) == []
+
+
+def test_egg_info_and_broken_metadata(env):
+    (env.site / "old-2.0-py3.9.egg-info").write_text("Name: old\nVersion: 2.0\n")
+    folder = env.site / "debian.egg-info"
+    folder.mkdir()
+    (folder / "PKG-INFO").write_text("Name: debian\r\nVersion: 3\r\n")
+    (folder / "requires.txt").write_text("old>=1\n\n[extra]\nabsent\n")
+    (folder / "top_level.txt").write_text("deb\n")
+    (env.site / "deb").mkdir()
+    (env.site / "deb/__init__.py").touch()
+    (env.site / f"deb/_fast{SUFFIX}").touch()
+    env.install("garbled", "4")
+    (env.site / "garbled-4.dist-info/METADATA").write_bytes(b"\xff\x00\xfe")
+    (env.site / "garbled-4.dist-info/RECORD").write_bytes(b'a\x00b,,\n"unclosed')
+    (env.site / "empty-5.dist-info").mkdir()
+    (env.site / "~ip-6.dist-info").mkdir()
+    env.install("piped", "7")
+    os.unlink(env.site / "piped-7.dist-info/RECORD")
+    os.mkfifo(env.site / "piped-7.dist-info/RECORD")
+    inventory = env.inventory()
+    versions = {name: d.version for name, d in inventory.packages.active().items()}
+    assert versions == {"old": "2.0", "debian": "3", "garbled": "4", "piped": "7"}
+    assert [owner.name for owner in inventory.native_files.values()] == ["debian"]
+    assert inventory.packages.status == "partial"
+
+
+def test_conda_packages_lose_their_channels_url(env, tmp_path):
+    from envprobe.collectors.packages.conda import read_conda
+
+    (tmp_path / "conda-meta").mkdir()
+    channel = "https://mirror.example/t/tk-secret/conda-forge/linux-64"
+    record = {"name": "mkl", "version": "2024", "channel": channel, "subdir": "linux-64"}
+    record["files"] = ["lib/libmkl.so.2", "include/mkl.h"]
+    (tmp_path / "conda-meta/mkl-2024-0.json").write_text(json.dumps(record))
+    conda = read_conda(env.target().host, str(tmp_path))
+    assert [(p.name, p.channel) for p in conda.packages.items] == [("mkl", "conda-forge")]
+    assert list(conda.files) == [f"{tmp_path}/lib/libmkl.so.2"]
+
+
+def test_a_copy_on_pythonpath_shadows_the_installed_one(env):
+    env.install("protobuf", "5.0")
+    install(env.folder / "ros", "protobuf", "3.0")
+    env.variables["PYTHONPATH"] = str(env.folder / "ros")
+    assert env.run("import protobuf; print(protobuf.version)").stdout == "3.0\n"
+    [finding] = envprobe.check(env.report()).findings
+    assert finding.title == "protobuf 3.0 from PYTHONPATH hides the installed protobuf 5.0"
+
+
+def test_one_folder_under_two_names_shadows_nothing(env):
+    env.install("attrs", "23")
+    (env.folder / "alias").symlink_to(env.site)
+    env.variables["PYTHONPATH"] = str(env.folder / "alias")
+    assert len(env.report().packages.distributions.items) == 1
+    assert checked(env) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        ("openvino.py", [("hidden-module", "likely")]),
+        ("random.py", [("hidden-module", "likely")]),
+        ("turtle.py", [("hidden-module", "possible")]),
+        ("openvino/__init__.py", [("hidden-module", "possible")]),
+        ("openvino/model.xml", []),
+        ("test.py", []),
+        ("sys.py", []),
+        ("infer.py", []),
+    ],
+)
+def test_files_in_the_working_folder(env, file, expected):
+    env.install("openvino", "2024.1")
+    (env.cwd / file).parent.mkdir(exist_ok=True)
+    (env.cwd / file).write_text("raise SystemExit(7)")
+    assert env.run("import openvino, random, turtle").returncode == 7 or not expected
+    assert checked(env) == expected
+
+
+def test_the_parts_of_a_namespace_package_hide_nothing(env):
+    env.install("protobuf", "5", {"google/protobuf/__init__.py": ""})
+    install(env.folder / "extra", "google-auth", "2", {"google/auth/__init__.py": ""})
+    env.variables["PYTHONPATH"] = str(env.folder / "extra")
+    assert checked(env) == []
+
+
+PLAIN = {"engine/__init__.py": "backend = 'cpu'", "engine/core.py": "cpu"}
+FAST = {"engine/__init__.py": "backend = 'gpu'", "engine/core.py": "gpu", "engine/gpu.py": "x"}
+
+
+def test_the_order_of_installation_decides_whose_files_are_on_disk(env, other_env):
+    env.install("engine", "1", PLAIN).install("engine-gpu", "1", FAST)
+    other_env.install("engine-gpu", "1", FAST).install("engine", "1", PLAIN)
+    assert other_env.run("import engine; print(engine.backend)").stdout == "cpu\n"
+    diagnosis = envprobe.diff(env.report(), other_env.report())
+    assert findings(diagnosis) == [("file-conflict", "likely")]
+    assert diagnosis.findings[0].title == "engine 1 has overwritten the files of engine-gpu 1"
+    assert "other order" in diagnosis.findings[0].explanation
+    assert diagnosis.findings[0].remedy.endswith("pip install engine-gpu==1 alone")
+
+
+def test_a_sibling_wheel_on_top_is_only_untidy(env, other_env):
+    env.install("engine-headless", "1", PLAIN)
+    other_env.install("engine-headless", "1", PLAIN).install("engine", "1", FAST)
+    diagnosis = envprobe.diff(env.report(), other_env.report())
+    assert findings(diagnosis) == [("file-conflict", "possible")]
+
+
+def test_shared_test_files_and_identical_files_are_no_conflict(env):
+    env.install("a", "1", {"a.py": "", "tests/__init__.py": "a", "space/__init__.py": "same"})
+    env.install("b", "1", {"b.py": "", "tests/__init__.py": "bb", "space/__init__.py": "same"})
+    assert checked(env) == []
+
+
+@pytest.mark.parametrize("order", [("1.9", "1.10"), ("1.10", "1.9")])
+def test_of_two_versions_in_one_folder_the_one_on_disk_counts(env, order):
+    for version in order:
+        env.install("twice", version)
+    assert env.report().packages.active()["twice"].version == order[-1]
+    assert checked(env) == [("file-conflict", "possible")]
+
+
+FILES = {"pkg/__init__.py": "import pkg.core", "pkg/core.py": "x = 1", "pkg/tests/test_a.py": "a"}
+
+
+@pytest.mark.parametrize(
+    ("harm", "expected"),
+    [
+        (lambda pkg: (pkg / "core.py").unlink(), [("damaged-package", "likely")]),
+        (lambda pkg: (pkg / "core.py").write_text(""), [("damaged-package", "likely")]),
+        (lambda pkg: shutil.rmtree(pkg), [("damaged-package", "likely")]),
+        (lambda pkg: (pkg / "core.py").write_text("x = 22"), [("damaged-package", "possible")]),
+        (lambda pkg: shutil.rmtree(pkg / "tests"), []),
+        (lambda pkg: (pkg / "core.py").rename(pkg / "core.pyc"), []),
+    ],
+    ids=["deleted", "emptied", "all gone", "edited", "slimmed", "compiled"],
+)
+def test_files_against_record(env, harm, expected):
+    env.install("pkg", "1", FILES)
+    harm(env.site / "pkg")
+    assert checked(env) == expected
+
+
+def test_an_editable_install_whose_project_is_gone(env):
+    url = {"url": f"file://{env.folder}/moved", "dir_info": {"editable": True}}
+    env.install("mine", "1", {"mine.pth": f"{env.folder}/moved"}, direct_url=url)
+    [finding] = envprobe.check(env.report()).findings
+    assert "editable install" in finding.title
+
+
+def test_unmet_requirements_are_only_possible(env):
+    env.install("app", "1", requires=["numpy<2", "absent", "fine>=1"])
+    env.install("numpy", "2.2.6").install("fine", "2.0rc1")
+    titles = [finding.title for finding in envprobe.check(env.report()).findings]
+    assert sorted(titles) == [
+        "app 1 requires absent, but it is not installed",
+        "app 1 requires numpy<2, but 2.2.6 is installed",
+    ]
+    assert checked(env) == [("unmet-requirement", "possible")] * 2
+
+
+@pytest.mark.parametrize(
+    ("tag", "extension", "expected"),
+    [
+        (f"{OWN}-{OWN}-linux_{ARCH}", f"_c{SUFFIX}", None),
+        (f"cp37-abi3-linux_{ARCH}", "_c.abi3.so", None),
+        (f"cp38-cp38-linux_{ARCH}", f"_c{SUFFIX}", None),
+        ("cp38-cp38-linux_s390x", "libonly.so", None),
+        (f"cp38-cp38-linux_{ARCH}", "_c.so", "python"),
+        (f"cp399-abi3-linux_{ARCH}", "_c.abi3.so", "python"),
+        ("py3-none-any", "_c.cpython-38-x86_64-linux-gnu.so", "python"),
+        (f"{OWN}-{OWN}-manylinux2014_s390x", "_c.so", "arch"),
+        (f"{OWN}-{OWN}-win_amd64", f"_c.{OWN}-win_amd64.pyd", "system"),
+        (f"{OWN}-{OWN}-musllinux_1_2_{ARCH}", "_c.so", "libc"),
+        (f"{OWN}-{OWN}-manylinux_2_999_{ARCH}", f"_c{SUFFIX}", "libc-version"),
+    ],
+)
+def test_wheels_for_other_interpreters(env, tag, extension, expected):
+    env.install("fast", "1", {"fast/__init__.py": "", f"fast/{extension}": "x"}, tag=tag)
+    wheels = env.report().packages.foreign_wheels.items
+    assert [wheel.mismatch for wheel in wheels] == ([expected] if expected else [])
+
+
+def test_another_pythons_folder_on_pythonpath_is_one_finding(env):
+    for name in ("numpy", "scipy", "yaml"):
+        files = {f"{name}/__init__.py": "", f"{name}/_c.cpython-38-x86_64-linux-gnu.so": "x"}
+        install(env.folder / "old", name, "1", files, tag=f"cp38-cp38-linux_{ARCH}")
+        env.install(name, "2")
+    env.variables["PYTHONPATH"] = str(env.folder / "old")
+    [finding] = envprobe.check(env.report()).findings
+    assert "from PYTHONPATH was built for Python 3.8" in finding.title
+    assert "unset PYTHONPATH" in finding.remedy
