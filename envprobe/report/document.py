@@ -10,6 +10,7 @@ from envprobe.report.limits import Limits
 from envprobe.report.models import Models
 from envprobe.report.packages import Packages
 from envprobe.report.python import Python
+from envprobe.report.run import Run
 from envprobe.report.runtimes import Runtimes
 from envprobe.report.system import System
 from envprobe.report.variables import Variables
@@ -34,6 +35,7 @@ class Report(Model):
     accelerators: Accelerators = Accelerators()
     runtimes: Runtimes = Runtimes()
     models: Models = Models()
+    run: Run = Run()
 
     def sections(self) -> dict[str, Section]:
         return {name: value for name, value in self if isinstance(value, Section)}

@@ -1,0 +1,143 @@
+"""How a command ended: recorded by `envprobe run`, seen in a notebook, or read from a paste."""
+
+from typing import Literal
+
+from envprobe.report.base import Listing, Model, Section, Verbatim
+
+
+class PythonFrame(Model):
+    file: str
+    line: int | None = None
+    function: str | None = None
+
+
+class Raised(Model):
+    """An exception that nothing caught."""
+
+    type: str
+    """As Python prints it: `ImportError`, `torch.OutOfMemoryError`."""
+    message: str = ""
+    frames: list[PythonFrame] = []
+    """Innermost last, as Python prints them."""
+
+
+class NativeFrame(Model):
+    library: str | None = None
+    """The path of the program or library. Unknown in generated code."""
+    offset: int | None = None
+    """From the library's load address, as `addr2line` takes it."""
+    build_id: Verbatim | None = None
+    function: Verbatim | None = None
+    """Demangled. Unknown unless a symbol covers the address."""
+
+
+class Mapping(Model):
+    """The piece of the address space in which a fault lies."""
+
+    kind: Literal["file", "shared-memory", "device", "anonymous", "stack-guard", "unmapped"]
+    """`shared-memory` is a file on a tmpfs, such as `/dev/shm`, or a memfd. `stack-guard` is just
+    beyond the end of the faulting thread's stack."""
+    path: str | None = None
+    permissions: Verbatim | None = None
+    deleted: bool | None = None
+    file_offset: int | None = None
+    """Where in the file the fault address lies."""
+    file_size: int | None = None
+    """At the moment of the fault."""
+    space_size: int | None = None
+    space_available: int | None = None
+    """Of the file system that holds the file, at the moment of the fault."""
+    open_for_writing: bool | None = None
+    """Whether the process itself then had the file open for writing."""
+
+
+class Instruction(Model):
+    code: Verbatim | None = None
+    """Its bytes in hexadecimal, in the order of memory."""
+    text: Verbatim | None = None
+    extension: Verbatim | None = None
+    """The CPU feature that it needs, named as in `cpu.features`: `avx2`, `asimddp`."""
+    trap: bool | None = None
+    """True for one that is invalid on purpose, as `ud2` and `udf` are."""
+
+
+class Crash(Model):
+    """A fatal signal, or the place at which a command stood when its time ran out."""
+
+    signal: Verbatim | None = None
+    """Absent for a hang."""
+    code: Verbatim | None = None
+    """`si_code` by name: `SEGV_MAPERR`, `BUS_ADRERR`, `SI_TKILL`."""
+    sender: Literal["kernel", "itself", "another"] | None = None
+    program: str | None = None
+    """The executable of the process, which may be a child of the command."""
+    thread: str | None = None
+    address: Verbatim | None = None
+    """Of the fault, in hexadecimal."""
+    mapping: Mapping | None = None
+    instruction: Instruction | None = None
+    frames: Listing[NativeFrame] = Listing[NativeFrame]()
+    """Innermost first."""
+    python_frames: list[PythonFrame] | None = None
+    """Innermost last."""
+
+
+class FileChange(Model):
+    """A model's file that was not the same after the run as before it."""
+
+    path: str
+    size_before: int | None = None
+    size_after: int | None = None
+    """Absent if the file is gone."""
+    sha256_before: Verbatim | None = None
+
+
+class StaleModule(Model):
+    """A module in memory that is no longer the one on disk."""
+
+    name: str
+    distribution: str | None = None
+    version_in_memory: Verbatim | None = None
+    version_on_disk: Verbatim | None = None
+    file_is_gone: bool = False
+
+
+class Run(Section):
+    source: Literal["command", "notebook", "pasted"] | None = None
+    command: list[str] | None = None
+    folder: str | None = None
+    """The working folder."""
+    outcome: Literal["ok", "failed", "timeout", "interrupted"] | None = None
+    """`interrupted` is by the user, and says nothing either way."""
+    exit_code: int | None = None
+    signal: Verbatim | None = None
+    """What killed the command, or the child whose death brought it down."""
+    duration: float | None = None
+    """Seconds. A gauge."""
+    peak_memory: int | None = None
+    """Resident bytes, of the largest process. A gauge."""
+    oom_kills: int | None = None
+    """By how much the cgroup's count of out-of-memory kills rose during the run."""
+    refused_forks: int | None = None
+    """By how much its count of threads and processes refused by `pids.max` rose."""
+    output: str | None = None
+    """The end of its error output."""
+    exceptions: list[Raised] = []
+    """The one that ended it comes last, after those that led to it."""
+    crash: Crash | None = None
+    modules: Listing[str] = Listing[str]()
+    """Top-level names of the modules that it imported or tried to, in order."""
+    libraries: Listing[str] = Listing[str]()
+    """Paths of the libraries that it loaded, in order."""
+    models: list[str] = []
+    """Paths of the models that it named or mapped."""
+    changed_files: list[FileChange] = []
+    stale_modules: list[StaleModule] = []
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("failed", "timeout")
+
+    @property
+    def exception(self) -> Raised | None:
+        return self.exceptions[-1] if self.exceptions else None
