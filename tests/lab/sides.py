@@ -43,6 +43,8 @@ class Side:
     """Goes before every command. It runs as root of new user, mount and network namespaces."""
     model: Path | None = None
     """A file that is copied, with those beside it, into the working folder: runs may damage it."""
+    names_model: bool = False
+    """Whether envprobe is given the model, with --model."""
     envprobe_python: Path = Path(sys.executable)
     cwd: Path | None = None
 
@@ -53,7 +55,8 @@ class Side:
     @property
     def target(self):
         """The options with which a user points envprobe at this side."""
-        return ["--binary", str(self.binary)] if self.binary else ["--python", str(self.python)]
+        program = ["--binary", str(self.binary)] if self.binary else ["--python", str(self.python)]
+        return [*program, "--model", self.model.name] if self.names_model else program
 
     @property
     def models(self):
