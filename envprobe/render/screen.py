@@ -1,5 +1,6 @@
 """Indented, wrapped and coloured lines on a terminal, and plain ones anywhere else."""
 
+import io
 import os
 import textwrap
 from typing import TextIO
@@ -55,6 +56,8 @@ class Screen:
         """All that was drawn, with escapes only if the file is a terminal."""
         for line in self._lines:
             line.rstrip()
-        with self._console.capture() as capture:
-            self._console.print(Text("\n").join(self._lines), soft_wrap=True)
-        return capture.get()
+        drawn = io.StringIO()
+        system = self._console.color_system if self._console.is_terminal else None
+        copy = Console(file=drawn, force_terminal=bool(system), color_system=system)  # type: ignore[arg-type]
+        copy.print(Text("\n").join(self._lines), soft_wrap=True)
+        return drawn.getvalue()
