@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from onnx.external_data_helper import convert_model_to_external_data
 
 
 def one_node(operator, weights, given, result, ir_version=8):
@@ -28,6 +29,27 @@ def dense_ir10():
     return dense(ir_version=10)
 
 
+def dense_opset21():
+    model = dense()
+    model.opset_import[0].version = 21
+    return model
+
+
+def external():
+    model = dense()
+    convert_model_to_external_data(model, location="model.onnx.data", size_threshold=0)
+    return model
+
+
+def custom():
+    """Appends an operator of onnxruntime-extensions, whose second output is its input."""
+    model = dense()
+    model.graph.node[0].output[0] = "z"
+    model.graph.node.append(helper.make_node("NegPos", ["z"], ["n", "y"], domain="ai.onnx.contrib"))
+    model.opset_import.append(helper.make_opsetid("ai.onnx.contrib", 1))
+    return model
+
+
 def int8():
     weights = np.full((64, 16), 127, np.int8)
     given, result = (TensorProto.UINT8, [1, 64]), (TensorProto.INT32, [1, 16])
@@ -35,4 +57,4 @@ def int8():
 
 
 kind, path = sys.argv[1:]
-onnx.save({"dense": dense, "dense-ir10": dense_ir10, "int8": int8}[kind](), path)
+onnx.save(globals()[kind.replace("-", "_")](), path)

@@ -1,4 +1,4 @@
-"""Usage: make_tflite.py KIND FILE. Both kinds are one FULLY_CONNECTED that doubles its input."""
+"""Usage: make_tflite.py KIND FILE. Each kind is one operator that doubles its input."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,9 @@ from pathlib import Path
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
-OPERATOR_VERSIONS = {"dense": 1, "dense-v12": 12}
+OPERATOR_VERSIONS = {"dense": 1, "dense-v12": 12, "flex": 1}
 
 
 def table(kind, **fields):
@@ -36,6 +37,13 @@ operator = table(
     builtinOptionsType=schema.BuiltinOptions.FullyConnectedOptions,
     builtinOptions=schema.FullyConnectedOptionsT(),
 )
+if kind == "flex":
+    custom = schema.BuiltinOperator.CUSTOM
+    vars(code).update(builtinCode=custom, deprecatedBuiltinCode=custom, customCode="FlexMatMul")
+    # A NodeDef of MatMul, with two inputs and T = DT_FLOAT.
+    node = "\x12\x06MatMul\x1a\x00\x1a\x00*\x07\n\x01T\x12\x020\x01"
+    options = list(flexbuffers.Dumps(["MatMul", node]))
+    operator = table(schema.OperatorT, inputs=[0, 1], outputs=[2], customOptions=options)
 graph = table(
     schema.SubGraphT,
     tensors=[tensor("x", [1, 4]), tensor("weights", [4, 4], buffer=1), tensor("y", [1, 4])],
