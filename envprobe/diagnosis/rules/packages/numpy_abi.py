@@ -19,7 +19,7 @@ _SIGNS = (
     r"compiled against (?:NumPy C-)?ABI version",
 )
 # What a probe's check of an array's round trip says when it fails.
-_SILENT_SIGNS = (r"(?i)\barray\b.*\b(?:came back|round trip|wrong)",)
+_SILENT_SIGNS = (r"^wrong answer: .*\bNumPy array\b",)
 _SUCCESSORS = {"tflite-runtime": "move to ai-edge-litert, its successor"}
 
 
