@@ -70,10 +70,19 @@ def collect(
 
 def load(source: Path) -> "Report":
     """Read a saved report; `-` is standard input. A `ReportError` says what is wrong."""
-    from envprobe.report.files import ReportError, loads, read_text
+    from envprobe.report.files import NotAReport, ReportError, loads, read_text
 
     try:
-        return loads(read_text(source))
+        text = read_text(source)
+        try:
+            return loads(text)
+        except NotAReport:
+            from envprobe.pasted.dumps import read_dumps
+
+            report = read_dumps(text)
+            if report is None:
+                raise
+            return report
     except ReportError as error:
         name = "standard input" if source == "-" else os.fspath(source)
         raise ReportError(f"{name}: {error}") from None

@@ -9,6 +9,7 @@ from envprobe.report.libraries import Libraries
 from envprobe.report.limits import Limits
 from envprobe.report.models import Models
 from envprobe.report.packages import Packages
+from envprobe.report.provenance import Provenance
 from envprobe.report.python import Python
 from envprobe.report.run import Run
 from envprobe.report.runtimes import Runtimes
@@ -36,6 +37,13 @@ class Report(Model):
     runtimes: Runtimes = Runtimes()
     models: Models = Models()
     run: Run = Run()
+    provenance: Provenance | None = None
+    """Present if any of it was read from pasted text."""
+
+    @property
+    def partial(self) -> bool:
+        """Whether it was pieced together from other tools' output."""
+        return self.provenance is not None and self.provenance.partial
 
     def sections(self) -> dict[str, Section]:
         return {name: value for name, value in self if isinstance(value, Section)}
