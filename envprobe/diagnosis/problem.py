@@ -47,6 +47,13 @@ class Problem:
     seen to fail. It stands as a finding of its own only if no other problem accounts for it."""
     stops_import: bool = False
     """It predicts that what it affects cannot be imported, so a probe that ran disproves it."""
+    quiet: bool = False
+    """It can do harm without an error: wrong numbers, a lost device. A command that ran to its end,
+    or that stopped at a check of its own, therefore does not speak against it."""
+    observed: bool = False
+    """It was read from the way in which the command ended."""
+    excused: Callable[[Report], bool] | None = None
+    """Whether a working machine is no better off, which leaves the workload to blame."""
     contrast: tuple[str, ...] = ()
     """Keys of the facts to quote from the working side as evidence."""
     escape: Callable[[Report], str | None] | None = None

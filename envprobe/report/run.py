@@ -107,6 +107,8 @@ class Run(Section):
     command: list[str] | None = None
     folder: str | None = None
     """The working folder."""
+    script_sha256: Verbatim | None = None
+    """Of the Python script, or the `-c` text, that it ran."""
     outcome: Literal["ok", "failed", "timeout", "interrupted"] | None = None
     """`interrupted` is by the user, and says nothing either way."""
     exit_code: int | None = None
