@@ -10,6 +10,7 @@ from envprobe.collectors.runtime_catalogue import RUNTIMES
 from envprobe.collectors.target import Target
 from envprobe.hosts.base import Command, Host, Outcome
 from envprobe.hosts.probing import probe_answer
+from envprobe.probes.cgroups import FILES, hierarchies
 from envprobe.probes.runtimes.steps import STAGE_MARK
 from envprobe.report.base import Failure
 
@@ -39,7 +40,9 @@ _UNSTEADY = re.compile(
     rb"|(?<=^[IWEF])\d{4} \d\d:\d\d:\d+\.\d+ +\d+",
     re.MULTILINE,
 )
-_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_MEMBERSHIP = "/proc/self/cgroup"
+_MOUNTS = "/proc/self/mountinfo"
+_LIMITS = FILES["memory"]
 
 
 def runtime_command(
@@ -72,14 +75,14 @@ def run_side_by_side(host: Host, commands: Sequence[Command], memory_each: int) 
 
 def room_for(host: Host, memory_each: int) -> int:
     """How many children fit in the free memory and on the usable cores. One, if that is unknown."""
-    texts = host.read_text(["/proc/meminfo", "/proc/self/status", *_MEMORY_LIMITS])
+    texts = host.read_text(["/proc/meminfo", "/proc/self/status", _MEMBERSHIP, _MOUNTS])
     free = re.search(r"^MemAvailable:\s*(\d+) kB", texts.get("/proc/meminfo", ""), re.MULTILINE)
     mask = re.search(r"^Cpus_allowed:\s*([\da-f,]+)", texts.get("/proc/self/status", ""), re.M)
     if not free or not mask:
         return 1
-    limits = [
-        int(text) for path in _MEMORY_LIMITS if (text := texts.get(path, "").strip()).isdigit()
-    ]
+    group = hierarchies(texts.get(_MEMBERSHIP, ""), texts.get(_MOUNTS, "")).get("memory")
+    files = [f"{folder}/{name}" for folder in group.folders for name in _LIMITS] if group else []
+    limits = [int(text) for text in host.read_text(files).values() if text.strip().isdigit()]
     memory = min([int(free[1]) * 1024, *limits])
     cores = int(mask[1].replace(",", ""), 16).bit_count()
     return max(1, min(memory // memory_each, cores, _MOST_AT_ONCE))

@@ -37,6 +37,9 @@ def probe() -> None:
     for name in names:
         steps.device(name, kind=_KINDS.get(name))
     steps.all_listed()
+    if not names:
+        # Debian packages each backend apart from the library.
+        raise steps.NotStarted("Arm NN found no backend (CpuRef, CpuAcc or GpuAcc) to compute on")
     if not hasattr(ann, "ITfLiteParser"):
         raise steps.Unsupported("it was built without its TFLite parser")
     steps.stage("load")

@@ -1,8 +1,10 @@
 """ONNX Runtime. A provider that is listed may still fall back to the CPU, so each one is tried."""
 
 import importlib
+import os
 import re
-from typing import Any, Dict, List, Optional, Union
+import tempfile
+from typing import IO, Any, Dict, List, Optional, Tuple, Union
 
 from envprobe.probes.runtimes import steps, tensors, tiny_onnx, trial
 from envprobe.probes.runtimes.steps import optional
@@ -66,14 +68,17 @@ def probe() -> None:
 def load(path: str, device: str, setting: Optional[str]) -> trial.Compiled:
     ort = _import()
     steps.stage("load")
-    session = _session(ort, path, device, setting)
+    session, profile = _profiled_session(ort, path, device, setting)
     trial.running_as(device_used=session.get_providers()[0])
     ports = [_port(each) for each in session.get_inputs()]
     names = [each.name for each in session.get_outputs()]
 
     def infer(arrays: List[Any]) -> trial.Outputs:
         feed = {port.name: array for port, array in zip(ports, arrays)}
-        return list(zip(names, session.run(None, feed)))
+        outputs = list(zip(names, session.run(None, feed)))
+        if profile is not None and not profile.closed:
+            trial.running_as(device_used=optional(lambda: _providers_used(session, profile)))
+        return outputs
 
     return trial.Compiled(ports, infer)
 
@@ -86,10 +91,40 @@ def _import() -> Any:
     return onnxruntime
 
 
+def _profiled_session(
+    ort: Any, path: str, provider: str, setting: Optional[str]
+) -> Tuple[Any, Optional[IO[bytes]]]:
+    """A provider that starts may yet take no node of a model, and only a profile says so."""
+    folder = None if provider == _CPU else optional(tempfile.TemporaryDirectory)
+    if folder is None:
+        return _session(ort, path, provider, setting), None
+    # The session holds its file open, so the folder can go before anything has run.
+    try:
+        session = _session(ort, path, provider, setting, os.path.join(folder.name, "profile"))
+        written = [os.path.join(folder.name, name) for name in os.listdir(folder.name)]
+        return session, open(written[0], "rb") if written else None  # noqa: SIM115
+    finally:
+        optional(folder.cleanup)
+
+
+def _providers_used(session: Any, profile: IO[bytes]) -> str:
+    with profile:
+        session.end_profiling()
+        used = set(re.findall(rb'"provider" *: *"(\w+)"', profile.read()))
+    return ",".join(name for name in session.get_providers() if name.encode() in used)
+
+
 def _session(
-    ort: Any, model: Union[str, bytes], provider: str, setting: Optional[str] = None
+    ort: Any,
+    model: Union[str, bytes],
+    provider: str,
+    setting: Optional[str] = None,
+    profile: Optional[str] = None,
 ) -> Any:
     options = ort.SessionOptions()
+    if profile is not None:
+        options.enable_profiling = True
+        options.profile_file_prefix = profile
     if setting == "one-thread":
         options.intra_op_num_threads = 1
     elif setting == "no-optimisation":

@@ -58,7 +58,7 @@ def run(work: Callable[[], None], arguments: Dict[str, Any]) -> None:
     except Exception as error:
         if not _is_our_gap(error, arguments["module"]):
             raise
-        emit(gap=describe(error))
+        emit(gap=str(error) if isinstance(error, Unsupported) else describe(error))
     finally:
         _report_libraries()
         _flush()

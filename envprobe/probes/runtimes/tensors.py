@@ -15,6 +15,8 @@ PRIVATE_SKETCH = 8
 
 _CHUNK = 2**20
 _NUDGE = 1e-5
+# Of quantised values, one in so many moves by a step. A prime, so that it visits every channel.
+_NUDGE_EVERY = 61
 
 Dimension = NamedTuple("Dimension", [("least", int), ("most", Optional[int])])
 ANY_SIZE = Dimension(1, None)
@@ -75,12 +77,8 @@ def read(paths: List[str], ports: List[Port]) -> List[Any]:
 
 
 def nudged(arrays: List[Any]) -> List[Any]:
-    return [
-        (array * (1 + _NUDGE * _signs(0, array.size).reshape(array.shape))).astype(array.dtype)
-        if array.dtype.kind == "f" and array.ndim
-        else array
-        for array in arrays
-    ]
+    """The inputs, moved by about as much as another machine's rounding would move them."""
+    return [_nudged(array) for array in arrays]
 
 
 def digest(arrays: List[Any]) -> str:
@@ -126,6 +124,19 @@ def summarise(name: str, array: Any, again: Any, private: bool) -> Dict[str, Any
         samples = flat if flat.size <= SAMPLES else flat[places]
         summary["samples"] = [_rounded(value) for value in _finite(samples)]
     return summary
+
+
+def _nudged(array: Any) -> Any:
+    import numpy
+
+    if array.dtype.kind == "f" and array.ndim:
+        factors = 1 + max(_NUDGE, float(numpy.finfo(array.dtype).eps)) * _signs(0, array.size)
+        return (array * factors.reshape(array.shape)).astype(array.dtype)
+    if array.dtype.kind in "iu" and array.dtype.itemsize <= 2:
+        moved = array.copy()
+        moved.reshape(-1)[_NUDGE_EVERY - 1 :: _NUDGE_EVERY] ^= 1
+        return moved
+    return array
 
 
 def _shape(port: Port, alike: bool) -> List[int]:

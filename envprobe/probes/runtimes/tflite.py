@@ -48,11 +48,18 @@ def load(module: str, path: str, setting: Optional[str]) -> trial.Compiled:
         options["experimental_op_resolver_type"] = resolver
     steps.stage("load")
     interpreter = api.Interpreter(model_path=path, **options)
-    steps.stage("compile")
-    interpreter.allocate_tensors()
-    trial.running_as(device_used=_used(interpreter))
     ports = [_port(detail) for detail in interpreter.get_input_details()]
-    return trial.Compiled(ports, lambda arrays: _infer(interpreter, arrays))
+    # An open dimension is stored as 1, which the model need not accept: its size has to come first.
+    if all(size.most is not None for port in ports for size in port.shape or ()):
+        steps.stage("compile")
+        interpreter.allocate_tensors()
+
+    def infer(arrays: List[Any]) -> trial.Outputs:
+        outputs = _infer(interpreter, arrays)
+        trial.running_as(device_used=_used(interpreter))
+        return outputs
+
+    return trial.Compiled(ports, infer)
 
 
 def _port(detail: Dict[str, Any]) -> Port:
@@ -66,11 +73,10 @@ def _port(detail: Dict[str, Any]) -> Port:
 
 def _infer(interpreter: Any, arrays: List[Any]) -> trial.Outputs:
     pairs = list(zip(interpreter.get_input_details(), arrays))
-    resized = [(detail, array) for detail, array in pairs if tuple(detail["shape"]) != array.shape]
-    for detail, array in resized:
-        interpreter.resize_tensor_input(detail["index"], list(array.shape))
-    if resized:
-        interpreter.allocate_tensors()
+    for detail, array in pairs:
+        if tuple(detail["shape"]) != array.shape:
+            interpreter.resize_tensor_input(detail["index"], list(array.shape))
+    interpreter.allocate_tensors()
     interpreter.reset_all_variables()
     for detail, array in pairs:
         interpreter.set_tensor(detail["index"], array)

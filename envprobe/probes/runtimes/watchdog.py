@@ -28,6 +28,8 @@ def start() -> None:
     if not sys.platform.startswith("linux"):
         return
     try:
+        # Ignoring SIGCHLD is inherited, and throws the child's exit status away.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         reading, writing = os.pipe()
         worker = os.fork()
     except OSError:

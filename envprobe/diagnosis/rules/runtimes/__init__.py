@@ -17,13 +17,16 @@ RULES: tuple[SingleRule, ...] = (
     cures.optimisation_crash,
     instructions.illegal_instruction,
     numerics.saturates_here,
+    numerics.precision_overflow,
     probes.probe_failed,
     cures.device_crash,
     trials.trial_failed,
+    fallback.model_falls_back,
 )
 PAIR_RULES: tuple[PairRule, ...] = (
     numerics.int8_saturation,
     numerics.outputs_differ,
     trials.fails_only_here,
     fallback.cpu_fallback,
+    fallback.model_falls_back_only_here,
 )

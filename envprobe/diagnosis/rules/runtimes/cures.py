@@ -1,5 +1,6 @@
 """A model that fails with a runtime's defaults, and runs with one safer setting."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -158,6 +159,14 @@ def _verb(failure: Failure) -> str:
     return "crashes" if failure.kind == "signal" else "fails"
 
 
+def _signs(failure: Failure | None) -> tuple[str, ...]:
+    """What a program would show if it failed as the trial did."""
+    if failure is None:
+        return ()
+    said = failure.signal or (failure.error or "").strip().rpartition("\n")[2][-60:]
+    return (re.escape(said),) if said else ()
+
+
 def _problem(each: Tried, setting: Setting, title: str, explanation: str) -> Problem:
     package = each.runtime.distribution or each.runtime.name
     return Problem(
@@ -169,6 +178,8 @@ def _problem(each: Tried, setting: Setting, title: str, explanation: str) -> Pro
         remedy=f"{advice(each, setting)} A newer {package} may not need it.",
         evidence=(each.evidence(), each.evidence(each.trial.cure)),
         cause=each.cause,
+        affects=affected(each.runtime),
+        signs=_signs(each.trial.failure),
         contrast=(trial_key(each.trial),),
         escape=partial(_escape, each),
         weight=8,

@@ -19,7 +19,8 @@ class Distance(NamedTuple):
     relative: float
     """RMS error as a share of the reference's RMS; infinite if only one has NaNs or infinities."""
     text: str
-    reshaped: bool = False
+    weak: bool = False
+    """It can come of the inputs or of chance, however large it is."""
 
 
 def distance(reference: list[Output] | None, other: list[Output] | None) -> Distance | None:
@@ -27,7 +28,7 @@ def distance(reference: list[Output] | None, other: list[Output] | None) -> Dist
     pairs = _paired(reference or [], other or [])
     found = [each for ours, theirs in pairs if (each := _between(ours, theirs))]
     return max(
-        found, key=lambda each: (not each.reshaped and each.relative, each.relative), default=None
+        found, key=lambda each: (not each.weak and each.relative, each.relative), default=None
     )
 
 
@@ -44,7 +45,7 @@ def _between(ours: Output, theirs: Output) -> Distance | None:
         return None
     name, count = theirs.name, math.prod(ours.shape)
     if count != math.prod(theirs.shape):
-        return Distance(name, 1.0, f"has shape {theirs.shape}, not {ours.shape}", reshaped=True)
+        return Distance(name, 1.0, f"has shape {theirs.shape}, not {ours.shape}", weak=True)
     if ours.non_finite == 0 and theirs.non_finite:
         return Distance(
             name, math.inf, f"has {theirs.non_finite} of {count} values NaN or infinite"
@@ -59,8 +60,9 @@ def _between(ours: Output, theirs: Output) -> Distance | None:
         error = math.dist(*zip(*samples, strict=True)) / math.sqrt(count)
     else:
         error = math.dist(ours.sketch, theirs.sketch) / math.sqrt(count)
+    wobble = theirs.wobble if ours.wobble is None else ours.wobble
     scale = ours.rms or theirs.rms or 0.0
-    allowed = max(ROUNDING * scale, _WOBBLES * (ours.wobble or 0.0))
+    allowed = max(ROUNDING * scale, _WOBBLES * (wobble or 0.0))
     if ours.dtype in ("int8", "uint8"):
         allowed = max(allowed, _STEPS)
     if not error > allowed or not scale:
@@ -72,7 +74,8 @@ def _between(ours: Output, theirs: Output) -> Distance | None:
         right, wrong = max(samples, key=lambda pair: abs(pair[0] - pair[1]))
         if abs(right - wrong) > allowed:
             text += f"; one value is {_number(wrong)} instead of {_number(right)}"
-    return Distance(name, error / scale, text)
+    # What becomes of a NaN further on is each kernel's own choice.
+    return Distance(name, error / scale, text, weak=wobble is None or bool(ours.non_finite))
 
 
 def _share(relative: float) -> str:

@@ -2,9 +2,9 @@
 
 import re
 
-from envprobe.diagnosis.facts.runtimes import backend_key, named, runtime_place
-from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule
-from envprobe.diagnosis.rules.runtimes.subjects import affected
+from envprobe.diagnosis.facts.runtimes import backend_key, named, runtime_place, trial_key
+from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
+from envprobe.diagnosis.rules.runtimes.subjects import Tried, affected, counterpart, tried
 from envprobe.diagnosis.wording import clipped, listed
 from envprobe.report.document import Report
 from envprobe.report.runtimes import Backend, Runtime
@@ -45,6 +45,57 @@ def cpu_fallback(works: Report, fails: Report) -> Results:
             complete = (ours.providers if is_provider else ours.devices).complete
             if all(each.starts is False for each in here) and (here or complete):
                 yield _problem(works, fails, theirs, ours, backend, here[0] if here else None)
+
+
+@rule("model-fallback")
+def model_falls_back(report: Report) -> Results:
+    """A provider starts, takes no part of your model, and leaves all of it to the CPU.
+
+    ONNX Runtime gives the CPU every operator that the chosen provider does not support, and
+    raises nothing. The trial reads from the session's profile who really computed.
+
+    From one machine it is possible, since your program may not ask for that provider.
+    """
+    for each in tried(report):
+        if each.fell_back:
+            yield _left_to_cpu(each, None)
+
+
+@pair_rule("model-fallback")
+def model_falls_back_only_here(works: Report, fails: Report) -> Results:
+    """It is likely if the same provider computes the same file on the working machine.
+
+    Install that machine's release of the runtime. With log_severity_level = 0 in its options, a
+    session lists the operators that the provider turned down.
+    """
+    for each in tried(fails):
+        there = counterpart(each, works) if each.fell_back else None
+        if there and each.trial.device in (there.trial.device_used or "").split(","):
+            yield _left_to_cpu(each, there)
+
+
+def _left_to_cpu(here: Tried, there: Tried | None) -> Problem:
+    trial = here.trial
+    explanation = f"{named(here.runtime)} was asked for {trial.device}, and raised no error."
+    remedy = "Set log_severity_level = 0 in the session's options to see what it turns down."
+    if there is not None:
+        explanation += f" On the working machine it does compute there, in {named(there.runtime)}."
+        if there.where != here.where:
+            remedy = f"Install {named(there.runtime)}, as on the working machine. {remedy}"
+    return Problem(
+        subject=f"{here.digest or trial.model} on {here.family}",
+        culprit=trial.device,
+        confidence="likely" if there else "possible",
+        title=f"{trial.model} runs wholly on the CPU when {trial.device} is asked for",
+        explanation=explanation,
+        remedy=remedy,
+        evidence=(Evidence(f"it ran on {trial.device_used}", here.evidence().where),),
+        cause=f"fallback:{trial.model}:{trial.device}",
+        affects=affected(here.runtime),
+        contrast=(trial_key(trial),),
+        quiet=True,
+        weight=3,
+    )
 
 
 def _problem(
@@ -100,6 +151,7 @@ def _problem(
         affects=affected(ours),
         symptom=f"backend unavailable: {wanted.name}\n{found.error or '' if found else ''}",
         contrast=(backend_key(theirs, wanted),),
+        quiet=True,
         weight=3,
     )
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from envprobe.diagnosis.facts.runtimes import (
     canary_key,
@@ -40,7 +40,7 @@ class _Mismatch:
     there: Tried
     apart: Distance
     sidelined: bool
-    """The working machine lacks this runtime, and the two have another in common."""
+    """The user's program probably runs the model with another of this machine's runtimes."""
 
     @property
     def evidence(self) -> Evidence:
@@ -49,12 +49,17 @@ class _Mismatch:
 
     def cured(self, reference: Attempt, attempt: Attempt) -> bool:
         left = distance(reference.outputs, attempt.outputs)
+        if left is not None and self.here.random:
+            return not math.isinf(left.relative)
         return left is not None and left.relative <= min(_COARSE, _CURED * self.apart.relative)
 
     @property
     def cure(self) -> Retry | None:
         """The setting with which this machine gives the other's numbers."""
-        return next((r for r in self.here.trial.retries if self.cured(self.there.trial, r)), None)
+        references = (self.there.trial, *self.there.trial.retries)
+        cures = (r for r in self.here.trial.retries if any(self.cured(t, r) for t in references))
+        # Two machines that agree only once the working one is made exact: that one was off.
+        return next((r for r in cures if not self.cured(r, self.here.trial)), None)
 
     @property
     def saturation(self) -> bool:
@@ -65,7 +70,7 @@ class _Mismatch:
         return bool(quantised and one_sided and self.here.on_cpu)
 
     def confidence(self, limit: float, at_most: Confidence = "confirmed") -> Confidence:
-        beyond = self.apart.relative > limit and not self.apart.reshaped and not self.sidelined
+        beyond = self.apart.relative > limit and not self.apart.weak and not self.sidelined
         return at_most if beyond else "possible"
 
 
@@ -77,6 +82,7 @@ def outputs_differ(works: Report, fails: Report) -> Results:
     RMS error between the machines is estimated. An error below 0.02%, or no more than the model's
     own sensitivity to rounding explains, is not reported. It is possible up to 1%, and confirmed
     beyond that or where NaNs appear. For 16-bit floats and quantised models the line is at 10%.
+    Of a model that draws random numbers, only NaNs and infinities count.
 
     Where a device computes in f16, bf16 or TF32, the trial is repeated at full precision. If that
     gives the working machine's numbers, the finding says so and gives the setting. If not, the
@@ -88,6 +94,40 @@ def outputs_differ(works: Report, fails: Report) -> Results:
         elif not mismatch.saturation:
             cure = mismatch.cure
             yield _by_precision(mismatch, cure) if cure else _unexplained(mismatch, works, fails)
+
+
+@rule("precision-overflow")
+def precision_overflow(report: Report) -> Results:
+    """The model gives NaNs or infinities at the precision that the device selects, and not at f32.
+
+    f16 holds nothing above 65504, which the sums inside a model trained at f32 can pass. OpenVINO
+    selects f16 by itself on GPUs and on newer Arm cores.
+
+    The model was run both ways. On the CPU it is confirmed with your own inputs, and likely with
+    invented ones. On another device it is possible, since your program may not use that one.
+    Ask for f32 with INFERENCE_PRECISION_HINT, which costs speed.
+    """
+    for each in tried(report):
+        full = each.trial.retry("f32")
+        apart = distance(full.outputs, each.trial.outputs) if full else None
+        if apart is None or not math.isinf(apart.relative):
+            continue
+        precision = each.trial.precision or "reduced precision"
+        sure: Confidence = "confirmed" if each.trial.inputs_from == "user" else "likely"
+        yield Problem(
+            subject=f"{each.digest or each.trial.model} on {each.family}",
+            culprit=each.trial.device,
+            confidence=sure if each.on_cpu else "possible",
+            title=f"{each.trial.model} gives NaNs or infinities at {precision}, which this "
+            f"{'CPU' if each.on_cpu else 'device'} selects by default, and none at f32",
+            explanation=f"In {each.where}, output {apart.output} {apart.text}.",
+            remedy=advice(each, "f32"),
+            evidence=(Evidence(f"{apart.output} {apart.text}", trial_place(each.trial)),),
+            cause=each.cause,
+            contrast=(trial_key(each.trial),),
+            quiet=True,
+            weight=7,
+        )
 
 
 @rule("int8-saturation")
@@ -104,9 +144,9 @@ def saturates_here(report: Report) -> Results:
     for each in tried(report):
         exact = each.trial.retry("exact-int8")
         apart = distance(exact.outputs, each.trial.outputs) if exact else None
-        if apart is not None and apart.relative > _WRONG:
+        if apart is not None and apart.relative > _WRONG and not each.random:
             text = f"against a run with exact sums, output {apart.output} {apart.text}"
-            serious = apart.relative > _COARSE and not apart.reshaped
+            serious = apart.relative > _COARSE and not apart.weak and not each.selects
             evidence = Evidence(text, trial_place(each.trial))
             yield _saturated(each, apart, "likely" if serious else "possible", evidence, True)
 
@@ -139,12 +179,14 @@ def int8_saturation(works: Report, fails: Report) -> Results:
                 evidence=tuple(_canary_evidence(runtime)),
                 cause="cpu:int8-saturation",
                 contrast=(canary_key(runtime, "int8"),),
+                quiet=True,
             )
 
 
 def _mismatches(works: Report, fails: Report) -> Iterator[_Mismatch | Undecided]:
     pairs = [(here, there) for here in tried(fails) if (there := counterpart(here, works))]
     in_common = {here.digest for here, there in pairs if here.family == there.family}
+    native = {here.digest for here, _ in pairs if not here.foreign and here.trial.outcome == "ok"}
     for here, there in pairs:
         ours, theirs = here.trial.inputs_digest, there.trial.inputs_digest
         if here.trial.outcome != "ok":
@@ -154,9 +196,12 @@ def _mismatches(works: Report, fails: Report) -> Iterator[_Mismatch | Undecided]
                 yield Undecided(f"trials of {here.trial.model} with the same inputs on both sides")
             continue
         apart = distance(there.trial.outputs, here.trial.outputs)
-        if apart is not None and apart.relative:
+        if here.random and not (apart and math.isinf(apart.relative)):
+            yield Undecided(f"a copy of {here.trial.model} that draws no random numbers")
+        elif apart is not None and apart.relative:
             sidelined = here.family != there.family and here.digest in in_common
-            yield _Mismatch(here, there, apart, sidelined)
+            second_choice = here.foreign and here.digest in native
+            yield _Mismatch(here, there, apart, sidelined or second_choice)
 
 
 def _by_precision(mismatch: _Mismatch, cure: Retry) -> Problem:
@@ -180,21 +225,25 @@ def _by_precision(mismatch: _Mismatch, cure: Retry) -> Problem:
         evidence=(mismatch.evidence, here.evidence(cure)),
         cause=here.cause,
         contrast=(trial_key(mismatch.there.trial),),
+        quiet=True,
         weight=7,
     )
 
 
 def _unexplained(mismatch: _Mismatch, works: Report, fails: Report) -> Problem:
     here, there, apart = mismatch.here, mismatch.there, mismatch.apart
-    full = here.trial.retry("f32")
-    at_f32 = distance(there.trial.outputs, full.outputs) if full else None
-    reduced = any(
-        (each.trial.precision or each.backend.precision) != "f32" and each.family != "tflite"
-        for each in ((there,) if at_f32 else (here, there))
-    )
+    ours, reference = _at_f32(here), _at_f32(there)
+    exact = distance((reference or there.trial).outputs, (ours or here.trial).outputs)
+    at_f32 = exact if ours is not here.trial and ours and exact and exact.relative else None
     model = here.model
-    coarse = reduced or model is None or model.quantized or "float16" in (model.types or ())
-    confidence = mismatch.confidence(_COARSE if coarse else _WRONG)
+    coarse = not (ours and reference and model) or bool(
+        model and (model.quantized or {"float16", "bfloat16"} & set(model.types or ()))
+    )
+    # Where both sides were also run at f32, what is left there is the kernels' own error.
+    judged = replace(mismatch, apart=exact) if exact and exact.relative else mismatch
+    confidence = judged.confidence(_COARSE if coarse or judged is mismatch else _WRONG)
+    if coarse and here.selects and not math.isinf(apart.relative):
+        confidence = "possible"
     evidence = [mismatch.evidence]
     theirs = next((r for r in there.trial.retries if mismatch.cured(r, here.trial)), None)
     arch = fails.cpu.process_arch
@@ -234,8 +283,19 @@ def _unexplained(mismatch: _Mismatch, works: Report, fails: Report) -> Problem:
         affects=affected(here.runtime),
         symptom=f"wrong answer: output {apart.output} {apart.text}",
         contrast=(trial_key(there.trial),),
+        quiet=True,
         weight=7,
     )
+
+
+def _at_f32(each: Tried) -> Attempt | None:
+    """The attempt that is known to have computed at full precision, if there is one."""
+    full = each.trial.retry("f32") or each.trial.retry("no-tf32")
+    if full is not None and full.outputs and full.precision in (None, "f32"):
+        return full
+    precision = each.trial.precision or each.backend.precision
+    plain = precision == "f32" or (precision is None and each.on_cpu)
+    return each.trial if plain else None
 
 
 def _saturated(
@@ -251,6 +311,7 @@ def _saturated(
         evidence=(evidence, *_canary_evidence(each.runtime)),
         cause=each.cause,
         contrast=(canary_key(each.runtime, "int8"),),
+        quiet=True,
         weight=7,
     )
 

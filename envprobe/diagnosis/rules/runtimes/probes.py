@@ -95,6 +95,7 @@ def _failed(report: Report, runtime: Runtime, failure: Failure) -> Problem:
         affects=affected(runtime),
         symptom=symptom_text(failure) or failure.kind,
         contrast=(probe_key(runtime),),
+        quiet=(failure.error or "").startswith("WrongAnswer"),
     )
 
 
@@ -117,6 +118,7 @@ def _misread_arrays(runtime: Runtime) -> Iterator[Problem]:
         affects=affected(runtime),
         symptom=f"wrong answer: {detail}",
         contrast=(canary_key(runtime, "array"),),
+        quiet=True,
     )
 
 
@@ -144,6 +146,7 @@ def _failed_backend(runtime: Runtime, backend: Backend) -> Iterator[Problem]:
         affects=affected(runtime),
         symptom=f"backend unavailable: {backend.name}\n{symptom_text(failure)}",
         contrast=(backend_key(runtime, backend),),
+        quiet=wrong,
     )
 
 

@@ -1,5 +1,6 @@
 """A trial together with its model and runtime, and its counterpart on another machine."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,9 @@ from envprobe.report.runtimes import Backend, Runtime
 from envprobe.report.trials import Retry, Trial
 
 _TFLITE = ("tflite_runtime", "ai_edge_litert", "tensorflow")
+# Operators by their names in ONNX, TFLite and OpenVINO.
+_RANDOM = re.compile(r"random|multinomial|bernoulli|^sampling$", re.IGNORECASE)
+_SELECTING = re.compile(r"arg_?m(ax|in)|topk|non_?max|nms|detection|proposal|search$", re.I)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,40 @@ class Tried:
     @property
     def digest(self) -> str | None:
         return self.model.sha256 if self.model else None
+
+    @property
+    def random(self) -> bool:
+        """Whether the model draws random numbers, so that no two runs need agree."""
+        return self._has(_RANDOM)
+
+    @property
+    def selects(self) -> bool:
+        """Whether it picks the best of some scores, so that a near tie can change everything."""
+        return self._has(_SELECTING)
+
+    @property
+    def foreign(self) -> bool:
+        """OpenVINO also reads other runtimes' formats, and less of them than they do."""
+        return self.family == "openvino" and bool(self.model and self.model.format != "openvino")
+
+    @property
+    def guessed(self) -> bool:
+        """Whether the invented inputs have sizes or indices that the model may not accept."""
+        stated = self.model.inputs.items if self.model else []
+        return self.trial.inputs_from != "user" and (
+            any(each.dtype in ("int32", "int64") for each in self.trial.inputs or ())
+            or any(each.shape is None or None in each.shape[1:] for each in stated)
+        )
+
+    @property
+    def fell_back(self) -> bool:
+        """Whether it ran, and all of it on the CPU instead of the device that was asked for."""
+        used = self.trial.device_used in ("CPU", "CPUExecutionProvider")
+        return self.trial.outcome == "ok" and used and not self.trial.device.startswith("CPU")
+
+    def _has(self, pattern: re.Pattern[str]) -> bool:
+        operators = self.model.operators.items if self.model else []
+        return any(pattern.search(operator.name) for operator in operators)
 
     @property
     def cause(self) -> str:

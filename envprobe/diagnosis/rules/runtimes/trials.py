@@ -25,6 +25,11 @@ _BROUGHT_ALONG = re.compile(
     r"|unsupported opset: extension|No conversion rule found|EPContext",
     re.IGNORECASE,
 )
+# A later release may check sizes and indices that an earlier one let pass.
+_OBJECTS = re.compile(
+    r"\bind(ex|ices)\b|out of (range|bounds)|shape|dimension|broadcast|INVALID_ARGUMENT", re.I
+)
+_INVENTED = "The invented inputs may be to blame: give real ones with --input."
 # The part of an error that says where in the runtime's sources it was raised.
 _SOURCE_PLACE = re.compile(r"Exception from \S+:\d+:|\S+\.(?:cc|cpp|h|hpp):\d+(?: \S+\(.*?\))?")
 
@@ -55,12 +60,14 @@ def trial_failed(report: Report) -> Results:
 @pair_rule("trial-failed")
 def fails_only_here(works: Report, fails: Report) -> Results:
     """It is confirmed if the same file, with the same inputs, ran on the working machine. A trial
-    that fails alike on both says nothing about either.
+    that fails alike on both says nothing about either. It is only possible where the runtime
+    objects to invented inputs, or refuses a model that another runtime on this machine runs.
 
     Install the working machine's release of the runtime. If it is already the same, the fault
     depends on the hardware: report it to the runtime's makers, with both reports.
     """
-    for each, failure in _uncured(list(tried(fails))):
+    everything = list(tried(fails))
+    for each, failure in _uncured(everything):
         there = counterpart(each, works)
         if there is None or there.family != each.family or failure.kind == "timeout":
             continue
@@ -70,7 +77,14 @@ def fails_only_here(works: Report, fails: Report) -> Results:
             contrast = f"On the working machine the same file runs, in {there.where}."
             subject = f"{each.trial.model} on {each.family}"
             key = trial_key(there.trial)
-            yield _problem(each, failure, subject, "confirmed", contrast, key, there)
+            others = [name for name in _run_by(each, everything) if name != each.trial.runtime]
+            doubt = ""
+            if failure.kind == "error" and each.foreign and others:
+                doubt = f" Here it runs in {listed(others)}, which may be what your program uses."
+            elif failure.stage == "infer" and each.guessed and _OBJECTS.search(failure.error or ""):
+                doubt = f" {_INVENTED}"
+            confidence: Confidence = "possible" if doubt else "confirmed"
+            yield _problem(each, failure, subject, confidence, contrast + doubt, key, there)
 
 
 def _uncured(everything: list[Tried]) -> Iterator[tuple[Tried, Failure]]:
@@ -80,23 +94,27 @@ def _uncured(everything: list[Tried]) -> Iterator[tuple[Tried, Failure]]:
             yield each, failure
 
 
-def _doubt(this: Tried, failure: Failure, everything: list[Tried], invented: bool) -> str:
-    """Why this may not be the user's failure, if there is such a reason."""
-    ran = [
+def _run_by(this: Tried, everything: list[Tried]) -> list[str]:
+    """The runtimes on this machine that ran the model."""
+    return [
         that.trial.runtime
         for that in everything
         if that.trial.model == this.trial.model and (that.trial.outcome == "ok" or that.trial.cure)
     ]
-    indices = any(each.dtype in ("int32", "int64") for each in this.trial.inputs or ())
+
+
+def _doubt(this: Tried, failure: Failure, everything: list[Tried], invented: bool) -> str:
+    """Why this may not be the user's failure, if there is such a reason."""
+    ran = _run_by(this, everything)
     if failure.kind == "timeout":
         return "A large model or a slow machine can do this too."
     if ran:
         return f"It runs in {listed(ran)}, which may be what your program uses."
     if _BROUGHT_ALONG.search(symptom_text(failure)):
         return "Your program may register the operators or the delegate that it needs."
-    if invented and (indices or failure.signal == "SIGKILL"):
-        return "The invented inputs may be to blame: give real ones with --input."
-    if this.model and this.family == "openvino" and this.model.format != "openvino":
+    if invented and (this.guessed or failure.signal == "SIGKILL"):
+        return _INVENTED
+    if this.foreign:
         return "Your program may run it with another runtime."
     if this.model and this.model.found_in:
         return "It was only found in the folder, and your program may not use it."
