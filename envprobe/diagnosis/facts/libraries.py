@@ -1,8 +1,191 @@
-"""Facts about libraries."""
+"""Facts about native libraries, keyed by what a library is and not by where it lies."""
 
-from envprobe.diagnosis.fact import FactStream
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from envprobe.diagnosis.fact import Fact, FactStream
+from envprobe.diagnosis.versions import release
+from envprobe.diagnosis.wording import counted, listed
 from envprobe.report.document import Report
+from envprobe.report.libraries import Component, Libraries, Library, Link, Via
+
+_SOURCES: dict[Via | None, str] = {
+    "rpath": "its user's own path",
+    "runpath": "its user's own path",
+    "path": "its user's own path",
+    "library-path": "LD_LIBRARY_PATH",
+    "cache": "the system",
+    "system": "the system",
+    "preload": "LD_PRELOAD",
+    "preload-file": "/etc/ld.so.preload",
+    "package": "another package",
+}
+# The parts of glibc, whose version is a fact about the system.
+_LIBC = re.compile(r"ld-(linux|musl).*|ld64|lib(c|m|mvec|dl|rt|util|pthread|resolv|anl|nss_\w+)")
+_MOST_NOTABLE = 6
+
+
+def stem(name: str) -> str:
+    """`libgomp` of `libgomp-a34b3233.so.1.0.0`: no hash, version or interpreter's tag."""
+    return re.sub(r"(-[0-9a-f]{8})*(-\d[\d.]*)?(\.(cpython|pypy|abi3)[^.]*)?\.so\b.*", "", name)
+
+
+def is_libc(name: str) -> bool:
+    return _LIBC.fullmatch(stem(name)) is not None
+
+
+def library_key(name: str) -> str:
+    return f"libraries.{stem(name.rpartition('/')[2])}"
+
+
+def component_key(name: str) -> str:
+    return f"libraries:components.{name}"
+
+
+def component_version(component: Component) -> str | None:
+    return component.version or (component.at_least and f"{component.at_least} or later")
+
+
+def wheel_of(library: Library) -> str | None:
+    return library.owner.name if library.owner and library.owner.kind == "wheel" else None
+
+
+def version_of(library: Library) -> str | None:
+    """A system package's version says more than a file name's, which often gives only an ABI."""
+    owner = library.owner
+    packaged = owner and owner.kind != "wheel" and owner.version
+    return packaged or library.version
+
+
+def origin(library: Library) -> str | None:
+    """`from libtbb12 2021.8.0-2 (dpkg)`, `from no package`."""
+    owner = library.owner
+    if owner is None:
+        return None
+    if owner.kind in ("nobody", "python"):
+        return "from no package" if owner.kind == "nobody" else "from Python itself"
+    manager = "" if owner.kind == "wheel" else f" ({owner.kind})"
+    return f"from {' '.join(filter(None, (owner.name, owner.version)))}{manager}"
+
+
+def outside_wheels(libraries: Libraries) -> dict[str, tuple[Library, Link]]:
+    """The libraries that are loaded and that no list of Python packages accounts for, by stem."""
+    found: dict[str, tuple[Library, Link]] = {}
+    for link in libraries.links.items:
+        library = libraries.file(link.file)
+        if library is None or link.via == "loaded" or is_libc(library.name):
+            continue
+        if wheel_of(library) is None or link.via in ("preload", "preload-file", "library-path"):
+            found.setdefault(stem(library.name), (library, link))
+    return found
 
 
 def facts(report: Report) -> FactStream:
-    return ()
+    libraries = report.libraries
+    yield from _named(libraries)
+    yield from _components(libraries)
+    yield from _loaded(libraries)
+    yield from _wheels(report)
+
+
+def _named(libraries: Libraries) -> FactStream:
+    """What `--binary` named. One program is compared with the other side's, whatever its name."""
+    roots = [root for root in libraries.roots.items if root.kind in ("program", "library")]
+    for root in roots:
+        if (library := libraries.file(root.file)) is not None:
+            name = root.kind if len(roots) == 1 else stem(library.name)
+            yield from _build(f"libraries:named.{name}", f"the {root.kind}", library, "")
+
+
+def _build(key: str, name: str, library: Library, detail_of: str) -> FactStream:
+    where = f"libraries.files[{library.name}]"
+    label = f"{name}: same version, different build" if detail_of else f"build of {name}"
+    build = library.build and library.build[:12]
+    yield Fact(f"{key}/build", label, build, "text", where, detail_of=detail_of)
+    for aspect, value in (("compiler", library.compiler), ("C++ ABI", library.cxx_abi)):
+        yield Fact(f"{key}/{aspect}", f"{aspect} of {name}", value, "text", where, "", detail_of)
+
+
+def _components(libraries: Libraries) -> FactStream:
+    """Of the files that are loaded. A copy that lost, or that nothing opens, is not compared."""
+    used = {root.file for root in libraries.roots.items}
+    used.update(link.file for link in libraries.links.items if link.file is not None)
+    versions = defaultdict(set)
+    for library in filter(None, map(libraries.file, used)):
+        for component in library.components or ():
+            versions[component.name].add(component_version(component))
+    for name, found in sorted(versions.items()):
+        text = ", ".join(sorted(filter(None, found), key=lambda each: (release(each), each)))
+        yield Fact(component_key(name), name, text or None, "version", "libraries.files")
+
+
+def _loaded(libraries: Libraries) -> FactStream:
+    """Never complete: a library that nothing here needs may well be installed."""
+    loaded = outside_wheels(libraries)
+    for name, (library, link) in sorted(loaded.items()):
+        key, where = f"libraries.{name}", f"libraries.files[{library.name}]"
+        version = version_of(library)
+        yield Fact(key, name, version or library.name, "version", where)
+        if not name.startswith("libpython"):
+            yield from _build(key, name, library, key)
+        source = _SOURCES.get(link.via)
+        yield Fact(f"{key}/source", f"{name} is found through", source, "text", "libraries.links")
+    for link in libraries.links.items if libraries.links.complete else ():
+        name = stem(link.name.rpartition("/")[2])
+        if link.file is None and name not in loaded:
+            yield Fact(f"libraries.{name}", name, "not found", "text", "libraries.links")
+
+
+def _wheels(report: Report) -> FactStream:
+    """One fingerprint for each wheel, compared only between builds for the same interpreter."""
+    builds = defaultdict(list)
+    for library in report.libraries.files.items if report.libraries.files.complete else ():
+        if (name := wheel_of(library)) and library.build:
+            builds[name].append(library.build)
+    active = report.packages.active()
+    for name, found in sorted(builds.items()):
+        if name in active:
+            yield Fact(
+                f"libraries:wheels.{name}/{report.python.abi}-{report.python.arch}",
+                f"{name}: same version, different build",
+                hashlib.sha256(" ".join(sorted(found)).encode()).hexdigest()[:12],
+                where="libraries.files",
+                owner=name,
+                detail_of=f"packages.{name}",
+            )
+
+
+def describe_libraries(libraries: Libraries) -> list[str]:
+    """A few lines on what a list of packages would not tell."""
+    lines = []
+    for root in libraries.roots.items:
+        library = libraries.file(root.file)
+        if library is not None and root.kind in ("program", "library"):
+            traits = (library.arch, library.compiler, *_held([library]), library.damage)
+            lines.append(f"{library.name}: {', '.join(filter(None, traits)) or root.kind}")
+    for via in ("preload", "preload-file", "library-path"):
+        taken = (libraries.file(link.file) for link in libraries.links.items if link.via == via)
+        names = [_versioned(library) for library in taken if library is not None]
+        lines += [f"from {_SOURCES[via]}: {listed(names)}"] if names else []
+    if libraries.files.items:
+        held = listed(_held(libraries.files.items), _MOST_NOTABLE)
+        lines.append(counted(len(libraries.files.items), "file") + (held and f", with {held}"))
+    return lines
+
+
+def _versioned(library: Library) -> str:
+    return f"{library.name} ({library.version})" if library.version else library.name
+
+
+def _held(libraries: Iterable[Library]) -> list[str]:
+    versions = defaultdict(set)
+    for library in libraries:
+        for component in library.components or ():
+            if version := component_version(component):
+                versions[component.name].add(version)
+    return [
+        f"{name} {' / '.join(sorted(found, key=lambda each: (release(each), each)))}"
+        for name, found in sorted(versions.items(), key=lambda pair: pair[0].lower())
+    ]

@@ -1,6 +1,30 @@
-"""Rules about libraries."""
+"""Rules about native libraries: what the loader cannot find, refuses, or takes the wrong copy of."""
 
 from envprobe.diagnosis.problem import PairRule, SingleRule
+from envprobe.diagnosis.rules.libraries import (
+    changes,
+    displaced,
+    missing,
+    refused,
+    rivals,
+    symbols,
+    unusable,
+)
 
-RULES: tuple[SingleRule, ...] = ()
-PAIR_RULES: tuple[PairRule, ...] = ()
+RULES: tuple[SingleRule, ...] = (
+    displaced.preloaded_library,
+    unusable.library_damaged,
+    unusable.library_foreign,
+    missing.library_missing,
+    displaced.library_shadowed,
+    symbols.symbol_version,
+    symbols.symbol_missing,
+    rivals.soname_clash,
+    rivals.symbol_override,
+    rivals.openmp_conflict,
+    refused.executable_stack,
+    refused.static_tls,
+    refused.page_alignment,
+    changes.library_replaced,
+)
+PAIR_RULES: tuple[PairRule, ...] = (changes.library_version,)

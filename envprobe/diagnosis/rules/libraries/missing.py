@@ -1,0 +1,138 @@
+"""A library that the loader does not find."""
+
+import posixpath
+import re
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+from envprobe.diagnosis.facts.libraries import library_key, wheel_of
+from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, rule
+from envprobe.diagnosis.rules.libraries.provenance import base, loaded_there, reinstall
+from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Gravity, Loads, Stake
+from envprobe.diagnosis.rules.libraries.suppliers import NVIDIA_DRIVER, supply
+from envprobe.diagnosis.rules.libraries.unusable import is_foreign_miss
+from envprobe.diagnosis.wording import listed, shell
+from envprobe.report.document import Report
+from envprobe.report.libraries import Link, Root
+
+_HASHED = re.compile(r"-[0-9a-f]{8}\.")
+_DESKTOP = re.compile(r"lib(GL|glib-2|gthread-2|SM|ICE|X\w+|xcb)\.")
+
+
+@rule("library-missing")
+def library_missing(report: Report) -> Results:
+    """A program or a package needs a shared library that the loader does not find.
+
+    envprobe repeats the loader's search for each program, extension module and plugin: RPATH,
+    LD_LIBRARY_PATH, RUNPATH, the cache and the system's folders. A slim container image often
+    lacks libGL or libgomp, and a build for one CUDA release finds only another's libraries.
+
+    It is confirmed when importing the package fails in this way, and likely when a program, or most
+    of a package's extensions, would. One extension among many is possible. A plugin that cannot
+    load is an unavailable backend, and is mentioned only if an error names its library.
+
+    Install the package that holds the library, or add its folder to LD_LIBRARY_PATH. Do not link
+    another version to the name: a soname changes when the interface does.
+    """
+    if not report.libraries.known:
+        yield Undecided("the native libraries")
+    loads = Loads(report)
+    needs: dict[str, dict[int, Link]] = defaultdict(dict)
+    for root, link in loads.links():
+        if (
+            link.file is None
+            and link.via not in PRELOADS
+            and not is_foreign_miss(loads, root, link)
+        ):
+            needs[link.name].setdefault(root.file, link)
+    for name, links in needs.items():
+        signs = (
+            rf"{re.escape(name)}: cannot open shared object",
+            rf"Error loading shared library {re.escape(name)}",
+        )
+        gravity: Gravity = "odd" if _HASHED.search(name) else "ordinary"
+        for stake in loads.stakes(loads.at(links), signs, gravity):
+            root = stake.roots[0]
+            others = [other for other, by_root in needs.items() if root.file in by_root]
+            problem = _problem(loads, stake, links[root.file], [name, *others], signs)
+            yield _tempered(report, name, problem)
+
+
+def _tempered(report: Report, name: str, problem: Problem) -> Problem:
+    has_gpu = any(device.vendor == "NVIDIA" for device in report.accelerators.devices.items)
+    if NVIDIA_DRIVER.match(name) and not has_gpu and problem.affects:
+        # An image with GPU packages in it is often run, without using them, where there is no GPU.
+        explanation = f"{problem.explanation} No NVIDIA GPU was found."
+        return replace(problem, confidence="possible", explanation=explanation)
+    if problem.confidence == "likely" and not report.libraries.links.complete:
+        explanation = f"{problem.explanation} Not every folder could be searched."
+        return replace(problem, confidence="possible", explanation=explanation)
+    return problem
+
+
+def _problem(
+    loads: Loads, stake: Stake, link: Link, names: list[str], signs: tuple[str, ...]
+) -> Problem:
+    root, name = stake.roots[0], link.name
+    needer = loads.requester(root, link)
+    searched = "the system's folders"
+    if link.searched:
+        searched = f"{listed(link.searched, 2)}, then {searched}"
+    state, detail, remedy = _diagnose(loads, root, link, list(dict.fromkeys(names)))
+    if stake.subject.startswith("opencv-") and "headless" not in stake.subject:
+        headless = f"replace {stake.subject} with {stake.subject}-headless"
+        remedy = f"{remedy} Without a display, {headless}." if _DESKTOP.match(name) else remedy
+    return Problem(
+        subject=stake.subject,
+        culprit=posixpath.basename(name),
+        confidence=stake.confidence,
+        title=f"{stake.who} needs {name}, {state}",
+        explanation=f"{base(needer)} is linked to it. {detail}{stake.consequence}",
+        remedy=remedy,
+        evidence=(
+            Evidence(f"{base(needer)} needs {name}; searched {searched}", "libraries.links"),
+            *stake.evidence,
+        ),
+        cause=f"library:{name}",
+        covers=(f"missing:{stake.subject}",),
+        affects=stake.affects,
+        signs=signs,
+        only_if_seen=stake.only_if_seen,
+        stops_import=True,
+        contrast=(library_key(name),),
+        escape=partial(loaded_there, name),
+        weight=4 if stake.confidence != "possible" else -1,
+    )
+
+
+def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[str, str, str]:
+    """The end of the title, a sentence of explanation, and the remedy."""
+    report, name = loads.report, link.name
+    needer = loads.requester(root, link)
+    for copy in (loads.file(each.file) for each in link.passed_over or ()):
+        if (copy.damage or "").startswith("cannot be read"):
+            detail = f"{copy.path} {copy.damage}. "
+            return "which this user may not read", detail, f"chmod a+r {shell(copy.path)}"
+    installed = report.packages.active().get(wheel_of(needer) or "")
+    gone = installed.missing_files.examples if installed and installed.missing_files else []
+    if _HASHED.search(name) or name in map(posixpath.basename, gone):
+        remedy = reinstall(report, needer) or "Install the package again, with its .libs folder."
+        return "which is gone from its own files", "It was shipped in the same wheel. ", remedy
+    if name.startswith("/"):
+        detail = "The path is written into the file, so no search can replace it. "
+        return (
+            "which does not exist",
+            detail,
+            "Build it again on this machine, or restore the file.",
+        )
+    similar = link.similar or []
+    if exact := next((path for path in similar if posixpath.basename(path) == name), None):
+        remedy = f"Add {posixpath.dirname(exact)} to LD_LIBRARY_PATH."
+        return "which is installed but not on the loader's path", f"It is at {exact}. ", remedy
+    if similar:
+        other = posixpath.basename(similar[0])
+        remedy = f"Use a build of it that was made for {other}. Or: {supply(report, names)}"
+        detail = f"{similar[0]} has another interface, and cannot stand in for it. "
+        return f"but only {other} is installed", detail, remedy
+    return "which is not installed", "", supply(report, names)

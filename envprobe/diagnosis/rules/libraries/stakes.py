@@ -1,0 +1,228 @@
+"""Whom a predicted failure to load would hurt, and how sure that is.
+
+A healthy environment is full of files that cannot load and are never asked to. So a prediction
+counts for as much as its root matters, and for nothing where a real process has loaded that root.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from envprobe.diagnosis.facts.libraries import stem, wheel_of
+from envprobe.diagnosis.problem import Evidence
+from envprobe.diagnosis.result import Confidence
+from envprobe.diagnosis.wording import counted, ending, listed, symptom_text
+from envprobe.report.document import Report
+from envprobe.report.libraries import Library, Link, Root, Trial
+
+Gravity = Literal["ordinary", "odd", "broken"]
+"""How a fault bears on a root that its package can be imported without. `ordinary`: healthy
+packages ship such roots. `odd`: they ship such plugins, but no such extension. `broken`: neither."""
+
+PRELOADS = ("preload", "preload-file")
+
+_UNKNOWN = Library(path="an unknown file")
+_FATAL_MISMATCHES = ("python", "arch", "system", "libc")
+
+
+@dataclass(frozen=True)
+class Stake:
+    """The roots of one package or program that a fault concerns."""
+
+    subject: str
+    who: str
+    """For a title: `opencv-python 4.10.0.84`."""
+    roots: tuple[Root, ...]
+    affects: tuple[str, ...]
+    confidence: Confidence = "possible"
+    only_if_seen: bool = False
+    consequence: str = ""
+    """A sentence on what cannot be loaded."""
+    evidence: tuple[Evidence, ...] = ()
+
+
+class Loads:
+    """The libraries section, read for the rules. A position that leads nowhere is tolerated."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.libraries = report.libraries
+        self.roots = {root.file: root for root in report.libraries.roots.items}
+
+    def file(self, position: int | None) -> Library:
+        return self.libraries.file(position) or _UNKNOWN
+
+    def at(self, positions: Iterable[int]) -> list[Root]:
+        return [self.roots[position] for position in positions if position in self.roots]
+
+    def links(self) -> Iterator[tuple[Root, Link]]:
+        for root in self.roots.values():
+            for link in self.libraries.links_of(root):
+                yield root, link
+
+    def added(self, root: Root) -> list[int]:
+        """The files that loading a root brings into its process, itself first."""
+        links = (link for link in self.libraries.links_of(root) if link.via != "loaded")
+        return list(dict.fromkeys((root.file, *(k.file for k in links if k.file is not None))))
+
+    def starter(self, root: Root) -> Root | None:
+        """The interpreter or program in whose process a root is loaded, if that is known."""
+        if root.kind in ("interpreter", "program"):
+            return root
+        host = self.roots.get(root.inside) if root.inside is not None else None
+        if host is not None and host.kind == "program":
+            return host
+        return next((each for each in self.roots.values() if each.kind == "interpreter"), None)
+
+    def requester(self, root: Root, link: Link) -> Library:
+        return self.file(root.file if link.needed_by is None else link.needed_by)
+
+    def arrival(self, position: int | None, root: Root) -> tuple[Root, Link] | None:
+        """The link by which a file came into a root's process."""
+        host = self.roots.get(root.inside) if root.inside is not None else None
+        for each in filter(None, (root, host, self.starter(root))):
+            for link in self.libraries.links_of(each):
+                if position is not None and link.file == position and link.via != "loaded":
+                    return each, link
+        return None
+
+    def preload_behind(self, position: int | None, root: Root) -> Link | None:
+        """The preload that is this file, or that brought it in."""
+        for _ in range(16):
+            arrival = self.arrival(position, root)
+            if arrival is None:
+                break
+            if arrival[1].via in PRELOADS:
+                return arrival[1]
+            position = arrival[1].needed_by
+        return None
+
+    def subject(self, root: Root) -> str:
+        library = self.file(root.file)
+        if root.kind == "interpreter":
+            return "Python"
+        return wheel_of(library) or (root.module or "").partition(".")[0] or stem(library.name)
+
+    def groups(self, roots: Iterable[Root]) -> list[Stake]:
+        """By package or program, with nothing judged yet."""
+        grouped: dict[str, dict[int, Root]] = defaultdict(dict)
+        for root in roots:
+            grouped[self.subject(root)][root.file] = root
+        stakes = []
+        for subject, members in grouped.items():
+            ordered = sorted(members.values(), key=_prominence)
+            library = self.file(ordered[0].file)
+            version = library.owner.version if library.owner and wheel_of(library) else None
+            who = f"{subject} {version}" if version else subject
+            if ordered[0].kind in ("program", "library"):
+                who = library.name
+            packaged = wheel_of(library) or ordered[0].module
+            stakes.append(Stake(subject, who, tuple(ordered), (subject,) if packaged else ()))
+        return stakes
+
+    def stakes(self, roots: Iterable[Root], signs: Sequence[str], gravity: Gravity) -> list[Stake]:
+        """For a fault that stops these roots from loading, and that shows itself by `signs`."""
+        # A wheel for another platform is a finding of its own, and all this would follow from it.
+        foreign = {
+            wheel.distribution
+            for wheel in self.report.packages.foreign_wheels.items
+            if wheel.mismatch in _FATAL_MISMATCHES
+        }
+        groups = self.groups(root for root in roots if not root.observed)
+        return [self._judge(each, signs, gravity) for each in groups if each.subject not in foreign]
+
+    def failed_trial(self, roots: Iterable[Root], signs: Sequence[str], steps: int) -> Trial | None:
+        """A trial of one step, or of more, that failed at one of these roots with a sign."""
+        files = {root.file for root in roots}
+        for trial in self.libraries.trials.items:
+            if trial.failure is None or min(len(trial.roots), 2) != steps:
+                continue
+            text = symptom_text(trial.failure)
+            stopped_at = trial.roots[trial.passed : trial.passed + 1]
+            if files.intersection(stopped_at) and any(re.search(sign, text) for sign in signs):
+                return trial
+        return None
+
+    def tried(self, trial: Trial) -> Evidence:
+        assert trial.failure is not None
+        roots = self.at(trial.roots[: trial.passed + 1])
+        whole = trial.failure.stage == "package" or len(roots) > 1
+        names = [self.subject(root) if whole else self.name(root) for root in roots]
+        said = trial.failure.error or _last_complaint(trial.failure.output or "")
+        outcome = ending(trial.failure.model_copy(update={"error": said and _gist(said)}))
+        if trial.failure.kind != "error" and said:
+            outcome += f": {said}"
+        return Evidence(f"loading {', then '.join(names)} {outcome}", "libraries.trials")
+
+    def name(self, root: Root) -> str:
+        return (root.kind == "extension" and root.module) or self.file(root.file).name
+
+    def _judge(self, group: Stake, signs: Sequence[str], gravity: Gravity) -> Stake:
+        roots = group.roots
+        kin = [root for root in self.roots.values() if self.subject(root) == group.subject]
+        trial = self.failed_trial(kin, signs, 1)
+        stops_package = bool(trial and trial.failure and trial.failure.stage == "package")
+        hit = [root for root in roots if root.kind == "extension"]
+        extensions = [root for root in kin if root.kind == "extension"]
+        owner = self.file(roots[0].file).owner
+        # Builds of Python routinely have a module or two whose library was never installed.
+        standard = owner is not None and owner.kind != "wheel" and not self._is_package(group)
+        serious = (
+            any(root.required for root in roots)
+            or gravity == "broken"
+            or (gravity == "odd" and bool(hit))
+            or (2 * len(hit) > len(extensions) and not standard and not _dispensable(hit, kin))
+        )
+        # A package without extensions opens its library with ctypes, or is only a store of them.
+        whole = not extensions and len(roots) == len(kin) and roots[0].required is None
+
+        confidence: Confidence = "possible"
+        if stops_package or serious:
+            confidence = "confirmed" if trial else "likely"
+        if roots[0].kind in ("interpreter", "program"):
+            consequence = "It cannot start."
+        elif stops_package:
+            consequence = "It cannot be imported."
+        elif hit:
+            consequence = f"{listed(map(self.name, hit), 2)} cannot be imported."
+            if hit[2:]:
+                consequence = f"{counted(len(hit), 'module')} cannot be imported."
+        else:
+            consequence = f"{listed(map(self.name, roots), 1)} cannot be loaded."
+        if confidence == "possible" and all(root.required is False for root in roots):
+            consequence += " The package itself imports, so it matters only if that part is used."
+        return Stake(
+            subject=group.subject,
+            who=group.who,
+            roots=roots,
+            affects=group.affects,
+            confidence=confidence,
+            only_if_seen=confidence == "possible" and (standard or not (hit or whole)),
+            consequence=consequence,
+            evidence=(self.tried(trial),) if trial else (),
+        )
+
+    def _is_package(self, group: Stake) -> bool:
+        return "/lib-dynload/" not in self.file(group.roots[0].file).path
+
+
+def _dispensable(hit: Sequence[Root], kin: Sequence[Root]) -> bool:
+    """The package was imported without them, and had native code of its own to use instead."""
+    return all(root.required is False for root in hit) and any(root.required for root in kin)
+
+
+def _prominence(root: Root) -> tuple[bool, bool, int]:
+    return not root.required, root.kind == "plugin", len(root.module or "")
+
+
+def _last_complaint(output: str) -> str | None:
+    lines = [line for line in output.partition("Fatal Python error")[0].splitlines() if line]
+    return next((line for line in lines if "Error" in line), lines[-1] if lines else None)
+
+
+def _gist(error: str) -> str:
+    """The loader's own words, which some packages bury in a page of advice, with short paths."""
+    lines = re.findall(r"[^\n]*(?:\.so[.\d]*: |Error relocating)[^\n]*", error)
+    return re.sub(r"(?<![\w.])[/~][^\s:'`\"]*/", "", lines[-1] if lines else error)
