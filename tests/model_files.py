@@ -222,3 +222,44 @@ def lfs_pointer(sha256="ab" * 32, size=123456789):
     return (
         f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {size}\n".encode()
     )
+
+
+# ---- Large models, whose weights are holes in the file
+
+LARGE = ("onnx", "tflite", "xml", "safetensors", "gguf", "pt", "pkl")
+
+
+def sparse(folder, kind, size):
+    """Write a model with `size` bytes of weights, and give its path."""
+    path = folder / f"m.{kind}"
+
+    def write(target, head=b"", tail=b""):
+        with target.open("wb") as file:
+            file.write(head)
+            file.truncate(len(head) + size)
+            file.seek(0, io.SEEK_END)
+            file.write(tail)
+
+    if kind == "onnx":
+        path.write_bytes(onnx(weights=[onnx_weights(location="m.data", length=size)]))
+        write(folder / "m.data")
+    elif kind == "xml":
+        path.write_bytes(openvino(weights=size))
+        write(folder / "m.bin")
+    elif kind == "tflite":
+        write(path, tflite(appended=(4096, size)).ljust(4096, b"\0"))
+    elif kind == "safetensors":
+        write(path, safetensors_head(size))
+    elif kind == "gguf":
+        write(path, gguf_head(size // 4))
+    elif kind == "pkl":
+        write(path, b"\x80\x04\x8e" + struct.pack("<Q", size), b".")
+    else:
+        with path.open("wb") as file, zipfile.ZipFile(file, "w") as made:
+            made.writestr("m/data.pkl", pickled("torch:FloatStorage", protocol=2))
+            made.writestr("m/data/0", b"")
+            storage = made.getinfo("m/data/0")
+            storage.file_size = storage.compress_size = size
+            made.start_dir += size
+            made.writestr("m/version", "3\n")
+    return path

@@ -48,7 +48,8 @@ def collect_models(target: Target) -> Models:
             path = posixpath.join(folder, name)
             candidates.setdefault(path, _Candidate(path, name, folder))
 
-    files = _Files(host)
+    listed = {posixpath.join(folder, name) for folder in contents for name in contents[folder]}
+    files = _Files(host, listed)
     files.read(candidates)
     plans = _plan(files, candidates.values())
     complete = not gaps and len(plans) <= MOST_MODELS
@@ -127,6 +128,8 @@ def _plan(files: "_Files", candidates: Iterable[_Candidate]) -> dict[_Candidate,
         summary = files.summary(candidate.path)
         if candidate.found_in and summary.format == "unknown":
             continue
+        if candidate.found_in and _is_stray_xml(files, candidate.path):
+            continue
         # Each shard of a GGUF model names all the others.
         if candidate.found_in and candidate.path in claimed:
             continue
@@ -138,6 +141,14 @@ def _plan(files: "_Files", candidates: Iterable[_Candidate]) -> dict[_Candidate,
         plans[candidate] = [Wanted(name), *others]
         claimed |= {posixpath.join(folder, part.name) for part in others}
     return {c: parts for c, parts in plans.items() if not (c.found_in and c.path in claimed)}
+
+
+def _is_stray_xml(files: "_Files", path: str) -> bool:
+    """An empty `.xml` or a page so named is nothing to us, unless weights lie beside it."""
+    summary = files.summary(path)
+    if summary.format != "openvino" or not summary.stand_in or summary.stand_in.size:
+        return False
+    return posixpath.splitext(path)[0] + ".bin" not in files.listed
 
 
 def _model(files: "_Files", candidate: _Candidate, wanted: list[Wanted]) -> ModelFile:
@@ -155,6 +166,8 @@ def _folder(files: "_Files", folder: str, wanted: list[Wanted], names: list[str]
     )
     if config.weights_size and not has_weights:
         parts.append(Part(name="model.safetensors", state="missing"))
+    elif config.weights_size and (index := layout.lacking_index(names)):
+        parts.append(Part(name=index, state="missing"))
     return describe(folder, posixpath.basename(folder) + "/", folder, parts, [config], "folder")
 
 
@@ -174,8 +187,9 @@ def _named_apart(models: list[ModelFile]) -> list[ModelFile]:
 class _Files:
     """What the host has said of each file, asked in as few batches as may be."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, listed: set[str]) -> None:
         self.host = host
+        self.listed = listed
         self._summaries: dict[str, Summary] = {}
         self._sizes: dict[str, int] = {}
         self._digests: dict[str, str] = {}

@@ -9,6 +9,7 @@ from envprobe.parsers.models.formats import format_by_name
 from envprobe.parsers.models.summary import Summary
 
 _GGUF_SHARD = re.compile(r"(.*)-([0-9]{5})-of-(0[0-9]{4})\.gguf", re.DOTALL)
+_HUB_SHARD = re.compile(r"(model|pytorch_model)-[0-9]{5}-of-[0-9]+\.(safetensors|bin)")
 _VARIABLES_SHARD = re.compile(r"variables\.data-[0-9]{5}-of-(0[0-9]{4})")
 # What a trainer leaves beside a model, and nothing reads to run it.
 _TRAINING_STATE = re.compile(r"optimizer|scheduler|scaler\.pt|rng_state|training_args")
@@ -40,6 +41,15 @@ def is_companion(name: str) -> bool:
 
 def may_hold_weights(name: str) -> bool:
     return not (is_companion(name) or name.endswith(_TEXT))
+
+
+def lacking_index(names: list[str]) -> str | None:
+    """The index that a Hugging Face folder's shards call for, if no weights can be found by name."""
+    found = {"model.safetensors", "pytorch_model.bin"}.intersection(names)
+    if found or any(name.endswith(".index.json") for name in names):
+        return None
+    shard = next(filter(None, map(_HUB_SHARD.fullmatch, names)), None)
+    return f"{shard[1]}.{shard[2]}.index.json" if shard else None
 
 
 def main_file(path: str) -> str:

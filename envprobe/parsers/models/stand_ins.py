@@ -8,7 +8,10 @@ from envprobe.parsers.models.summary import Pointer
 _LFS = re.compile(r"version https://(git-lfs|hawser)\.github\.com/spec/v1\s")
 # git-annex.branchable.com/internals/key_format and pointer_file
 _ANNEX = re.compile(r"(?:[\w./-]*/)?annex/objects/")
-_PAGE = re.compile(r"(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html|head)\b", re.I | re.S)
+_PAGE = re.compile(
+    r"(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype\s+html|html|head|body|script|meta |h1|a href)\b",
+    re.IGNORECASE | re.DOTALL,
+)
 _REPLY = re.compile(
     r"(<\?xml[^>]*>\s*)?<Error>"
     r'|\{\s*"(error|errors|message|detail)"\s*:'

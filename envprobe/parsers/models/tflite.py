@@ -40,9 +40,11 @@ def read(source: Source, summary: Summary) -> None:
             if index >= len(codes):
                 raise Damaged("uses an operator that it does not list")
             summary.count(codes[index])
+            node.vector(2, 4)
             node.vector(5)
         for tensor in graph.tables(0):
             summary.types.add(_type(tensor))
+            tensor.vector(0, 4)
             tensor.vector(3)
             scaling = tensor.table(4)
             quantized |= scaling is not None and scaling.vector(2, 4)[1] > 0

@@ -22,8 +22,12 @@ WEIGHT_READERS = ("safetensors==0.4.5", "gguf==0.14.0", NUMPY)
 LOGIN_PAGE = b"<!DOCTYPE html>\n<html><head><title>Sign in</title></head><body></body></html>\n"
 
 
+def running(workload, model, *arguments):
+    return {"arguments": script(workload, *arguments), "model": model, "names_model": True}
+
+
 def loading(model):
-    return {"arguments": script("load_model", model.name), "model": model}
+    return running("load_model", model, model.name)
 
 
 def weights(kind):
@@ -48,7 +52,7 @@ def saved_by_torch(kind):
     ),
 )
 def tflite_op_version():
-    job = {"arguments": script("run_tflite"), "model": tflite_model("dense-v12")}
+    job = running("run_tflite", tflite_model("dense-v12"))
     return (
         SERVER.side("ai-edge-litert==1.4.0", NUMPY, **job),
         LAPTOP.side("tflite-runtime==2.14.0", NUMPY, **job),
@@ -60,7 +64,7 @@ def tflite_op_version():
     Finding("onnx-version", says=("IR version 10", r"1\.15\.1"), remedy=(r"onnxruntime>=1\.18",)),
 )
 def onnx_ir_version():
-    job = {"arguments": script("run_onnx"), "model": onnx_model("dense-ir10")}
+    job = running("run_onnx", onnx_model("dense-ir10"))
     return (
         LAPTOP.side("onnxruntime==1.20.1", NUMPY, **job),
         SERVER.side("onnxruntime==1.15.1", NUMPY, **job),
@@ -72,10 +76,10 @@ def onnx_ir_version():
     Finding("lfs-pointer", says=("Git LFS pointer",), remedy=("git lfs pull",)),
 )
 def lfs_pointer():
-    model, run = onnx_model("dense"), script("run_onnx")
+    model = onnx_model("dense")
     return (
-        LAPTOP.side("onnxruntime==1.20.1", NUMPY, arguments=run, model=model),
-        SERVER.side("onnxruntime==1.20.1", NUMPY, arguments=run, model=pointer_to(model)),
+        LAPTOP.side("onnxruntime==1.20.1", NUMPY, **running("run_onnx", model)),
+        SERVER.side("onnxruntime==1.20.1", NUMPY, **running("run_onnx", pointer_to(model))),
     )
 
 
@@ -85,7 +89,7 @@ def lfs_pointer():
     slow=True,
 )
 def sklearn_pickle():
-    job = {"arguments": script("predict"), "model": pickled("tree")}
+    job = running("predict", pickled("tree"))
     return (
         SERVER.side("scikit-learn==1.2.2", NUMPY, **job),
         LAPTOP.side("scikit-learn==1.5.2", NUMPY, **job),
@@ -107,7 +111,7 @@ def mmap_overwrite():
     Finding("onnx-version", says=("opset 21", r"1\.15\.1"), remedy=(r"onnxruntime>=1\.18",)),
 )
 def onnx_opset():
-    job = {"arguments": script("run_onnx"), "model": onnx_model("dense-opset21")}
+    job = running("run_onnx", onnx_model("dense-opset21"))
     return (
         LAPTOP.side("onnxruntime==1.20.1", NUMPY, **job),
         SERVER.side("onnxruntime==1.15.1", NUMPY, **job),
@@ -119,11 +123,11 @@ def onnx_opset():
     Finding("model-part-missing", says=(r"model\.onnx\.data",), remedy=(r"model\.onnx\.data",)),
 )
 def onnx_data_left_behind():
-    model, run = onnx_model("external"), script("run_onnx")
+    model = onnx_model("external")
     alone = spoiled(model, "model.onnx.data", None)
     return (
-        LAPTOP.side("onnxruntime==1.20.1", NUMPY, arguments=run, model=model),
-        SERVER.side("onnxruntime==1.20.1", NUMPY, arguments=run, model=alone),
+        LAPTOP.side("onnxruntime==1.20.1", NUMPY, **running("run_onnx", model)),
+        SERVER.side("onnxruntime==1.20.1", NUMPY, **running("run_onnx", alone)),
     )
 
 
@@ -133,7 +137,7 @@ def onnx_data_left_behind():
     slow=True,
 )
 def onnx_custom_operator():
-    job = {"arguments": script("run_onnx_extended"), "model": onnx_model("custom")}
+    job = running("run_onnx_extended", onnx_model("custom"))
     return (
         LAPTOP.side("onnxruntime==1.20.1", "onnxruntime-extensions==0.13.0", NUMPY, **job),
         SERVER.side("onnxruntime==1.20.1", NUMPY, **job),
@@ -146,7 +150,7 @@ def onnx_custom_operator():
     slow=True,
 )
 def tflite_flex():
-    job = {"arguments": script("run_flex"), "model": tflite_model("flex")}
+    job = running("run_flex", tflite_model("flex"))
     return (
         SERVER.side("tensorflow-cpu==2.15.1", NUMPY, **job),
         LAPTOP.side("tflite-runtime==2.14.0", NUMPY, **job),
@@ -227,7 +231,7 @@ def sklearn_joblib():
 )
 def numpy2_pickle():
     model = pickled("linear", scikit_learn="1.5.2", numpy="2.2.6")
-    job = {"arguments": script("predict"), "model": model}
+    job = running("predict", model)
     return (
         LAPTOP.side("scikit-learn==1.5.2", "numpy==2.2.6", **job),
         SERVER.side("scikit-learn==1.5.2", "numpy==1.24.4", **job),
@@ -252,7 +256,7 @@ def torch_weights_only():
 
 @healthy(slow=True)
 def older_linear_pickle():
-    job = {"arguments": script("predict"), "model": pickled("linear")}
+    job = running("predict", pickled("linear"))
     return LAPTOP.side("scikit-learn==1.5.2", NUMPY, **job)
 
 
@@ -266,11 +270,11 @@ def neighbouring_forest():
 def numpy2_pickle_with_stubs():
     """From 1.26.1, NumPy 1 has the modules that a NumPy 2 array names."""
     model = pickled("linear", scikit_learn="1.5.2", numpy="2.2.6")
-    return LAPTOP.side("scikit-learn==1.5.2", NUMPY, arguments=script("predict"), model=model)
+    return LAPTOP.side("scikit-learn==1.5.2", NUMPY, **running("predict", model))
 
 
 @healthy(slow=True)
 def two_interpreters():
     """The old interpreter refuses the model, and the program uses the new one."""
-    job = {"arguments": script("run_tflite"), "model": tflite_model("dense-v12")}
+    job = running("run_tflite", tflite_model("dense-v12"))
     return LAPTOP.side("tflite-runtime==2.14.0", "ai-edge-litert==1.4.0", NUMPY, **job)

@@ -70,8 +70,10 @@ class Issue(Model):
     package: str | None = None
     """The distribution that suffers."""
     stops_import: bool = False
+    quiet: bool = False
+    """It does its harm without an error."""
     only_if_seen: bool = False
-    """Its conditions are common on healthy machines, so it is mentioned only on one of its signs."""
+    """Its conditions are common on healthy machines, so only one of its signs brings it up."""
     signs: list[str] = []
     title: str
     explanation: str

@@ -45,6 +45,7 @@ def _problem(issue: Issue, facts: Facts) -> Problem:
         signs=tuple(issue.signs),
         only_if_seen=issue.only_if_seen,
         stops_import=issue.stops_import,
+        quiet=issue.quiet,
         contrast=tuple(fact.key for each, fact in seen if not (each.has or each.lacks)),
         weight=6,
     )

@@ -2,6 +2,7 @@
 
 from envprobe.diagnosis.problem import PairRule, SingleRule
 from envprobe.diagnosis.rules.models import (
+    checkpoints,
     compiled,
     differences,
     files,
@@ -19,6 +20,7 @@ RULES: tuple[SingleRule, ...] = (
     versions.tflite_op_version,
     versions.openvino_version,
     pickles.pickle_version,
+    checkpoints.weights_only,
     compiled.compiled_model,
     operators.custom_operator,
 )

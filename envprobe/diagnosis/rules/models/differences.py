@@ -87,6 +87,9 @@ def _problem(good: ModelFile, bad: ModelFile, fails: Report) -> Problem:
         if changed and len(bad.parts.items) > 1:
             explanation += f" The difference is in {listed(part.name for part in changed)}."
     expected = bad.format in (*_MADE_LOCALLY, "folder") or bad.built_for != good.built_for
+    if _may_be_line_ends(good, bad, changed, changes):
+        expected = True
+        explanation += " That is text, in which Git may only have changed the line ends."
     facts = f"{bad.name}: {size(bad.size or 0)}, SHA-256 {(bad.sha256 or '')[:12]}"
     return Problem(
         subject=bad.name,
@@ -97,8 +100,18 @@ def _problem(good: ModelFile, bad: ModelFile, fails: Report) -> Problem:
         evidence=(Evidence(facts, where(bad, "sha256")),),
         cause=cause(bad),
         contrast=(key(good), key(good, "size")),
+        quiet=True,
         weight=-4,
     )
+
+
+def _may_be_line_ends(
+    good: ModelFile, bad: ModelFile, changed: list[Part], changes: list[str]
+) -> bool:
+    """A byte more in each line makes a file longer, but not by a quarter."""
+    if changes or len(changed) != 1 or not changed[0].name.endswith((".xml", ".json")):
+        return False
+    return 0 < abs((good.size or 0) - (bad.size or 0)) < (changed[0].size or 0) / 4
 
 
 def _graph(model: ModelFile) -> Hashable | None:

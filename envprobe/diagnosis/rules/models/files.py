@@ -16,7 +16,7 @@ _TORCH = (
     r"|Ran out of input|EOFError|unexpected EOF|pickle data was truncated|UnpicklingError"
     r"|Unable to load weights|only have cloned|git-lfs"
 )
-_EXTERNAL = r"(?i)external (data|initializer)|externally stored data|GetFileLength|file_size"
+_EXTERNAL = r"(?i)external (data|initializer)|externally stored data|GetFileLength|file.size"
 # What each format's readers say of a file that they cannot parse.
 _UNREADABLE = {
     "onnx": (
@@ -163,7 +163,12 @@ def part_missing(report: Report) -> Results:
     """
     for model, parts in _faults(report, lambda part: part.state == "missing" and not part.stand_in):
         names = listed(part.name for part in parts)
-        if _is_main(model, parts[0]):
+        only_index = model.format == "folder" and parts[0].name.endswith(".index.json")
+        if only_index:
+            title = f"{model.name} has shards of weights, but no {names}"
+            explanation = "transformers finds the shards through it; some servers do without."
+            remedy = f"Copy {names} from where the shards came from."
+        elif _is_main(model, parts[0]):
             title = f"{model.name} does not exist"
             explanation = f"There is no file at {model.path}."
             remedy = "Check the path, and that the folder was copied or mounted."
@@ -182,6 +187,7 @@ def part_missing(report: Report) -> Results:
             explanation=explanation,
             remedy=remedy,
             signs=(r"NO_SUCHFILE|FileNotFoundError|Could not open the file|no file named",),
+            certain=not only_index,
         )
 
 
@@ -223,6 +229,7 @@ def _problem(
     remedy: str,
     signs: tuple[str, ...] = (),
     batch: str = "",
+    certain: bool = True,
 ) -> Problem:
     """`batch` names a fault that strikes a whole folder at once, which is then one finding."""
     if is_spare(model, report):
@@ -232,7 +239,7 @@ def _problem(
         evidence.append(Evidence(f"and {counted(len(parts[3:]), 'more file')}", where(model)))
     return Problem(
         subject=model.name,
-        confidence=confidence(model, report),
+        confidence=confidence(model, report, certain=certain),
         title=title,
         explanation=explanation,
         remedy=remedy,
@@ -241,8 +248,14 @@ def _problem(
         covers=(f"folder:{model.found_in}:{batch}",) if batch and model.found_in else (),
         signs=(*signs, *_UNREADABLE.get(model.format, ())),
         contrast=(key(model), key(model, "size")),
+        # Raw weights have no structure, so any bytes will load in their place.
+        quiet=model.format in ("onnx", "openvino") and _holds_enough(model, parts[0]),
         weight=-2 if model.format == "folder" else 5,
     )
+
+
+def _holds_enough(model: ModelFile, part: Part) -> bool:
+    return not _is_main(model, part) and part.state == "present" and not part.needed_size
 
 
 def _is_main(model: ModelFile, part: Part) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
-from envprobe.diagnosis.rules.models.readers import TFLITE, readers
+from envprobe.diagnosis.rules.models.readers import TFLITE, has_read, readers
 from envprobe.diagnosis.rules.models.spares import cause, confidence, where
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
@@ -84,6 +84,8 @@ def _needs(model: ModelFile, report: Report) -> Iterator[_Need]:
     installed = report.packages.active()
     # With no Python runtime for it, the model belongs to a program whose insides we do not know.
     runtime = {"tflite": TFLITE, "openvino": ("openvino",)}.get(model.format, ("onnxruntime",))
+    if has_read(report, model, *runtime):
+        return
     interpreters = readers(report, *runtime)
     sure = bool(interpreters) and report.packages.distributions.complete
     for supplier, operators in groups.items():

@@ -49,6 +49,11 @@ _LIBRARIES = {
 }
 # Python 2's names, which pickle translates; TorchScript's; and scikit-learn's Cython loss module.
 _ALWAYS_THERE = {"__builtin__", "copy_reg", "exceptions", "__torch__", "_loss"}
+# scikit-learn 0.22 gave these modules a leading underscore, and 0.24 removed the old names.
+_MADE_PRIVATE = re.compile(
+    r"sklearn\.(cluster|decomposition|ensemble|linear_model|neighbors|neural_network"
+    r"|preprocessing|svm|tree)\.[a-z]\w*"
+)
 _FIRST_PYTHON = {4: (3, 4), 5: (3, 8)}
 _NOT_FOUND = r"No module named '{}"
 _SKLEARN_SIGNS = (
@@ -112,6 +117,8 @@ def _breaks(module: str, then: tuple[int, ...], now: tuple[int, ...]) -> bool:
     # The layout of a tree's nodes gained a field in 1.3, and is checked on loading.
     if module == "sklearn.tree._tree" and min(then, now) < (1, 3) <= max(then, now):
         return True
+    if then < (0, 22) and now >= (0, 24) and _MADE_PRIVATE.fullmatch(module):
+        return True
     return spelled(then) in _measured_breaks().get(module, {}).get(spelled(now), "").split()
 
 
@@ -151,6 +158,8 @@ def _moved_modules(model: ModelFile, report: Report) -> Iterator[Problem]:
             model,
             report,
             "pandas",
+            # A bare table is usually read with read_pickle; an estimator is not.
+            certain=bool(model.saved_with) or "joblib.numpy_pickle" in modules,
             title=f"{model.name} was pickled with pandas 1, but pandas {version} is installed",
             explanation="The pickle imports pandas.core.indexes.numeric, which pandas 2 removed. "
             "Only pandas.read_pickle translates it.",

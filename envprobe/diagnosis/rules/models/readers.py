@@ -10,6 +10,7 @@ from envprobe.diagnosis import versions
 from envprobe.diagnosis.problem import Evidence
 from envprobe.diagnosis.rules.packages.provenance import install
 from envprobe.report.document import Report
+from envprobe.report.models import ModelFile
 
 Release = tuple[int, ...]
 Limits = dict[str, int]
@@ -57,10 +58,13 @@ class Reader(NamedTuple):
             return None
         table = _table().get(self.series, [])
         kin = [row for row in table if row[0][:2] == self.release[:2]]
-        later = [limits for release, limits in kin or table if release >= self.release]
-        if kin:
-            return (later[0] if later else kin[-1][1]), True
-        return (later[0], False) if later else None
+        later = [row for row in table if row[0] >= self.release]
+        if later and later[0] in kin:
+            return later[0][1], True
+        # LiteRT adds operators in patch releases too.
+        if kin and self.series != "ai-edge-litert":
+            return kin[-1][1], True
+        return (later[0][1], False) if later else None
 
     def upgrade(self, report: Report, release: Release | None) -> str:
         """The command that installs `release`, or failing that, anything newer than this."""
@@ -88,6 +92,14 @@ def readers(report: Report, *modules: str) -> list[Reader]:
             where = f"packages.distributions[{name}]"
             found.append(Reader(module, name, installed[name].version, series, {}, where))
     return found
+
+
+def has_read(report: Report, model: ModelFile, *modules: str) -> bool:
+    """Whether a trial ran the model in one of these runtimes, which outweighs any table."""
+    return any(
+        trial.model == model.name and trial.runtime in modules and trial.outcome == "ok"
+        for trial in report.runtimes.trials.items
+    )
 
 
 def first_release(series: str, needs: Limits) -> Release | None:

@@ -8,6 +8,7 @@ from envprobe.diagnosis.rules.models.readers import (
     TFLITE,
     Reader,
     first_release,
+    has_read,
     readers,
     release_of,
     spelled,
@@ -29,14 +30,14 @@ def onnx_version(report: Report) -> Results:
     refuses any above its own limits, whatever the model holds. The limits are the runtime's own
     where it was probed, and otherwise those measured on its release.
 
-    It is likely, or possible if OpenVINO is installed too, which does not check the stamps.
+    It is likely, or possible if OpenVINO or TensorRT is installed too, which may be what reads it.
     Upgrade the runtime, or export for an older opset and IR version.
     """
     for model in _models(report, "onnx"):
         needs = {"ir": model.format_version or 0} | {
             domain: version for domain, version in model.opsets.items() if domain in _ONNX_STAMPS
         }
-        for reader in readers(report, "onnxruntime"):
+        for reader in _unproved(report, model, "onnxruntime"):
             stated = {_STATED[name]: n for name, n in reader.stated.items() if name in _STATED}
             limits = (reader.measured() or ({}, False))[0] | stated
             over = [name for name, need in needs.items() if need > limits.get(name, need)]
@@ -46,7 +47,8 @@ def onnx_version(report: Report) -> Results:
                 continue
             wanted = listed(f"{_ONNX_STAMPS[name]} {needs[name]}" for name in over)
             most = listed(f"{_ONNX_STAMPS[name]} {limits[name]}" for name in over)
-            others = readers(report, "openvino")
+            others = readers(report, "openvino", "tensorrt")
+            upgrade = reader.upgrade(report, first_release(reader.series, needs))
             export = (
                 f"set the model's ir_version to {limits['ir']} before saving it"
                 if over == ["ir"]
@@ -59,7 +61,7 @@ def onnx_version(report: Report) -> Results:
                 title=f"{model.name} has ONNX {wanted}, but {reader.label} reads up to {most}",
                 explanation="ONNX Runtime refuses a model that is stamped with a newer version "
                 "than it knows, whatever operators the model uses." + _unless(others),
-                remedy=f"{reader.upgrade(report, first_release(reader.series, needs))}, or {export}.",
+                remedy=f"{upgrade}, or {export}.",
                 evidence=(
                     Evidence(f"{model.name} has {wanted}", where(model)),
                     reader.evidence(f"reads up to {most}"),
@@ -71,7 +73,7 @@ def onnx_version(report: Report) -> Results:
                 ),
                 contrast=(reader.key, key(model, "version")),
                 escape=_other_release(reader, ["onnxruntime"]),
-                weight=4,
+                weight=7,
             )
 
 
@@ -89,14 +91,17 @@ def tflite_op_version(report: Report) -> Results:
     """
     interpreters = readers(report, *TFLITE)
     for model in _models(report, "tflite"):
-        lacking = {reader.module: _lacks(reader, model) for reader in interpreters}
-        others = [r for r in interpreters if not lacking[r.module]] + readers(report, "openvino")
+        unproved = _unproved(report, model, *TFLITE)
+        lacking = {reader.module: _lacks(reader, model) for reader in unproved}
+        others = [reader for reader in interpreters if not lacking.get(reader.module)]
+        # OpenVINO reads TFLite models from 2023.0 on.
+        others += [reader for reader in readers(report, "openvino") if reader.release >= (2023,)]
         needs: dict[str, int] = {}
         for operator in model.operators.items:
             if operator.code is not None:
                 code = str(operator.code)
                 needs[code] = max(needs.get(code, 0), _number(operator.version))
-        for reader in interpreters:
+        for reader in unproved:
             if wanted := lacking[reader.module]:
                 yield _tflite_problem(report, model, reader, wanted, needs, others)
             elif reader.measured() is None and not first_release(reader.series, needs):
@@ -154,7 +159,7 @@ def _tflite_problem(
         signs=(r"Didn't find op for builtin opcode|builtin_code out of range",),
         contrast=(reader.key,),
         escape=_other_release(reader, TFLITE),
-        weight=4,
+        weight=7,
     )
 
 
@@ -164,13 +169,13 @@ def openvino_version(report: Report) -> Results:
 
     Each layer names the operation set that it comes from, and a newer converter uses newer sets.
     The newest set of a release is still growing, so a layer from it that a later release wrote may
-    be missing too. IR versions before 10 were dropped in 2021.
+    be missing too. No release since 2022 reads an IR version before 10.
 
     It is likely for a set or IR version that the release was measured not to read, and possible for
     a set that was still growing. Upgrade OpenVINO, or convert the model with the installed release.
     """
     for model in _models(report, "openvino"):
-        for reader in readers(report, "openvino"):
+        for reader in _unproved(report, model, "openvino"):
             if found := _openvino_gap(model, reader):
                 title, fact, certain = found
                 made = release_of(model.producer_version)
@@ -199,7 +204,7 @@ def openvino_version(report: Report) -> Results:
                     ),
                     contrast=(reader.key,),
                     escape=_other_release(reader, ["openvino"]),
-                    weight=3,
+                    weight=7 if certain else 3,
                 )
 
 
@@ -225,6 +230,10 @@ def _openvino_gap(model: ModelFile, reader: Reader) -> tuple[str, str, bool] | N
 
 def _models(report: Report, kind: str) -> Iterator[ModelFile]:
     return (m for m in report.models.files.items if m.format == kind and m.intact)
+
+
+def _unproved(report: Report, model: ModelFile, *modules: str) -> list[Reader]:
+    return [r for r in readers(report, *modules) if not has_read(report, model, r.module)]
 
 
 def _number(version: str | None) -> int:
