@@ -87,6 +87,9 @@ def _describe(report: "Report") -> None:
             note("Warning: it has no ML runtime. If the model runs in another, give --python PATH.")
     elif python.status == "skipped":
         note(f"No Python was inspected: {'; '.join(python.gaps)}.")
+    untried = {trial.model: trial for trial in report.runtimes.trials.items if trial.reason}
+    for trial in untried.values():
+        note(f"Warning: {trial.model} was not tried on {trial.runtime}: {trial.reason}.")
     for name, section in report.sections().items():
         if section.status == "failed":
             note(f"Warning: could not collect {name}: {'; '.join(section.gaps)}.")

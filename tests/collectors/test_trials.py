@@ -1,0 +1,183 @@
+"""Trials of a model on runtimes with a planted fault, from the child process to the finding."""
+
+import json
+from dataclasses import replace
+
+import numpy
+import pytest
+
+from envprobe import check, diff
+from envprobe.collectors.models import collect_models
+from envprobe.collectors.trials import try_models
+from tests.fake_runtimes import HANG, SEGFAULT, add_model, add_runtime, alarms, headlines, probed
+from tests.model_files import onnx_node, onnx_weights
+
+F16 = "precision = 'f16'"
+CUDA = 'providers.insert(0, "CUDAExecutionProvider")'
+
+
+def tried(env, name="onnxruntime", model=None, target=None, **faults):
+    kind = {"onnxruntime": "onnx", "tflite_runtime": "tflite"}.get(name, name)
+    path = add_model(env, kind, **(model or {}))
+    return probed(add_runtime(env, name, **faults), path, **(target or {}))
+
+
+def only_trial(report):
+    [trial] = report.runtimes.trials.items
+    return trial
+
+
+def test_two_healthy_machines_give_the_same_trial(env, other_env):
+    works, fails = tried(env), tried(other_env)
+    trial = only_trial(works)
+    assert (trial.outcome, trial.device_used) == ("ok", "CPUExecutionProvider")
+    assert [(each.name, each.shape) for each in trial.inputs] == [("x", [1, 64])]
+    assert trial == only_trial(fails)
+    assert not diff(works, fails).findings
+
+
+@pytest.mark.parametrize(
+    ("name", "faults", "code", "confidence", "setting"),
+    [
+        (
+            "openvino",
+            {"selected": F16, "ran": f"if precision == 'f16': {SEGFAULT}"},
+            "precision-crash",
+            "confirmed",
+            '"INFERENCE_PRECISION_HINT": "f32"',
+        ),
+        (
+            "tflite_runtime",
+            {"ran": f"if delegated: {SEGFAULT}"},
+            "delegate-crash",
+            "confirmed",
+            "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+        ),
+        (
+            "onnxruntime",
+            {"ran": "if options.intra_op_num_threads != 1: os.abort()"},
+            "threading-crash",
+            "likely",
+            "intra_op_num_threads = 1",
+        ),
+        (
+            "onnxruntime",
+            {"loaded": "if options.graph_optimization_level: raise RuntimeError('bad fusion')"},
+            "optimisation-crash",
+            "confirmed",
+            "ORT_DISABLE_ALL",
+        ),
+        (
+            "openvino",
+            {"selected": F16, "ran": "if precision == 'f16': y[0, 3] = numpy.inf"},
+            "precision-overflow",
+            "likely",
+            '"INFERENCE_PRECISION_HINT": "f32"',
+        ),
+        (
+            "openvino",
+            {"listed": "devices.append('GPU')", "ran": f"if device == 'GPU': {SEGFAULT}"},
+            "device-crash",
+            "likely",
+            "Ask for CPU",
+        ),
+    ],
+)
+def test_safer_setting_that_cures_it_is_found(env, name, faults, code, confidence, setting):
+    diagnosis = check(tried(env, name, **faults), known_issues=False)
+    assert headlines(diagnosis) == [(code, confidence)]
+    assert setting in diagnosis.findings[0].remedy
+
+
+def test_crash_that_nothing_cures_is_confirmed_by_the_other_machine(env, other_env):
+    works, fails = tried(env), tried(other_env, version="1.21.0", ran=SEGFAULT)
+    assert [each.setting for each in only_trial(fails).retries] == ["one-thread", "no-optimisation"]
+    assert headlines(check(fails)) == [("trial-failed", "likely")]
+    [finding] = alarms(diff(works, fails))
+    assert (finding.code, finding.confidence) == ("trial-failed", "confirmed")
+    assert "onnxruntime 1.20.1" in finding.remedy
+    assert not alarms(diff(fails, fails))
+
+
+def test_rejected_inputs_say_nothing_about_the_machine(env, other_env):
+    indices = "ports = [('x', 'int64', ['batch', 'tokens'])]"
+    fails = tried(env, loaded=indices, ran="raise ValueError('indices element out of bounds')")
+    assert only_trial(fails).failure.stage == "infer"
+    assert not check(fails).findings
+    assert not alarms(diff(tried(other_env, loaded=indices), fails))
+
+
+def test_open_dimensions_that_must_agree_get_a_second_try(env):
+    square = "ports = [('x', 'float', ['rows', 'columns'])]"
+    trial = only_trial(tried(env, loaded=square, ran="y = x @ x"))
+    assert (trial.outcome, trial.inputs[0].shape, trial.retries) == ("ok", [32, 32], [])
+
+
+def test_tflite_is_not_prepared_for_a_size_that_nobody_chose(env):
+    faults = {"loaded": "signature = [1, -1]", "allocated": "assert shape[1] > 1"}
+    assert only_trial(tried(env, "tflite_runtime", **faults)).outcome == "ok"
+
+
+def test_slow_model_is_not_tried_again_with_each_setting(env):
+    report = probed(add_runtime(env))
+    model = add_model(add_runtime(env, ran=HANG))
+    target = replace(env.target(), models=(model,), runtime_deadline=1)
+    [trial] = try_models(target, report.runtimes, collect_models(target)).trials.items
+    assert (trial.failure.kind, trial.retries) == ("timeout", [])
+
+
+def test_model_that_names_a_file_outside_its_folder_is_not_run(env):
+    model = {"weights": [onnx_weights(location="../elsewhere.bin")]}
+    assert not tried(env, model=model).runtimes.trials.items
+
+
+def test_wrong_numbers_are_found_and_drift_is_not(env, other_env):
+    works = tried(env)
+    assert not diff(works, tried(other_env, ran="y = y * (1 + 1e-5)")).findings
+    wrong = diff(works, tried(other_env, ran="y = y[:, ::-1]"))
+    assert headlines(wrong) == [("outputs-differ", "confirmed")]
+    assert "wrong numbers" in wrong.findings[0].title
+
+
+@pytest.mark.parametrize("operator", ["RandomNormalLike", "NoiseOfItsOwn"])
+def test_random_model_does_not_differ(env, other_env, operator):
+    random = {"model": {"nodes": [onnx_node(operator)]}, "ran": "y = numpy.random.rand(1, 64)"}
+    assert not diff(tried(env, **random), tried(other_env, **random)).findings
+
+
+def test_saturation_is_confirmed_by_exact_sums(env, other_env):
+    model = {"nodes": [onnx_node("MatMulInteger")], "weights": [onnx_weights(bytes(4), 3)]}
+    faults = {"summed": "y = y // 2", "ran": "y = y if options.exact else y.clip(0, 1)"}
+    [finding] = alarms(diff(tried(env, model=model), tried(other_env, model=model, **faults)))
+    assert (finding.code, finding.confidence) == ("int8-saturation", "confirmed")
+    assert "session.x64quantprecision" in finding.remedy
+
+
+def test_provider_that_takes_no_node_is_a_fallback(env, other_env):
+    (other_env.folder / "tmp").mkdir()
+    other_env.variables["TMPDIR"] = str(other_env.folder / "tmp")
+    works, fails = tried(env, listed=CUDA), tried(other_env, listed=CUDA, loaded="taker = CPU")
+    assert headlines(check(fails)) == [("model-fallback", "possible")]
+    assert headlines(diff(works, fails)) == [("model-fallback", "likely")]
+    assert not list((other_env.folder / "tmp").iterdir())
+
+
+def test_real_inputs_are_used_and_stay_out_of_the_report(env):
+    add_runtime(env, ran="assert x[0, 1] > 1000")
+    numpy.save(env.cwd / "photo.npy", numpy.full((1, 64), 4321.5))
+    done = env.envprobe(
+        "collect", "--python", env.python, "--model", add_model(env), "--input", "photo.npy"
+    )
+    [trial] = json.loads(done.stdout)["runtimes"]["trials"]["items"]
+    assert (trial["outcome"], trial["inputs_from"]) == ("ok", "user")
+    assert trial["outputs"][0]["rms"] == 8643
+    assert not trial["outputs"][0].get("samples")
+
+
+def test_unfit_input_is_explained_and_blames_no_machine(env):
+    numpy.save(env.cwd / "photo.npy", numpy.zeros((3, 3)))
+    add_runtime(env)
+    options = ("--python", env.python, "--model", add_model(env), "--input", "photo.npy")
+    done = env.envprobe("check", *options)
+    assert "x takes shape [1, 64], and [3, 3] was given" in done.stderr
+    assert done.returncode == 0, done.stdout
