@@ -86,17 +86,22 @@ def onednn_version(elf: Elf) -> Optional[str]:
     if section is None or table is None or (elf.bits, elf.order) != (64, "<"):
         return None
     try:
-        relocations = elf.read(table, elf.tag(DT_RELASZ) or 0)
+        rows = elf.numbers("Q", elf.read(table, elf.tag(DT_RELASZ) or 0))
         matches = _ONEDNN_VERSION.finditer(elf.read(section.offset, section.size))
-        for _, match in zip(range(_MOST_HITS), matches):
-            at = relocations.find(struct.pack("<Q", section.address + match.start() + 16))
-            if at >= 0 and at % 24 == 0:
-                target = elf.offset_of(elf.unpack("Q", table + at + 16)[0])
-                if _COMMIT.match(elf.read(target, 41)):
-                    return "{}.{}.{}".format(*struct.unpack_from("<3I", match.group()))
+        candidates = {section.address + match.start() + 16: match.group() for match in matches}
+        for place, addend in zip(rows[::3], rows[2::3]):
+            if place in candidates and _COMMIT.match(_at(elf, addend, 41)):
+                return "{}.{}.{}".format(*struct.unpack_from("<3I", candidates[place]))
     except (ElfError, struct.error):
         pass
     return None
+
+
+def _at(elf: Elf, address: int, size: int) -> bytes:
+    try:
+        return elf.read(elf.offset_of(address), size)
+    except ElfError:
+        return b""
 
 
 def numpy_abi(data: bytes) -> Optional[str]:

@@ -72,6 +72,9 @@ class SymbolTable:
     def is_weak(self, index: int) -> bool:
         return self._infos[index] >> 4 != _STB_GLOBAL
 
+    def is_function(self, index: int) -> bool:
+        return self._infos[index] & 15 in (_STT_FUNC, _STT_GNU_IFUNC)
+
     def supplies(self, wanted: Dict[str, List[str]]) -> List[str]:
         """Which imports it satisfies, given the versions wanted of each name ("" for any).
 
@@ -100,7 +103,7 @@ class SymbolTable:
         return sorted(
             Function(addresses[index], sizes[index], name)
             for index, name in self.exports()
-            if self._infos[index] & 15 in (_STT_FUNC, _STT_GNU_IFUNC)
+            if self.is_function(index)
         )
 
 
@@ -176,6 +179,7 @@ class Export(NamedTuple):
     weak: bool
     interposable: bool
     """The file reaches its own definition through the loader, so an earlier one replaces it."""
+    function: bool
 
 
 def exports_under(contents: Any, prefixes: Sequence[str]) -> List[Export]:
@@ -186,6 +190,9 @@ def exports_under(contents: Any, prefixes: Sequence[str]) -> List[Export]:
         starts = tuple(prefixes)
         found = [(index, name) for index, name in table.exports() if name.startswith(starts)]
         looked_up = set(relocated_symbols(elf)) if found else set()
-        return [Export(name, table.is_weak(index), index in looked_up) for index, name in found]
+        return [
+            Export(name, table.is_weak(index), index in looked_up, table.is_function(index))
+            for index, name in found
+        ]
     except ElfError:
         return []

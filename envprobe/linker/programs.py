@@ -68,7 +68,11 @@ def _start(files: Files, program: Loaded, surroundings: Surroundings) -> Load:
     if not interpreter or loader is None:
         # Without a loader nothing is preloaded, and nothing else is worth looking for.
         return _alone(files, policy, program)
-    return files.run([start(files, policy, program, loader)])[0]
+    (load,) = files.run([start(files, policy, program, loader)])
+    # Before 2.33, glibc's loader does not state its version, but the C library does.
+    stated = (c.version for e in load.scope for c in e.binary.elf.components if c.name == "glibc")
+    policy.version = policy.version or next(stated, None)
+    return load
 
 
 def _alone(files: Files, policy: Policy, program: Loaded) -> Load:

@@ -163,6 +163,8 @@ class Override(Model):
     """The first few, as C++ names."""
     inline_only: bool
     """They are all weak, as the code in a header is."""
+    called: bool | None = None
+    """False if the loser is linked only for its data, so that none of its code is reached."""
 
 
 class Trial(Model):

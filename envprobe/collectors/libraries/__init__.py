@@ -69,7 +69,7 @@ def collect_libraries(
     rivalries = find_rivalries(roots)
     shortfalls += shortfalls_by_order(files, wheels, symbols, rivalries)
     infer_providers(host, shortfalls)
-    interpositions = find_interpositions(host, wheels, roots)
+    interpositions = find_interpositions(host, wheels, symbols, roots)
     prefixes = (python.prefix, python.base_prefix, target.environ.get("CONDA_PREFIX"))
     similar = find_similar(host, wheels, roots, prefixes)
 

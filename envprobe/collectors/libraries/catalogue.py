@@ -169,6 +169,7 @@ class Catalogue:
             count=len(each.symbols),
             names=sorted(names, key=lambda name: "<" in name)[:MOST_NAMES],
             inline_only=all(symbol.weak for symbol in each.symbols),
+            called=each.called,
         )
 
     def trial(self, tried: Tried) -> Trial:

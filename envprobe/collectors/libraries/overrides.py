@@ -9,9 +9,11 @@ from envprobe.binaries.signatures import C_PREFIXES, NAMESPACES
 from envprobe.binaries.symbols import Export, exports_under
 from envprobe.collectors.libraries.roots import Opened, Wheels
 from envprobe.hosts.base import Host
+from envprobe.linker.binding import Symbols
 from envprobe.linker.files import Binary
 
 _MANGLINGS = ("_ZN", "_ZNK", "_ZTVN")
+_STANDARD_LIBRARY = ("_ZSt", "_ZNSt", "_ZNKSt", "_ZTVSt", "_ZTVNSt", "_ZTISt")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Interposition:
     winner: Binary
     loser: Binary
     symbols: tuple[Export, ...]
+    called: bool
     roots: list[Opened]
 
 
@@ -38,7 +41,20 @@ def _holders(root: Opened) -> Iterator[tuple[str, list[Binary]]]:
     return ((name, found) for name, found in holders.items() if found[1:] and _prefixes(name))
 
 
-def find_interpositions(host: Host, wheels: Wheels, roots: Sequence[Opened]) -> list[Interposition]:
+def _is_called(loser: Binary, exports: Sequence[Export], root: Opened, symbols: Symbols) -> bool:
+    """Whether anything in the root's process imports more of it than a variable."""
+    data = {export.name for export in exports if not export.function}
+    offered = symbols.defined_by(loser)
+    return loser is root.binary or any(
+        name.partition("@")[0] not in data and not name.startswith(_STANDARD_LIBRARY)
+        for each in root.load.scope
+        for name in offered.intersection(each.binary.elf.imports)
+    )
+
+
+def find_interpositions(
+    host: Host, wheels: Wheels, symbols: Symbols, roots: Sequence[Opened]
+) -> list[Interposition]:
     def built_together(one: Binary, other: Binary) -> bool:
         owner = wheels.owner.get(one.path)
         return owner is not None and owner == wheels.owner.get(other.path)
@@ -67,8 +83,11 @@ def find_interpositions(host: Host, wheels: Wheels, roots: Sequence[Opened]) -> 
                     winner = first.setdefault(export.name, loser)
                     if winner is not loser and export.interposable and loser in fresh:
                         taken[winner].append(export)
-            for winner, symbols in taken.items():
+            for winner, lost in taken.items():
                 if not built_together(winner, loser):
-                    new = Interposition(component, winner, loser, tuple(sorted(symbols)), [])
+                    called = any(
+                        _is_called(loser, exports[loser.path], r, symbols) for r in sharing
+                    )
+                    new = Interposition(component, winner, loser, tuple(sorted(lost)), called, [])
                     found.setdefault((component, winner, loser), new).roots.extend(sharing)
     return list(found.values())

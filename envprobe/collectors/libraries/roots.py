@@ -52,7 +52,7 @@ class Wheels:
     """The native files of Python's packages, and which of them each package may load itself."""
 
     def __init__(self, files: Files, inventory: Inventory) -> None:
-        self.owner = {path: d and d.name for path, d in inventory.native_files.items()}
+        self.owner = {path: d.name if d else None for path, d in inventory.native_files.items()}
         self._files = files
         self._installed = inventory.packages.active()
         self.by_name: dict[str, list[str]] = defaultdict(list)

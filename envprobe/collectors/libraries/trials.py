@@ -9,9 +9,9 @@ from envprobe.collectors.inventory import Inventory
 from envprobe.collectors.libraries.clashes import Rivalry
 from envprobe.collectors.libraries.roots import Opened, Wheels
 from envprobe.collectors.libraries.unmet import Shortfall, version_order
-from envprobe.collectors.runtime_children import QUIET_VARIABLES
 from envprobe.collectors.runtime_children import (
     PROBE_MEMORY,
+    QUIET_VARIABLES,
     ending_of,
     run_side_by_side,
 )

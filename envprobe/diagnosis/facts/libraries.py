@@ -36,6 +36,11 @@ def is_libc(name: str) -> bool:
     return _LIBC.fullmatch(stem(name)) is not None
 
 
+def is_standard(library: Library) -> bool:
+    """Whether it is a module of Python's standard library."""
+    return "/lib-dynload/" in library.path
+
+
 def library_key(name: str) -> str:
     return f"libraries.{stem(name.rpartition('/')[2])}"
 
@@ -124,17 +129,28 @@ def _components(libraries: Libraries) -> FactStream:
 def _loaded(libraries: Libraries) -> FactStream:
     """Never complete: a library that nothing here needs may well be installed."""
     loaded = outside_wheels(libraries)
+    wanted = {
+        stem(link.name.rpartition("/")[2])
+        for root in libraries.roots.items
+        if (library := libraries.file(root.file)) and not is_standard(library)
+        for link in libraries.links_of(root)
+    }
     for name, (library, link) in sorted(loaded.items()):
         key, where = f"libraries.{name}", f"libraries.files[{library.name}]"
         version = version_of(library)
+        if name not in wanted:
+            # Only the standard library uses it, so it comes and goes with the build of Python.
+            yield Fact(key, name, version, "version", where, detail_of="python.version")
+            continue
         yield Fact(key, name, version or library.name, "version", where)
         if not name.startswith("libpython"):
             yield from _build(key, name, library, key)
         source = _SOURCES.get(link.via)
-        yield Fact(f"{key}/source", f"{name} is found through", source, "text", "libraries.links")
+        label = f"{name} is found through"
+        yield Fact(f"{key}/source", label, source, where="libraries.links", detail_of=key)
     for link in libraries.links.items if libraries.links.complete else ():
         name = stem(link.name.rpartition("/")[2])
-        if link.file is None and name not in loaded:
+        if link.file is None and name in wanted and name not in loaded:
             yield Fact(f"libraries.{name}", name, "not found", "text", "libraries.links")
 
 

@@ -1,4 +1,4 @@
-"""Rules about native libraries: what the loader cannot find, refuses, or takes the wrong copy of."""
+"""Rules about native libraries: what the loader cannot find, refuses, or confuses."""
 
 from envprobe.diagnosis.problem import PairRule, SingleRule
 from envprobe.diagnosis.rules.libraries import (
@@ -27,4 +27,4 @@ RULES: tuple[SingleRule, ...] = (
     refused.page_alignment,
     changes.library_replaced,
 )
-PAIR_RULES: tuple[PairRule, ...] = (changes.library_version,)
+PAIR_RULES: tuple[PairRule, ...] = (missing.plugin_lost, changes.library_version)

@@ -77,7 +77,7 @@ def library_version(works: Report, fails: Report) -> Results:
         named = any(root.kind in ("program", "library") for root in roots)
         # conda's packages are compared as packages.
         conda = all(each.owner and each.owner.kind == "conda" for each in (ours, other))
-        if conda and not named or ours.arch != other.arch or (same and not home_made):
+        if (conda and not named) or ours.arch != other.arch or (same and not home_made):
             continue
         if named or ours.components:
             groups = loads.groups(roots)

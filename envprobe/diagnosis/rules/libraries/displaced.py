@@ -58,13 +58,14 @@ def preloaded_library(report: Report) -> Results:
         instead = f" in place of {_versioned(own)} in {folder(own)}" if own else ""
         yield replace(
             problem,
-            title=f"{source} forces a {_versioned(provider)} on {stake.who} that lacks what it needs",
+            title=f"{source} forces the wrong {_versioned(provider)} on {stake.who}",
             explanation=f"It {how}, so it is used{instead or ' whatever the search would find'}. "
             f"{base(loads.file(unmet.needed_by))} needs {lacked(unmet)}, which it does not have. "
             f"{stake.consequence}",
             remedy=step_aside(loads, link.file, stake.roots[0], None),
             covers=(*problem.covers, "variable:LD_PRELOAD"),
             contrast=("variables.LD_PRELOAD",),
+            escape=partial(loaded_there, provider.name),
             weight=7,
         )
     preloads = {link.name: (root, link) for root, link in loads.links() if link.via in PRELOADS}

@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from envprobe.diagnosis.facts.libraries import library_key, wheel_of
-from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, rule
+from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
 from envprobe.diagnosis.rules.libraries.provenance import base, loaded_there, reinstall
 from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Gravity, Loads, Stake
 from envprobe.diagnosis.rules.libraries.suppliers import NVIDIA_DRIVER, supply
@@ -37,6 +38,24 @@ def library_missing(report: Report) -> Results:
     """
     if not report.libraries.known:
         yield Undecided("the native libraries")
+    yield from _missing(report)
+
+
+@pair_rule("library-missing")
+def plugin_lost(works: Report, fails: Report) -> Results:
+    """Such a plugin is possible if the working machine has the library and was seen to load it."""
+    loads = Loads(works)
+    loaded = {
+        (loads.subject(root), link.name)
+        for root, link in loads.links()
+        if root.observed and root.kind == "plugin" and link.file is not None
+    }
+    for problem in _missing(fails):
+        if problem.only_if_seen and (problem.subject, problem.culprit) in loaded:
+            yield replace(problem, only_if_seen=False, weight=3)
+
+
+def _missing(report: Report) -> Iterator[Problem]:
     loads = Loads(report)
     needs: dict[str, dict[int, Link]] = defaultdict(dict)
     for root, link in loads.links():

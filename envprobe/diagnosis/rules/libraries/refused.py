@@ -92,9 +92,10 @@ def executable_stack(report: Report) -> Results:
         for stake in loads.stakes((root for root in roots if not has_one(root)), signs, "odd"):
             yield replace(
                 _problem(stake, library, "asks for an executable stack", signs),
-                title=f"{stake.who} needs an executable stack, which glibc {loader.version} refuses",
+                title=f"{stake.who} needs an executable stack, which glibc {loader.version} "
+                "refuses",
                 explanation=f"{base(library)} is marked as needing one, probably by accident. "
-                f"Since 2.41, dlopen fails where it used to grant it. {stake.consequence}",
+                f"Since 2.41, dlopen fails on such a file. {stake.consequence}",
                 remedy=f"Upgrade {wheel_of(library) or base(library)}, or clear the mark: "
                 f"patchelf --clear-execstack {shell(library.path)}",
                 covers=(f"execstack:{stake.subject}",),
@@ -106,7 +107,7 @@ def executable_stack(report: Report) -> Results:
 def _lenient(works: Report) -> str | None:
     loader = works.libraries.loader
     if loader is not None and loader.kind == "glibc" and (0,) < release(loader.version) < (2, 41):
-        return f"The working machine's glibc {loader.version} still does."
+        return f"The working machine's glibc {loader.version} still grants it."
     return None
 
 

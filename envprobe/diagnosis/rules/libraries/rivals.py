@@ -106,6 +106,7 @@ def _clash(loads: Loads, clash: Clash, one: Stake, other: Stake) -> Results:
         affects=_affected(one, other),
         signs=signs,
         contrast=tuple(f"packages.{name}" for name in _affected(one, other)),
+        quiet=True,
         escape=partial(_no_clash, clash.soname),
         weight=6,
     )
@@ -162,9 +163,11 @@ def _override(loads: Loads, override: Override, group: Stake) -> Results:
     if not disjoint and ours.version and theirs.version:
         return
     first, second = (" ".join(filter(None, (name, component_version(c)))) for c in (ours, theirs))
-    optional = all(root.kind == "plugin" and not root.required for root in group.roots)
-    serious = disjoint and name not in _STABLE and not optional
-    hide = "-fvisibility-inlines-hidden" if override.inline_only else "-Wl,--exclude-libs,ALL"
+    idle = override.called is False or all(
+        root.kind == "plugin" and not root.required for root in group.roots
+    )
+    serious = disjoint and name not in _STABLE and not idle
+    hide = "-fvisibility=hidden" if override.inline_only else "-Wl,--exclude-libs,ALL"
     yield Problem(
         subject=stem(loser.name),
         culprit=name,
@@ -174,7 +177,7 @@ def _override(loads: Loads, override: Override, group: Stake) -> Results:
         f"{loser.name}'s calls to the copy that comes first. It then runs on a mixture of two "
         + ("versions." if disjoint else "builds, whose versions cannot be told apart."),
         remedy=f"Build {base(winner)} with the {name} that {loser.name} was built with, or keep "
-        f"its copy private with -fvisibility=hidden and {hide}.",
+        f"its copy private with {hide}.",
         evidence=(
             identified(winner, f"holds {first}"),
             identified(loser, f"holds {second}"),
@@ -186,8 +189,10 @@ def _override(loads: Loads, override: Override, group: Stake) -> Results:
         cause=f"override:{name}:{winner.name}",
         affects=group.affects,
         signs=_OVERRIDE_SIGNS.get(name, ()),
-        only_if_seen=not disjoint and (override.inline_only or optional or name in _STABLE),
+        only_if_seen=override.called is False
+        or (not disjoint and (override.inline_only or idle or name in _STABLE)),
         stops_import=True,
+        quiet=True,
         contrast=(component_key(name),),
         escape=partial(_no_override, name, stem(loser.name)),
         weight=6 if disjoint else 1,
@@ -264,13 +269,14 @@ def _openmp(
         affects=_affected(first, second),
         signs=_OPENMP_SIGNS,
         only_if_seen=not trial and (lived or not apart),
-        contrast=("variables.KMP_DUPLICATE_LIB_OK",),
         escape=_one_openmp,
         weight=5,
     )
 
 
 def _one_openmp(works: Report) -> str | None:
+    if "KMP_DUPLICATE_LIB_OK" in works.variables.values:
+        return "The working machine sets KMP_DUPLICATE_LIB_OK."
     held = [
         library.name
         for library in works.libraries.files.items

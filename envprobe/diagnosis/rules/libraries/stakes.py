@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from envprobe.diagnosis.facts.libraries import stem, wheel_of
+from envprobe.diagnosis.facts.libraries import is_standard, stem, wheel_of
 from envprobe.diagnosis.problem import Evidence
 from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.wording import counted, ending, listed, symptom_text
@@ -19,7 +19,8 @@ from envprobe.report.libraries import Library, Link, Root, Trial
 
 Gravity = Literal["ordinary", "odd", "broken"]
 """How a fault bears on a root that its package can be imported without. `ordinary`: healthy
-packages ship such roots. `odd`: they ship such plugins, but no such extension. `broken`: neither."""
+packages ship such roots. `odd`: they ship such plugins, but no such extension. `broken`: they ship
+neither."""
 
 PRELOADS = ("preload", "preload-file")
 
@@ -50,6 +51,9 @@ class Loads:
         self.report = report
         self.libraries = report.libraries
         self.roots = {root.file: root for root in report.libraries.roots.items}
+        self._by_subject: dict[str, list[Root]] = defaultdict(list)
+        for root in self.roots.values():
+            self._by_subject[self.subject(root)].append(root)
 
     def file(self, position: int | None) -> Library:
         return self.libraries.file(position) or _UNKNOWN
@@ -161,14 +165,13 @@ class Loads:
 
     def _judge(self, group: Stake, signs: Sequence[str], gravity: Gravity) -> Stake:
         roots = group.roots
-        kin = [root for root in self.roots.values() if self.subject(root) == group.subject]
+        kin = self._by_subject[group.subject]
         trial = self.failed_trial(kin, signs, 1)
         stops_package = bool(trial and trial.failure and trial.failure.stage == "package")
         hit = [root for root in roots if root.kind == "extension"]
         extensions = [root for root in kin if root.kind == "extension"]
-        owner = self.file(roots[0].file).owner
         # Builds of Python routinely have a module or two whose library was never installed.
-        standard = owner is not None and owner.kind != "wheel" and not self._is_package(group)
+        standard = is_standard(self.file(roots[0].file))
         serious = (
             any(root.required for root in roots)
             or gravity == "broken"
@@ -182,9 +185,9 @@ class Loads:
         if stops_package or serious:
             confidence = "confirmed" if trial else "likely"
         if roots[0].kind in ("interpreter", "program"):
-            consequence = "It cannot start."
+            consequence = f"{group.who} cannot start."
         elif stops_package:
-            consequence = "It cannot be imported."
+            consequence = f"So {group.subject} cannot be imported."
         elif hit:
             consequence = f"{listed(map(self.name, hit), 2)} cannot be imported."
             if hit[2:]:
@@ -204,9 +207,6 @@ class Loads:
             evidence=(self.tried(trial),) if trial else (),
         )
 
-    def _is_package(self, group: Stake) -> bool:
-        return "/lib-dynload/" not in self.file(group.roots[0].file).path
-
 
 def _dispensable(hit: Sequence[Root], kin: Sequence[Root]) -> bool:
     """The package was imported without them, and had native code of its own to use instead."""
@@ -225,4 +225,5 @@ def _last_complaint(output: str) -> str | None:
 def _gist(error: str) -> str:
     """The loader's own words, which some packages bury in a page of advice, with short paths."""
     lines = re.findall(r"[^\n]*(?:\.so[.\d]*: |Error relocating)[^\n]*", error)
-    return re.sub(r"(?<![\w.])[/~][^\s:'`\"]*/", "", lines[-1] if lines else error)
+    said = lines[-1].removeprefix("Original error was: ") if lines else error
+    return re.sub(r"(?<![\w.])[/~][^\s:'`\"]*/", "", said)

@@ -50,7 +50,7 @@ def blame(loads: Loads, unmet: Unmet) -> Blame:
 def shortfalls(loads: Loads, wanted: Blame) -> Iterator[tuple[Unmet, Stake, Problem]]:
     """Each with a problem that lacks only its wording. The newest version that is needed leads."""
     items = [unmet for unmet in loads.libraries.unmet.items if blame(loads, unmet) == wanted]
-    for unmet in sorted(items, key=_version_needed, reverse=True):
+    for unmet in sorted(items, key=partial(_precedence, loads), reverse=True):
         signs = unmet_signs(loads, unmet)
         provider, needer = loads.file(unmet.provider), loads.file(unmet.needed_by)
         known = unmet.provider is not None
@@ -85,9 +85,10 @@ def shortfalls(loads: Loads, wanted: Blame) -> Iterator[tuple[Unmet, Stake, Prob
             )
 
 
-def _version_needed(unmet: Unmet) -> tuple[bool, tuple[int, ...]]:
+def _precedence(loads: Loads, unmet: Unmet) -> tuple[bool, tuple[int, ...], bool, int]:
     name = unmet.names[0] if unmet.kind == "version" and unmet.names else ""
-    return name.startswith("GLIBC_"), release(name)
+    for_tests = "_test" in loads.file(unmet.needed_by).name
+    return name.startswith("GLIBC_"), release(name), not for_tests, len(unmet.roots)
 
 
 def _offers(unmet: Unmet) -> str:
@@ -118,9 +119,9 @@ def symbol_version(report: Report) -> Results:
         provider, needer = loads.file(unmet.provider), loads.file(unmet.needed_by)
         explanation = f"{base(needer)} was built against a newer {stem(provider.name)}."
         if is_libc(provider.name):
-            have = (report.libraries.loader and report.libraries.loader.version) or unmet.newest
+            have = report.libraries.loader and report.libraries.loader.version
             state = f"this system has glibc {have}" if have else "this system's glibc is older"
-            explanation = f"{base(needer)} was built on a newer system, and glibc refuses it."
+            explanation = f"{base(needer)} was built on a newer system."
             remedy = _for_older_glibc(report, needer, stake)
             problem = replace(problem, culprit="glibc", cause="library:libc.so.6", escape=_glibc)
         else:
@@ -144,7 +145,9 @@ def _from(library: Library) -> str | None:
 
 def _glibc(works: Report) -> str | None:
     loader = works.libraries.loader
-    return loader and loader.version and f"The working machine has {loader.kind} {loader.version}."
+    if loader is None or loader.version is None:
+        return None
+    return f"The working machine has {loader.kind} {loader.version}."
 
 
 def _for_older_glibc(report: Report, needer: Library, stake: Stake) -> str:

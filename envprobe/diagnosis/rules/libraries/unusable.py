@@ -55,7 +55,7 @@ def library_damaged(report: Report) -> Results:
     for position, roots in users.items():
         library = loads.file(position)
         complaints = "file too short|invalid ELF|cannot read file data|ELF |cannot open|Exec format"
-        signs = (rf"{named_in_errors(library)}: (?:{complaints})",)
+        signs: tuple[str, ...] = (rf"{named_in_errors(library)}: (?:{complaints})",)
         signs += ("SIGBUS",) * (library.damage == "is cut short")
         # A wheel may hold an empty file on purpose, and then RECORD agrees.
         gravity: Gravity = "odd" if library.damage == "is empty" else "broken"
@@ -165,10 +165,10 @@ def library_foreign(report: Report) -> Results:
             if _built_for(library, platform) not in (None, library.libc):
                 users[position] += [] if loads.preload_behind(position, root) else [root]
         for link in loads.libraries.links_of(root):
-            if link.file is None and link.via not in PRELOADS:
-                if (culprit := _foreign_behind(loads, root, link)) is not None:
-                    users[culprit].append(root)
-                    names[culprit].add(link.name)
+            lost = link.file is None and link.via not in PRELOADS
+            if lost and (culprit := _foreign_behind(loads, root, link)) is not None:
+                users[culprit].append(root)
+                names[culprit].add(link.name)
     for position, roots in users.items():
         spelled = named_in_errors(loads.file(position), *names[position])
         signs = (
