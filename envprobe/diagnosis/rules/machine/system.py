@@ -46,6 +46,7 @@ def older_libc(works: Report, fails: Report) -> Results:
         ),
         evidence=(Evidence(describe_system(fails.os) or f"{kind} {old}", "os.libc_version"),),
         signs=(rf"GLIBC_2\.({between})(\.\d+)?' not found",) if kind == "glibc" else (),
+        cause="library:libc.so.6",
         contrast=("os.libc_version", "os.name"),
         weight=3 if kind == "glibc" and bad < _USUAL_GLIBC else -3,
     )
@@ -111,6 +112,7 @@ def page_size(works: Report, fails: Report) -> Results:
             signs=(
                 r"Unsupported system page size|ELF load command .* not (page-|properly )aligned",
             ),
+            cause="os:page-size",
             contrast=("os.page_size",),
             weight=3,
         )

@@ -26,6 +26,8 @@ _VERSION_SIGNS = {
     "torch": (r"operator \w+::\w+ does not exist", r"undefined symbol: _ZNK?(?:3c10|2at|5torch)"),
 }
 
+_ALIASES = {"libc-version": ("library:libc.so.6",)}
+
 
 @rule("broken-interpreter")
 def broken_interpreter(report: Report) -> Results:
@@ -131,7 +133,7 @@ def _foreign(report: Report, wheel: ForeignWheel, distribution: Distribution) ->
         ),
         # Whatever brought in one foreign wheel brought in its neighbours.
         cause=f"folder:{distribution.location}:{wheel.mismatch}" if fatal else "",
-        covers=(f"package:{distribution.name}",) if fatal else (),
+        covers=(f"package:{distribution.name}",) if fatal else _ALIASES.get(wheel.mismatch, ()),
         affects=(distribution.name,),
         signs=signs.get(wheel.mismatch)
         or (
