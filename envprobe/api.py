@@ -68,24 +68,16 @@ def collect(
     return redaction.redact(report, find_identity(target)) if redact else rewrite(report, str)
 
 
-def load(source: Path) -> "Report":
-    """Read a saved report; `-` is standard input. A `ReportError` says what is wrong."""
-    from envprobe.report.files import NotAReport, ReportError, loads, read_text
+def load(source: Path, *, beside: bool = False, log: Path | None = None) -> "Report":
+    """Read a report from JSON, or from a saved issue, mail or log; `-` is standard input.
 
-    try:
-        text = read_text(source)
-        try:
-            return loads(text)
-        except NotAReport:
-            from envprobe.pasted.dumps import read_dumps
+    `FILE@2` is the second of several. The traceback or backtrace in the file `log` is joined to
+    the report, and with `beside`, one in the text around it. A `ReportError` says what is wrong,
+    and a warning what was lost from a damaged block.
+    """
+    from envprobe.pasted import saved
 
-            report = read_dumps(text)
-            if report is None:
-                raise
-            return report
-    except ReportError as error:
-        name = "standard input" if source == "-" else os.fspath(source)
-        raise ReportError(f"{name}: {error}") from None
+    return saved.load(os.fspath(source), beside, None if log is None else os.fspath(log))
 
 
 def check(report: "Report", *, known_issues: bool = True) -> "Diagnosis":

@@ -1,15 +1,16 @@
 """`diff`, `check` and `explain`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from envprobe.cli.streams import BadInput, load_report, screen, write
+from envprobe.cli.streams import BadInput, load_log, note, read_report, screen, write
 from envprobe.cli.target import collect_report, target_options
 
 if TYPE_CHECKING:
     from envprobe.diagnosis.result import Diagnosis
+    from envprobe.report.document import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,7 +19,18 @@ _REPORT = click.Path(readable=False, allow_dash=True)
 
 def _diagnosis_options(command: F) -> F:
     options = (
-        click.option("--format", "form", type=click.Choice(["text", "json"]), default="text"),
+        click.option(
+            "--format",
+            "form",
+            type=click.Choice(["text", "json", "markdown"]),
+            default="text",
+            help="markdown is a reply for an issue.",
+        ),
+        click.option(
+            "--log",
+            type=_REPORT,
+            help="A traceback, backtrace or log of the failure, to be read with its report.",
+        ),
         click.option("--all", "everything", is_flag=True, help="Fold nothing away."),
         click.option(
             "--no-known-issues", is_flag=True, help="Go by mechanisms alone, not by known issues."
@@ -33,8 +45,12 @@ def _diagnosis_options(command: F) -> F:
 @click.argument("works", type=_REPORT)
 @click.argument("fails", type=_REPORT)
 @_diagnosis_options
-def diff(works: str, fails: str, form: str, everything: bool, no_known_issues: bool) -> int:
+def diff(
+    works: str, fails: str, form: str, log: str | None, everything: bool, no_known_issues: bool
+) -> int:
     """Explain why the machine of report FAILS fails where that of WORKS does not.
+
+    A report may be a saved issue or mail. FILE@2 is the second of several in one file.
 
     Exits 1 if a cause is confirmed or likely, 0 if none is, and 2 on bad input.
     """
@@ -42,8 +58,14 @@ def diff(works: str, fails: str, form: str, everything: bool, no_known_issues: b
 
     if works == fails == "-":
         raise BadInput("only one of the two reports can come from standard input")
-    diagnosis = api.diff(load_report(works), load_report(fails), known_issues=not no_known_issues)
-    return present(diagnosis, form, everything, (works, fails))
+    working, failing = read_report(works), read_report(fails)
+    report = with_log(failing.report, log)
+    if log is None and _joined(report, failing.beside) != report:
+        note("The text around the failing report shows a failure. To use it, give it as --log too.")
+    diagnosis = api.diff(working.report, report, known_issues=not no_known_issues)
+    warnings = [*failing.warnings, *(f"in the working report, {w}" for w in working.warnings)]
+    reports = [working.report if diagnosis.reversed else report]
+    return present(diagnosis, form, everything, (works, fails), fails=reports, warnings=warnings)
 
 
 @click.command(short_help="Look for problems on one machine.")
@@ -51,9 +73,17 @@ def diff(works: str, fails: str, form: str, everything: bool, no_known_issues: b
 @target_options
 @_diagnosis_options
 def check(
-    source: str | None, form: str, everything: bool, no_known_issues: bool, **target: Any
+    source: str | None,
+    form: str,
+    log: str | None,
+    everything: bool,
+    no_known_issues: bool,
+    **target: Any,
 ) -> int:
     """Look for problems in a saved REPORT, or else on this machine.
+
+    REPORT may be a saved issue or mail, and a traceback beside the report is read with it.
+    FILE@2 is the second of several reports in one file.
 
     Exits 1 if a problem is confirmed or likely, 0 if none is, and 2 on bad input.
     """
@@ -61,8 +91,35 @@ def check(
 
     if source is not None and any(target.values()):
         raise BadInput("give either a report, or options that say what to inspect, not both")
-    report = collect_report(target) if source is None else load_report(source)
-    return present(api.check(report, known_issues=not no_known_issues), form, everything)
+    if log is not None:
+        # Refuse before the slow work, not after it.
+        load_log(log)
+    reading = None if source is None else read_report(source)
+    alone = reading.report if reading else collect_report(target)
+    report = with_log(alone, log)
+    if reading and report == alone and (report := _joined(alone, reading.beside)) != alone:
+        note("The failure shown beside the report was read with it.")
+    diagnosis = api.check(report, known_issues=not no_known_issues)
+    warnings = reading.warnings if reading else []
+    return present(diagnosis, form, everything, fails=[report], warnings=warnings)
+
+
+def with_log(report: "Report", log: str | None) -> "Report":
+    if log is None:
+        return report
+    joined = _joined(report, load_log(log))
+    if joined == report:
+        reason = (
+            "the report has its own record of a run" if report.run.known else "it shows no failure"
+        )
+        note(f"Warning: --log {log} was not used: {reason}.")
+    return joined
+
+
+def _joined(report: "Report", text: str) -> "Report":
+    from envprobe.pasted.saved import joined
+
+    return joined(report, text)
 
 
 @click.command(short_help="Say what a finding's code means.")
@@ -90,13 +147,28 @@ def explain(code: str | None) -> None:
 
 
 def present(
-    diagnosis: "Diagnosis", form: str, everything: bool, names: tuple[str, str] | None = None
+    diagnosis: "Diagnosis",
+    form: str,
+    everything: bool,
+    names: tuple[str, str] | None = None,
+    *,
+    fails: "Sequence[Report]" = (),
+    warnings: Sequence[str] = (),
 ) -> int:
     """Print a diagnosis, and return the exit status."""
     if form == "json":
         import json
 
         write(json.dumps(diagnosis.model_dump(mode="json"), indent=1) + "\n")
+    elif form == "markdown":
+        from envprobe.render.markdown_reply import reply_markdown
+
+        compared = names is not None
+        write(
+            reply_markdown(
+                diagnosis, fails, compared=compared, warnings=warnings, everything=everything
+            )
+        )
     else:
         from envprobe.render.terminal import draw_diagnosis
 

@@ -4,11 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envprobe.cli.streams import check_writable, load_report, note, screen, write
+from envprobe.cli.streams import BadInput, check_writable, load_report, note, screen, write
 from envprobe.cli.target import collect_report, target_options
 
 if TYPE_CHECKING:
     from envprobe.report.document import Report
+
+_issue_form = click.option(
+    "--issue-form",
+    type=click.Choice(["openvino", "onnxruntime", "tensorflow"]),
+    help="Answer this project's questions about the environment, with a link that fills them in.",
+)
 
 
 @click.command(short_help="Gather a report on this machine.")
@@ -16,7 +22,10 @@ if TYPE_CHECKING:
 @click.option("--no-redact", is_flag=True, help="Keep names, addresses and secrets in the report.")
 @click.option("--format", "form", type=click.Choice(["json", "markdown"]), default="json")
 @click.option("-o", "--output", type=click.Path(readable=False), help="Write to this file.")
-def collect(no_redact: bool, form: str, output: str | None, **target: Any) -> None:
+@_issue_form
+def collect(
+    no_redact: bool, form: str, output: str | None, issue_form: str | None, **target: Any
+) -> None:
     """Gather a report on this machine that is safe to paste into an issue.
 
     Run it where the model runs: in the same environment, shell and folder.
@@ -26,15 +35,31 @@ def collect(no_redact: bool, form: str, output: str | None, **target: Any) -> No
     write(format_report(report, form), output)
     if output not in (None, "-"):
         note(f"Wrote {output}.")
+    if issue_form:
+        from envprobe.render.forms import form_text
+
+        for line in ("", *form_text(report, issue_form).splitlines()):
+            note(line)
 
 
 @click.command(short_help="Print one report.")
 @click.argument("source", metavar="REPORT", type=click.Path(readable=False, allow_dash=True))
 @click.option("--format", "form", type=click.Choice(["text", "json", "markdown"]), default="text")
 @click.option("--all", "everything", is_flag=True, help="List every fact.")
-def show(source: str, form: str, everything: bool) -> None:
-    """Print a saved report. `-` is standard input."""
+@_issue_form
+def show(source: str, form: str, everything: bool, issue_form: str | None) -> None:
+    """Print the report in a saved file, issue or mail. `-` is standard input.
+
+    `--format json` prints all that a block holds. FILE@2 is the second of several reports.
+    """
+    if issue_form and form != "text":
+        raise BadInput("--issue-form prints text; leave out --format")
     report = load_report(source)
+    if issue_form:
+        from envprobe.render.forms import form_text
+
+        write(form_text(report, issue_form))
+        return
     if form != "text":
         write(format_report(report, form))
         return
@@ -52,4 +77,6 @@ def format_report(report: "Report", form: str) -> str:
     from envprobe import api
     from envprobe.render.markdown import report_markdown
 
+    if not report.redacted:
+        note("Warning: this report was not redacted. Read it before you post it.")
     return report_markdown(report, api.check(report))

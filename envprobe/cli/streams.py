@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from envprobe.pasted.reading import Reading
     from envprobe.render.screen import Screen
     from envprobe.report.document import Report
 
@@ -33,15 +34,47 @@ def note(text: str) -> None:
 
 
 def load_report(source: str) -> "Report":
-    from envprobe import api
+    return read_report(source).report
+
+
+def read_report(source: str) -> "Reading":
+    """With the text beside it. What was wrong with the paste is said here."""
+    from envprobe.pasted.saved import SeveralReports, read_saved, shown
     from envprobe.report.files import ReportError
 
-    if source == "-" and sys.stdin.isatty():
-        note("Reading a report from standard input; end it with Ctrl-D.")
     try:
-        return api.load(source)
+        reading = read_saved(source, _read_once)
+    except ReportError as error:
+        for choice in error.choices if isinstance(error, SeveralReports) else ():
+            note(choice)
+        raise BadInput(str(error)) from None
+    for warning in reading.warnings:
+        note(f"Warning: {shown(source)}: {warning}.")
+    return reading
+
+
+def load_log(source: str) -> str:
+    from envprobe.pasted.saved import read_log
+    from envprobe.report.files import ReportError
+
+    try:
+        return read_log(source, _read_once)
     except ReportError as error:
         raise BadInput(str(error)) from None
+
+
+def _read_once(name: str) -> str:
+    """A pipe can be read only once, and one command may name it twice."""
+    from envprobe.report.files import read_text
+
+    context = click.get_current_context(silent=True)
+    texts: dict[str, str] = context.meta.setdefault("envprobe.texts", {}) if context else {}
+    name = "-" if name == "/dev/stdin" else name
+    if name not in texts:
+        if name == "-" and sys.stdin.isatty():
+            note("Reading from standard input; end it with Ctrl-D.")
+        texts[name] = read_text(name)
+    return texts[name]
 
 
 @contextlib.contextmanager

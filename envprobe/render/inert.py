@@ -1,10 +1,23 @@
 """A report's text comes from a stranger. Make it mean nothing but itself."""
 
+import itertools
 import re
+from collections.abc import Iterable
+
+from envprobe.report.marks import disarmed
 
 # Controls, which start terminal escapes; marks that reorder or hide text; lone surrogates.
 _UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
+    "[\x00-\x1f\x7f-\x9f\xad\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff"
+    "\U000e0000-\U000e007f]"
+)
+_PIECE = re.compile(r"(?<![^\s(])`([^`]+)`([.,;:)]*)(?!\S)|\S+")
+_WORD = re.compile(r"""(\(?)(.*?)((?:'s)?[.,;:!?)]{0,3})""")
+# Letters and digits, or a version. GitHub would link a dotted name, `GH-1` or a commit's hash.
+_HARMLESS = re.compile(
+    r"(?!(?:.*-)?(?:gh-\d|[0-9a-f]{7})|www$)"
+    r"(?:[a-z0-9]+(?:['-][a-z0-9]+)*\+{0,2}|v?\d+(?:[.,]\d+){1,2}(?:\.x)?%?|\d+\.x|\d+%|)",
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -16,12 +29,44 @@ def plain(text: str) -> str:
 
 def code_span(text: str) -> str:
     """Markdown code, inside which GitHub makes no HTML, link or @-mention."""
-    text = plain(text).strip() or " "
-    ticks = "`" * (1 + max(map(len, re.findall(r"`+", text)), default=0))
+    text = disarmed(plain(text).strip()) or " "
+    ticks = "`" * (1 + _longest_ticks(text))
     pad = " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
 def table_cell(text: str) -> str:
     # A bar ends a cell even inside code. With a backslash before it, so would the escaped one.
-    return code_span(re.sub(r"\\+(?=\|)", "", text)).replace("|", "\\|")
+    return code_span(re.sub(r"(?<!\\)\\+(?=\|)", "", text)).replace("|", "\\|")
+
+
+def fenced(lines: Iterable[str]) -> str:
+    text = disarmed("\n".join(plain(line.expandtabs(4)).rstrip() for line in lines))
+    fence = "`" * max(3, 1 + _longest_ticks(text))
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def prose(text: str) -> str:
+    """A sentence of ours with a stranger's words in it. All but ordinary words become code."""
+    pieces = []
+    for match in _PIECE.finditer(disarmed(plain(text))):
+        if match[1]:
+            pieces.append(("", match[1], match[2], True))
+            continue
+        before, word, after = _WORD.fullmatch(match[0]).groups()  # type: ignore[union-attr]
+        # At the start of a line, `1.` would begin a list.
+        numbered = not pieces and word.isdigit() and after[:1] in (".", ")")
+        pieces.append((before, word, after, numbered or not _HARMLESS.fullmatch(word)))
+    words = []
+    for is_code, group in itertools.groupby(pieces, key=lambda piece: piece[3]):
+        run = list(group)
+        text = " ".join(before + word + after for before, word, after, _ in run)
+        if is_code:
+            before, after = run[0][0], run[-1][2]
+            text = before + code_span(text[len(before) : len(text) - len(after)]) + after
+        words.append(text)
+    return " ".join(words)
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall(r"`+", text)), default=0)

@@ -140,7 +140,7 @@ def _draw_differences(screen: Screen, differences: Sequence[Difference], everyth
 
 def draw_report(screen: Screen, report: Report, everything: bool = False) -> None:
     for label, text in summary(report):
-        screen.paragraph(text, lead=f"{label:<9}", lead_style="bold")
+        screen.paragraph(text, lead=f"{label:<10}", lead_style="bold")
     facts = flatten(report).known.values()
     folded = False
     for name, section in report.sections().items():

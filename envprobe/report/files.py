@@ -92,7 +92,7 @@ def _document_around(text: str, key: int) -> dict[str, Any]:
         except (RecursionError, ValueError):
             failure = ReportError("its JSON nests too deeply, or holds an absurd number")
         else:
-            if "schema_version" in data and _is_ours(data):
+            if "schema_version" in data and is_ours(data):
                 return dict(data)
     raise failure
 
@@ -115,7 +115,7 @@ def _openings(text: str, key: int) -> Iterator[tuple[str, int]]:
         yield "\n".join(line[brace - line_start :] for line in lines), 0
 
 
-def _is_ours(data: dict[str, Any]) -> bool:
+def is_ours(data: dict[str, Any]) -> bool:
     sections = (data.get(name) for name in Report().sections())
     return "envprobe_version" in data or any(
         isinstance(section, dict) and "status" in section for section in sections

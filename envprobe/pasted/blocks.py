@@ -1,0 +1,119 @@
+"""Find envprobe's own blocks in a text, and tell them from what a person wrote beside them."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from envprobe.report import marks
+from envprobe.report.block import OverLimit
+from envprobe.report.frames import BEGIN, END, FRAME_START, Frame, read_frame
+
+MOST_FRAMES = 50_000
+
+_FRAME_START = re.compile(marks.wrapped(FRAME_START))
+_BEGIN = re.compile(marks.wrapped(BEGIN) + r"(?:[\s>]{0,200}([0-9]{1,4})\b)?")
+_END = re.compile(marks.wrapped(END))
+_SUMMARY = re.compile(marks.wrapped(marks.SUMMARY_START))
+_REPLY_START = re.compile(marks.wrapped(marks.REPLY_START))
+_REPLY_END = re.compile(marks.wrapped(marks.REPLY_END))
+_BASE64 = "A-Za-z0-9+/"
+_NOT_BASE64 = re.compile(f"[^{_BASE64}]+")
+# Colour, tags, entities, and the escapes of JSON and of quoted-printable.
+_MARKUP = re.compile(
+    r"\x1b\[[0-9;]{0,30}[A-Za-z]|</?[a-z][^<>]{0,500}>|&(?:amp;)?[a-z]{2,4};"
+    r"|\\{1,8}(?:[nrt]|u00[0-9a-f]{2})|=[0-9A-F]{2}"
+)
+_LAST_WORD = re.compile(f"(?<![{_BASE64}])([{_BASE64}]+)[^{_BASE64}\n]*$", re.MULTILINE)
+# Twenty lines, each behind a long prefix or wrapped into many short ones.
+_LONGEST_FRAME = 20_000
+_LONGEST_SUMMARY = 60_000
+
+
+class Sighting(NamedTuple):
+    """What one text holds of envprobe's own."""
+
+    frames: list[Frame]
+    versions: list[int]
+    """What each opening line states."""
+    summary: bool
+    rest: str
+    """The text without summaries, blocks and replies. Its lines keep their numbers."""
+
+
+def find_blocks(text: str) -> Sighting:
+    starts = _spans(_FRAME_START, text)
+    frames, own = [], []
+    for (start, opened), (following, _) in itertools.pairwise([*starts, (len(text), 0)]):
+        window = text[opened : min(following, opened + _LONGEST_FRAME)]
+        frame = next(filter(None, map(read_frame, _readings(window))), None)
+        if frame:
+            frames.append(frame)
+        # What is left of a frame's lines, if anything, is words that no reader takes for a log.
+        own.append((start, opened + min(len(window), frame.characters if frame else 0)))
+    begins = list(itertools.islice(_BEGIN.finditer(text), MOST_FRAMES))
+    summaries = _spans(_SUMMARY, text)
+    openings = sorted([*summaries, *(match.span() for match in begins)])
+    # A summary runs up to its block. Should the block be cut, what follows the cut is a person's.
+    own += _between(summaries, sorted([*(match.span() for match in begins), *starts]), summaries)
+    own += _between([match.span() for match in begins], _spans(_END, text), openings, starts)
+    replies = _spans(_REPLY_START, text)
+    own += _between(replies, _spans(_REPLY_END, text), replies)
+    versions = [int(match[1]) for match in begins if match[1]]
+    return Sighting(frames, versions, bool(summaries), blanked(text, own))
+
+
+Span = tuple[int, int]
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
+    spans = [match.span() for match in itertools.islice(pattern.finditer(text), MOST_FRAMES + 1)]
+    if len(spans) > MOST_FRAMES:
+        raise OverLimit(f"it holds over the limit of {MOST_FRAMES:,} pieces of blocks")
+    return spans
+
+
+def _readings(window: str) -> Iterator[str]:
+    """A frame's characters, on each guess at what was mixed in. Its checksum decides."""
+    yield _NOT_BASE64.sub("", window)
+    bare = _MARKUP.sub("", window)
+    if len(bare) < len(window):
+        yield _NOT_BASE64.sub("", bare)
+    # A log's prefix, a mailer's initials or a line's number stands before each line.
+    yield "".join(_LAST_WORD.findall(bare))
+
+
+def _between(
+    starts: list[Span], ends: list[Span], barriers: list[Span], filling: list[Span] | None = None
+) -> Iterator[Span]:
+    """From each start to the next end, unless a barrier comes first.
+
+    With `filling`, the last of those before the end must be near it.
+    """
+    for start in starts:
+        end, barrier = _after(ends, start), _after(barriers, start)
+        if end is None or (barrier and barrier < end):
+            continue
+        if filling is None and end[0] - start[0] > _LONGEST_SUMMARY:
+            continue
+        if filling is not None:
+            last = filling[max(bisect.bisect_left(filling, end) - 1, 0)] if filling else start
+            if end[0] - last[0] > _LONGEST_FRAME:
+                continue
+        yield start[0], end[1]
+
+
+def _after(spans: list[Span], span: Span) -> Span | None:
+    at = bisect.bisect_right(spans, span)
+    return spans[at] if at < len(spans) else None
+
+
+def blanked(text: str, spans: list[Span]) -> str:
+    pieces, at = [], 0
+    for start, end in sorted(spans):
+        if end > at:
+            start = max(start, at)
+            pieces += [text[at:start], "\n" * text.count("\n", start, end)]
+            at = end
+    return "".join([*pieces, text[at:]])

@@ -1,0 +1,173 @@
+"""A diagnosis as a reply that a maintainer can post."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from envprobe import __version__
+from envprobe.diagnosis.result import Diagnosis, Difference, Finding
+from envprobe.diagnosis.wording import clipped, counted
+from envprobe.render.inert import code_span, prose, table_cell
+from envprobe.render.markdown import PASTE_LIMIT, fitting, folded, weight
+from envprobe.report.document import Report
+from envprobe.report.marks import REPLY_END, REPLY_START
+
+_PLACE = re.compile(r" \[[a-z_]+(?:[.\[]\S*)?\]$")
+_SIDE = re.compile(r"(works|fails): ")
+_RUN = "envprobe run --format markdown -- COMMAND"
+
+# What is shown without --all.
+_FULL_FINDINGS = 2
+_BRIEF_FINDINGS = 3
+_DIFFERENCES = 60
+
+
+def reply_markdown(
+    diagnosis: Diagnosis,
+    fails: Sequence[Report] = (),
+    *,
+    compared: bool = False,
+    warnings: Sequence[str] = (),
+    everything: bool = False,
+) -> str:
+    """`warnings` say what was wrong with the paste. `compared` is true of a `diff`."""
+    paragraphs = [
+        _opening(diagnosis, compared),
+        *_findings(diagnosis, everything, compared or any(each.run.failed for each in fails)),
+        *_caveats(diagnosis, fails, warnings),
+    ]
+    closing = list(_request(diagnosis, fails))
+    text = "\n\n".join([*fitting(paragraphs, PASTE_LIMIT // 2), *closing])
+    footer = f"<sub>{REPLY_END} {__version__}.</sub>\n"
+    room = PASTE_LIMIT - weight(text) - weight(footer) - 400
+    differences = _differences(diagnosis.differences, room, everything)
+    return "\n\n".join(filter(None, (text, differences, footer)))
+
+
+def _opening(diagnosis: Diagnosis, compared: bool) -> str:
+    did = "compared the machine that fails with one that works" if compared else "checked it"
+    if diagnosis.verdict == "explained":
+        sure = diagnosis.findings[0].confidence == "confirmed"
+        found = "and found this:" if sure else "and found a likely cause:"
+    elif diagnosis.findings:
+        found = "and found no clear cause. This may be worth a look:"
+    else:
+        found = "and found nothing that explains a failure."
+    turned = "The two reports look reversed, so they are exchanged below.\n\n"
+    return f"{REPLY_START} {did}, {found}" + f"\n\n{turned}".rstrip() * diagnosis.reversed
+
+
+def _findings(diagnosis: Diagnosis, everything: bool, grounded: bool) -> Iterator[str]:
+    """With no failure or working machine to ground them, suspects get a line and no advice."""
+    findings = diagnosis.findings
+    serious = [finding for finding in findings if finding.confidence != "possible"]
+    full = findings if everything else serious[:_FULL_FINDINGS] or findings[: int(grounded)]
+    for finding in full:
+        yield _finding(finding)
+    # Beside a cause, mere suspects would only distract the reporter.
+    rest = (serious or findings)[len(full) :]
+    if rest:
+        lines = [f"- {prose(f.title)} ({f.confidence})" for f in rest[:_BRIEF_FINDINGS]]
+        more = [f"- and {len(rest) - len(lines)} more"] if rest[_BRIEF_FINDINGS:] else []
+        yield "\n".join([*(["Also:", ""] if full else []), *lines, *more])
+
+
+def _finding(finding: Finding) -> str:
+    evidence = "\n".join(fitting(map(_evidence, finding.evidence), 6000))
+    advice = "To try" if finding.confidence == "possible" else "Fix"
+    title = f"{prose(finding.title)} ({code_span(finding.code)})"
+    parts = (
+        f"**{finding.confidence.capitalize()}:** {title}",
+        prose(finding.explanation),
+        f"**{advice}:** {prose(_commands_as_code(finding.remedy))}",
+        folded("Evidence", evidence),
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+# A command is a known program with the words up to the end of its clause.
+_COMMAND = re.compile(
+    r"(?<![^\s(])(?:(?:uv |python3? -m )?pip (?:install|uninstall)|conda (?:install|update|remove)"
+    r"|(?:sudo )?(?:apt|apt-get|dnf) install|apk add|git lfs|export|unset(?= [A-Z]{2})|ulimit -\w)"
+    r"(?: (?!(?:and|or|to|in|if|then|with|from|for|which|so|as|before|after|the|a|it|again)\b)"
+    r"(?:'[^'`]*'|[^\s'`,;(]*[^\s'`,;.:()]))+(?=[.,;:)]?(?:\s|$))"
+)
+
+
+def _commands_as_code(remedy: str) -> str:
+    """In one piece, so that it can be copied."""
+    if "`" in remedy:
+        return remedy
+    return _COMMAND.sub(
+        lambda m: m[0] if m[0].startswith("export") and "=" not in m[0] else f"`{m[0]}`", remedy
+    )
+
+
+def _evidence(line: str) -> str:
+    side = _SIDE.match(line)
+    text = _PLACE.sub("", line[side.end() if side else 0 :])
+    return f"- {side[0] if side else ''}{code_span(text)}"
+
+
+def _caveats(
+    diagnosis: Diagnosis, fails: Sequence[Report], warnings: Sequence[str]
+) -> Iterator[str]:
+    if diagnosis.shared:
+        titles = (f"- {prose(clipped(title, 220))}" for title in diagnosis.shared[:3])
+        yield "\n".join(["Both machines have this, so it is not the cause:", "", *titles])
+    conflicts = [c for r in fails if r.provenance for c in r.provenance.conflicts]
+    if conflicts:
+        lines = [
+            f"- {prose(clipped(each.label, 60))}: {code_span(clipped(each.other, 80))}"
+            + (f" (this reply assumes {code_span(clipped(each.kept, 80))})" if each.kept else "")
+            for each in conflicts[:3]
+        ]
+        yield "\n".join(["Some of the text seems to be about another machine:", "", *lines])
+    for warning in warnings[:3]:
+        yield f"A note on the paste: {prose(clipped(warning, 300))}."
+
+
+def _request(diagnosis: Diagnosis, fails: Sequence[Report]) -> Iterator[str]:
+    """The one thing to do next."""
+    if diagnosis.verdict == "explained":
+        return
+    traced = all(report.run.source in ("command", "notebook") for report in fails)
+    # Other tools' output may come from where no command can be run, such as a phone.
+    tailored = traced or any(report.partial for report in fails)
+    if tailored and diagnosis.next_step:
+        yield f"**Next:** {prose(clipped(diagnosis.next_step, 1000))}"
+        return
+    yield (
+        "Could you run the command that fails like this, in the same environment, and paste what "
+        "it prints? It records how the command ends, with names and secrets taken out."
+    )
+    yield f"```sh\n{_RUN}\n```"
+
+
+def _differences(differences: Sequence[Difference], room: int, everything: bool) -> str:
+    if not differences:
+        return ""
+    chosen = differences if everything else _share(differences)
+    rows = fitting(map(_row, chosen), room)
+    lines = ["| | works | fails |", "|---|---|---|", *rows]
+    if len(rows) < len(differences):
+        lines.append(f"| and {len(differences) - len(rows)} more | | |")
+    return folded(counted(len(differences), "difference"), "\n".join(lines))
+
+
+def _share(differences: Sequence[Difference]) -> list[Difference]:
+    """The first of each section, so that a long one does not crowd out the rest."""
+    counts: dict[str, int] = {}
+    places = []
+    for each in differences:
+        counts[each.section] = counts.get(each.section, 0) + 1
+        places.append(counts[each.section])
+    kept = sorted(range(len(differences)), key=places.__getitem__)[:_DIFFERENCES]
+    return [differences[at] for at in sorted(kept)]
+
+
+def _row(difference: Difference) -> str:
+    sides = (
+        "absent" if text is None else table_cell(clipped(text, 100) or '""')
+        for text in (difference.works, difference.fails)
+    )
+    return f"| {table_cell(clipped(difference.label, 80))} | {' | '.join(sides)} |"

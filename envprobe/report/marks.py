@@ -1,0 +1,27 @@
+"""The words by which envprobe knows its own output inside other text.
+
+They are visible words and not comments, so that they survive a copy from a rendered page.
+"""
+
+import re
+
+from envprobe.report.frames import BEGIN, END, FRAME_START
+
+SUMMARY_START = "Summary by envprobe"
+REPLY_START = "Thanks for the report. envprobe"
+REPLY_END = "Drafted by envprobe"
+
+
+def wrapped(mark: str) -> str:
+    """A pattern for `mark` with a quoted line break anywhere in it."""
+    return r"[\s>]{0,200}".join(map(re.escape, mark.replace(" ", "")))
+
+
+_ANY = re.compile(
+    "|".join(map(wrapped, (BEGIN, END, FRAME_START, SUMMARY_START, REPLY_START, REPLY_END)))
+)
+
+
+def disarmed(text: str) -> str:
+    """A report's own text, which may quote another block, changed so as not to pass for one."""
+    return _ANY.sub(lambda match: f"{match[0][0]}_{match[0][1:]}", text)
