@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from envprobe.diagnosis.problem import Problem
 from envprobe.diagnosis.result import Confidence
+from envprobe.diagnosis.weighing import against_problem, beside_the_run, unlike_the_ending
 from envprobe.diagnosis.workload import Relevance, Workload
 from envprobe.report.document import Report
 
@@ -52,7 +53,7 @@ class Cause:
 
 def find_causes(found: Sequence[Found], fails: Report, works: Sequence[Report]) -> list[Cause]:
     workload = Workload(fails)
-    found = [_weighed(item, fails, works, workload) for item in found]
+    found = [_lowered(i, against_problem(i.problem, fails, works, workload)) for i in found]
     mechanisms = [item for item in found if not item.problem.symptom]
     symptoms = [item for item in found if item.problem.symptom]
 
@@ -66,47 +67,27 @@ def find_causes(found: Sequence[Found], fails: Report, works: Sequence[Report]) 
             alone.append(symptom)
             continue
         absorbed.setdefault(-at, []).append(symptom)
-        if _shows_sign(mechanisms[-at], symptom) and symptom.strength:
+        if symptom.strength and _shows_sign(mechanisms[-at], symptom):
             raised.add(-at)
     members = [
         (item.at(_RAISED[item.problem.confidence]) if at in raised else item, absorbed.get(at, []))
         for at, item in enumerate(mechanisms)
         if at in absorbed or not item.problem.only_if_seen
     ] + [(symptom, []) for symptom in alone if not symptom.problem.only_if_seen]
+    members = [
+        (_lowered(item, beside_the_run(item.problem, fails, workload)), symptoms)
+        for item, symptoms in members
+    ]
 
-    causes = [_cause(group, workload) for group in _by_cause(members)]
+    settled = any(
+        item.problem.observed and item.problem.confidence == "confirmed" for item in mechanisms
+    )
+    causes = [_cause(_tested(group, workload, settled), workload) for group in _by_cause(members)]
     return sorted(causes, key=lambda cause: (cause.rank, cause.lead.identity))
 
 
-def _weighed(item: Found, fails: Report, works: Sequence[Report], workload: Workload) -> Found:
-    """Lower a problem that the rest of the evidence speaks against."""
-    problem = item.problem
-    if not item.strength or not problem.affects:
-        return item
-    ran = {r.distribution for r in fails.runtimes.runtimes.items if r.outcome == "ok"}
-    if problem.stops_import and ran.issuperset(problem.affects):
-        return item.at("possible", "Yet a probe imported it and ran.")
-    if works and all(_does_without(report, problem.affects, workload) for report in works):
-        return item.at(
-            "possible",
-            "The working machine does without it, so it matters only if something imports it "
-            "because it is there.",
-        )
-    return item
-
-
-def _does_without(works: Report, names: Sequence[str], failing: Workload) -> bool:
-    """Whether the working machine lacks these packages, others with their modules, and all that
-    needs them. One runtime may stand in for another, so a runtime is never done without."""
-    if not works.packages.distributions.complete or not failing.installed.keys() >= set(names):
-        return False
-    users = failing.with_dependents(names)
-    if users & failing.runtimes:
-        return False
-    modules = {module for name in users for module in failing.installed[name].modules or ()}
-    provided = {runtime.name for runtime in works.runtimes.runtimes.items}
-    provided.update(m for d in works.packages.active().values() for m in d.modules or ())
-    return not (users & works.packages.active().keys() or modules & provided)
+def _lowered(item: Found, reason: str | None) -> Found:
+    return item.at("possible", reason) if reason and item.strength else item
 
 
 def _shows_sign(mechanism: Found, symptom: Found) -> bool:
@@ -115,6 +96,8 @@ def _shows_sign(mechanism: Found, symptom: Found) -> bool:
 
 def _fit(mechanism: Found, symptom: Found, workload: Workload) -> tuple[int, ...] | None:
     """How well a mechanism accounts for a symptom; None if it does not."""
+    if symptom.problem.observed:
+        return _fit_to_ending(mechanism, symptom, workload)
     affects = set(mechanism.problem.affects)
     failing = set(symptom.problem.affects)
     on_path = bool(affects & workload.with_dependencies(failing))
@@ -127,7 +110,27 @@ def _fit(mechanism: Found, symptom: Found, workload: Workload) -> tuple[int, ...
     return mechanism.strength + shown, shown, bool(affects & failing), on_path, -mechanism.order
 
 
+def _fit_to_ending(mechanism: Found, symptom: Found, workload: Workload) -> tuple[int, ...] | None:
+    problem = mechanism.problem
+    if problem.observed and mechanism.strength:
+        return 3 + mechanism.strength, -mechanism.order
+    if workload.touches(problem.affects) is False:
+        return None
+    on_path = bool(workload.failing_path.intersection(problem.affects))
+    shown = _shows_sign(mechanism, symptom)
+    if not shown and not (on_path and mechanism.strength):
+        return None
+    return mechanism.strength + shown, shown, on_path, problem.weight, -mechanism.order
+
+
 Member = tuple[Found, list[Found]]
+
+
+def _tested(group: list[Member], workload: Workload, settled: bool) -> list[Member]:
+    """A cause is lowered as a whole if the command's ending speaks against it."""
+    met = [each.problem for item, symptoms in group if item.strength for each in (item, *symptoms)]
+    reason = unlike_the_ending(met, workload, settled) if met else None
+    return [(_lowered(item, reason), symptoms) for item, symptoms in group]
 
 
 def _by_cause(members: list[Member]) -> list[list[Member]]:
@@ -145,7 +148,11 @@ def _by_cause(members: list[Member]) -> list[list[Member]]:
 def _cause(group: list[Member], workload: Workload) -> Cause:
     def rank(member: Member) -> tuple[int, ...]:
         item, symptoms = member
-        relevance = Relevance.FAILING if symptoms else workload.relevance(item.problem.affects)
+        relevance = workload.relevance(item.problem.affects)
+        if item.problem.observed or (
+            symptoms and workload.touches(item.problem.affects) is not False
+        ):
+            relevance = Relevance.FAILING
         # A mechanism says why; a symptom says only what.
         is_symptom = bool(item.problem.symptom)
         if item.strength:
@@ -155,7 +162,8 @@ def _cause(group: list[Member], workload: Workload) -> Cause:
 
     def leads(member: Member) -> tuple[int, ...]:
         item = member[0]
-        return -bool(item.strength), bool(item.problem.symptom), -item.strength, item.order
+        strength, problem = item.strength, item.problem
+        return -bool(strength), bool(problem.symptom), -strength, -problem.observed, item.order
 
     group = sorted(group, key=lambda member: (leads(member), rank(member)))
     lead = group[0][0]

@@ -53,10 +53,12 @@ def diff(
 ) -> Diagnosis:
     working = [(report, _judge(report, known_issues)) for report in works]
     failing = [(report, _judge(report, known_issues)) for report in fails]
-    diagnosis = _compare(working, failing)
-    if diagnosis.verdict != "explained" and _broken_alone(working, failing):
-        return _compare(failing, working).model_copy(update={"reversed": True})
-    return diagnosis
+    failed = [any(report.run.failed for report in side) for side in (works, fails)]
+    if failed != [True, False]:
+        diagnosis = _compare(working, failing)
+        if diagnosis.verdict == "explained" or any(failed) or not _broken_alone(working, failing):
+            return diagnosis
+    return _compare(failing, working).model_copy(update={"reversed": True})
 
 
 Side = Sequence[tuple[Report, _Judged]]

@@ -2,24 +2,57 @@
 
 from collections.abc import Sequence
 
+from envprobe.diagnosis.ending import Ending
+from envprobe.diagnosis.facts.run import describe_run, python_place
 from envprobe.diagnosis.result import Finding
 from envprobe.report.document import Report
+
+_RUN = "`envprobe run -o FILE -- COMMAND`"
 
 
 def next_step(findings: Sequence[Finding], fails: Sequence[Report], compared: bool) -> str | None:
     if any(finding.confidence != "possible" for finding in findings):
         return None
+    if failed := next((report for report in fails if report.run.failed), None):
+        return _after_failure(failed, compared)
     where = " on both machines" if compared else ""
+    if any(report.run.outcome == "ok" for report in fails):
+        if not compared:
+            return None
+        if not any(report.models.known for report in fails):
+            return f"If its results are wrong, run `envprobe collect --model PATH`{where}."
+        return "The environment may not be to blame. Compare the code, its settings and its data."
     runtimes = [runtime for report in fails for runtime in report.runtimes.runtimes.items]
     if any(runtime.outcome == "not probed" for runtime in runtimes):
         return f"The runtimes were not tried. Run `envprobe collect` without --no-probe{where}."
     if not runtimes and all(report.python.known for report in fails):
         return (
             "The Python that was inspected has no ML runtime. If the workload runs in another, "
-            "run `envprobe collect --python PATH`; for a compiled program, `--binary PATH`."
+            f"run `envprobe collect --python PATH`; to let it find out, {_RUN}."
         )
     if not any(report.models.known for report in fails):
-        return f"To try the model itself, run `envprobe collect --model PATH`{where}."
+        return (
+            f"Catch the failure with {_RUN}{where}. If the model runs but its numbers are wrong, "
+            "use `envprobe collect --model PATH`."
+        )
+    return f"The environment may not be to blame. Catch the failure with {_RUN}{where}."
+
+
+def _after_failure(report: Report, compared: bool) -> str:
+    ending = Ending(report)
+    happened = f"The command {describe_run(report)}".rstrip(".")
+    if ending.in_own_code and ending.python_site:
+        return (
+            f"{happened}. That was in its own code, at {python_place(ending.python_site)}, and "
+            "nothing in the environment accounts for it. Look at that line and its input: "
+            "`python -m pdb` stops there."
+        )
     if not compared:
-        return "Collect on a machine where it works, and run `envprobe diff works.json fails.json`."
-    return "The environment may not be to blame. Compare the code, its settings and its input data."
+        return (
+            f"{happened}. Where it works, run {_RUN} too, and then "
+            "`envprobe diff works.json fails.json`."
+        )
+    return (
+        f"{happened}. The environment may not be to blame: run the working machine's code and "
+        f"data here, with {_RUN}."
+    )

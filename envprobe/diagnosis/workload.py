@@ -1,9 +1,11 @@
-"""Which packages a workload is likely to touch, judged from what is installed."""
+"""Which packages a workload is likely to touch, judged from what is installed and, where a
+command was run, from what it did."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 
+from envprobe.diagnosis.ending import Ending
 from envprobe.report.document import Report
 
 
@@ -36,7 +38,29 @@ class Workload:
         self._needed = self.with_dependencies(everything)
         self._nearby = self.with_dependents(everything)
         failed = (r.distribution for r in runtimes if r.outcome == "failed")
-        self._failing = self.with_dependencies(filter(None, failed))
+        self.ending = Ending(report)
+        self.failing_path: set[str] = set()
+        """What the command failed in, and what that rests on."""
+        if report.run.failed:
+            inside = self.with_dependencies([*self.ending.path, *self.ending.named])
+            self.failing_path = {name for name in inside if self.touches([name]) is not False}
+        self._failing = self.with_dependencies(filter(None, failed)) | self.failing_path
+
+    def touches(self, names: Sequence[str]) -> bool | None:
+        """Whether the command used any of these distributions; None if that is not known."""
+        touched = self.ending.touched
+        if touched is None or not names:
+            return None
+        if touched.intersection(names):
+            return True
+        for name in names:
+            known = self.installed.get(name)
+            if known is None or known.modules is None:
+                return None
+            # A package of libraries or data is used without being imported.
+            if not known.modules and touched & self.with_dependents([name]):
+                return None
+        return False
 
     def with_dependencies(self, names: Iterable[str]) -> set[str]:
         return _closure(names, self._requires)
@@ -48,13 +72,16 @@ class Workload:
         return max(map(self._relevance, names), default=Relevance.NEEDED)
 
     def _relevance(self, name: str) -> Relevance:
+        touched = self.touches([name])
+        if touched is False:
+            return Relevance.NONE
         if name in self._failing:
             return Relevance.FAILING
         if name in self.runtimes:
             return Relevance.RUNTIME
         if name in self._needed:
             return Relevance.NEEDED
-        return Relevance.NEARBY if name in self._nearby else Relevance.NONE
+        return Relevance.NEARBY if touched or name in self._nearby else Relevance.NONE
 
     def _providing(self, modules: Iterable[str]) -> set[str]:
         wanted = set(modules)

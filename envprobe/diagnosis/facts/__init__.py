@@ -1,10 +1,18 @@
 """The one function that flattens a report."""
 
 from envprobe.diagnosis.fact import Complete, Fact, Facts
-from envprobe.diagnosis.facts import accelerators, libraries, machine, models, packages, runtimes
+from envprobe.diagnosis.facts import (
+    accelerators,
+    libraries,
+    machine,
+    models,
+    packages,
+    run,
+    runtimes,
+)
 from envprobe.report.document import Report
 
-_SOURCES = (machine, packages, libraries, accelerators, runtimes, models)
+_SOURCES = (machine, packages, libraries, accelerators, runtimes, models, run)
 
 
 def flatten(report: Report) -> Facts:

@@ -8,10 +8,11 @@ from envprobe.diagnosis.rules import (
     machine,
     models,
     packages,
+    run,
     runtimes,
 )
 
-_FAMILIES = (models, packages, libraries, accelerators, machine, runtimes)
+_FAMILIES = (models, packages, libraries, accelerators, machine, runtimes, run)
 
 KNOWN_ISSUES: tuple[SingleRule, ...] = known.RULES
 RULES: tuple[SingleRule, ...] = (*(r for f in _FAMILIES for r in f.RULES), *KNOWN_ISSUES)
@@ -19,5 +20,6 @@ PAIR_RULES: tuple[PairRule, ...] = tuple(r for f in _FAMILIES for r in f.PAIR_RU
 
 _ALL: tuple[SingleRule | PairRule, ...] = (*RULES, *PAIR_RULES)
 ORDER = {code: order for order, code in enumerate(dict.fromkeys(rule.code for rule in _ALL))}
-TEXTS = {code: "\n\n".join(rule.text for rule in _ALL if rule.code == code) for code in ORDER}
+_TOLD = (*(r for f in _FAMILIES for r in (*f.RULES, *f.PAIR_RULES)), *KNOWN_ISSUES)
+TEXTS = {code: "\n\n".join(rule.text for rule in _TOLD if rule.code == code) for code in ORDER}
 """The long text of each code. A code can have one rule for a report alone and one for a pair."""

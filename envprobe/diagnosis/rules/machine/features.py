@@ -96,6 +96,7 @@ def _lacking(works: Report, fails: Report) -> Results:
         ),
         remedy=remedy,
         evidence=_evidence(fails, f"no {' '.join(names)}"),
+        cause="cpu:lacking-features",
         covers=tuple(illegal_deaths(fails).values()),
         signs=(
             ILLEGAL_INSTRUCTION,

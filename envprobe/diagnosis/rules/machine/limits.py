@@ -13,7 +13,7 @@ _MIB = 2**20
 _GIB = 2**30
 
 # Not a GPU's memory, and not the loader's room for thread-local storage.
-_NO_MEMORY = (
+NO_MEMORY = (
     r"(?<!OutOf)MemoryError|std::bad_alloc|DefaultCPUAllocator: can't allocate",
     r"[Cc]annot allocate memory(?! in static TLS)",
 )
@@ -23,7 +23,7 @@ _NO_THREAD = (
 )
 
 
-class _Resource(NamedTuple):
+class Resource(NamedTuple):
     title: str
     """With `{}` for the amount."""
     key: str
@@ -35,14 +35,19 @@ class _Resource(NamedTuple):
     weight: int
     signs: tuple[str, ...] = ()
     in_bytes: bool = True
+    usual: int | None = None
+    """A common default, and so rarely the cause."""
+
+    def shown(self, limit: float) -> str:
+        return size(int(limit)) if self.in_bytes else str(int(limit))
 
 
 def _rlimit(name: str) -> Callable[[Report], float | str | None]:
     return lambda report: report.limits.rlimits.get(name)
 
 
-_RESOURCES = (
-    _Resource(
+RESOURCES = (
+    Resource(
         "Shared memory (/dev/shm) is only {}",
         "limits.shm_size",
         lambda report: report.limits.shm_size,
@@ -54,7 +59,7 @@ _RESOURCES = (
         4,
         (r"SIGBUS|Bus error", r"insufficient shared memory|/dev/shm/|unable to write to file </"),
     ),
-    _Resource(
+    Resource(
         "The control group allows only {} processes and threads",
         "limits.pids",
         lambda report: report.limits.pids,
@@ -66,7 +71,7 @@ _RESOURCES = (
         _NO_THREAD,
         in_bytes=False,
     ),
-    _Resource(
+    Resource(
         "The user may have only {} processes and threads (ulimit -u)",
         "limits.rlimits.nproc",
         _rlimit("nproc"),
@@ -78,7 +83,7 @@ _RESOURCES = (
         _NO_THREAD,
         in_bytes=False,
     ),
-    _Resource(
+    Resource(
         "A process may open only {} files (ulimit -n)",
         "limits.rlimits.nofile",
         _rlimit("nofile"),
@@ -89,8 +94,9 @@ _RESOURCES = (
         3,
         (r"Too many open files|received 0 items of ancdata",),
         in_bytes=False,
+        usual=1024,
     ),
-    _Resource(
+    Resource(
         "The address space is limited to {} (ulimit -v)",
         "limits.rlimits.as",
         _rlimit("as"),
@@ -99,9 +105,9 @@ _RESOURCES = (
         "count, so it runs out long before memory does.",
         "Lift it with ulimit -v unlimited, and limit memory by a control group instead.",
         6,
-        (*_NO_MEMORY, *_NO_THREAD, r"failed to map segment|OpenBLAS.*[Mm]emory allocation"),
+        (*NO_MEMORY, *_NO_THREAD, r"failed to map segment|OpenBLAS.*[Mm]emory allocation"),
     ),
-    _Resource(
+    Resource(
         "The data segment is limited to {} (ulimit -d)",
         "limits.rlimits.data",
         _rlimit("data"),
@@ -109,9 +115,9 @@ _RESOURCES = (
         "Every private writable mapping counts, whether or not it is ever touched.",
         "Lift it with ulimit -d unlimited.",
         5,
-        (*_NO_MEMORY, *_NO_THREAD),
+        (*NO_MEMORY, *_NO_THREAD),
     ),
-    _Resource(
+    Resource(
         "The stack is limited to {} (ulimit -s)",
         "limits.rlimits.stack",
         _rlimit("stack"),
@@ -122,7 +128,7 @@ _RESOURCES = (
         4,
         (r"[Ss]tack overflow",),
     ),
-    _Resource(
+    Resource(
         "A file may be only {} (ulimit -f)",
         "limits.rlimits.fsize",
         _rlimit("fsize"),
@@ -132,7 +138,7 @@ _RESOURCES = (
         3,
         (r"SIGXFSZ|File too large",),
     ),
-    _Resource(
+    Resource(
         "A process may use only {} seconds of CPU time (ulimit -t)",
         "limits.rlimits.cpu",
         _rlimit("cpu"),
@@ -143,7 +149,7 @@ _RESOURCES = (
         (r"SIGXCPU|CPU time limit exceeded",),
         in_bytes=False,
     ),
-    _Resource(
+    Resource(
         "Only {} of memory may be locked (ulimit -l)",
         "limits.rlimits.memlock",
         _rlimit("memlock"),
@@ -152,8 +158,9 @@ _RESOURCES = (
         "Lift it with ulimit -l unlimited, or docker run --ulimit memlock=-1.",
         -7,
         (r"RLIMIT_MEMLOCK|failed to mlock|ibv_reg_mr",),
+        usual=65536,
     ),
-    _Resource(
+    Resource(
         "Only {} is free for temporary files",
         "limits.temp_available",
         lambda report: report.limits.temp_available,
@@ -165,8 +172,6 @@ _RESOURCES = (
         (r"No space left on device|No usable temporary directory",),
     ),
 )
-# Common defaults, and so rarely the cause.
-_USUAL = {"limits.rlimits.nofile": 1024, "limits.rlimits.memlock": 65536}
 
 
 @pair_rule("tighter-limit")
@@ -182,8 +187,8 @@ def tighter_limit(works: Report, fails: Report) -> Results:
     Raise the limit where it is set (the container, the service, the scheduler or ulimit), or ask
     for less: a smaller batch, fewer workers, an explicit number of threads.
     """
-    for resource in _RESOURCES:
-        good, bad = _amount(resource.read(works)), _amount(resource.read(fails))
+    for resource in RESOURCES:
+        good, bad = amount(resource.read(works)), amount(resource.read(fails))
         if good is not None and bad is not None and bad <= resource.tight and _far_less(bad, good):
             yield _problem(resource, good, bad)
     yield from _memory(works, fails)
@@ -201,7 +206,7 @@ def tighter_limit(works: Report, fails: Report) -> Results:
         )
 
 
-def _amount(limit: float | str | None) -> float | None:
+def amount(limit: float | str | None) -> float | None:
     return math.inf if isinstance(limit, str) else limit
 
 
@@ -210,12 +215,9 @@ def _far_less(bad: float, good: float) -> bool:
     return bad < good and (good == math.inf or bad * 20 <= good * 11)
 
 
-def _problem(resource: _Resource, good: float, bad: float) -> Problem:
-    def shown(amount: float) -> str:
-        return size(int(amount)) if resource.in_bytes else str(int(amount))
-
-    title = resource.title.format(shown(bad))
-    theirs = "no such limit" if good == math.inf else shown(good)
+def _problem(resource: Resource, good: float, bad: float) -> Problem:
+    title = resource.title.format(resource.shown(bad))
+    theirs = "no such limit" if good == math.inf else resource.shown(good)
     return Problem(
         subject=resource.key,
         confidence="possible",
@@ -223,14 +225,15 @@ def _problem(resource: _Resource, good: float, bad: float) -> Problem:
         explanation=f"{resource.explanation} The working machine has {theirs}.",
         remedy=resource.remedy,
         evidence=(Evidence(title, resource.key),),
+        cause=f"limit:{resource.key}",
         signs=resource.signs,
         contrast=(resource.key,) if resource.key != "limits.temp_available" else (),
-        only_if_seen=_USUAL.get(resource.key) == bad,
+        only_if_seen=resource.usual == bad,
         weight=resource.weight,
     )
 
 
-def _usable_memory(report: Report) -> tuple[float, bool] | None:
+def usable_memory(report: Report) -> tuple[float, bool] | None:
     """The bytes, and whether it is the control group that sets them."""
     limit, total = report.limits.memory, report.os.memory
     if isinstance(limit, int) and (total is None or limit < total):
@@ -239,13 +242,13 @@ def _usable_memory(report: Report) -> tuple[float, bool] | None:
 
 
 def _memory(works: Report, fails: Report) -> Results:
-    theirs, ours = _usable_memory(works), _usable_memory(fails)
+    theirs, ours = usable_memory(works), usable_memory(fails)
     if theirs is None or ours is None or not _far_less(ours[0], theirs[0]):
         return
     (good, _), (bad, confined) = theirs, ours
     if bad > 64 * _GIB:
         return
-    resource = _Resource(
+    resource = Resource(
         "The control group allows only {} of memory"
         if confined
         else "The machine has {} of memory",
@@ -261,10 +264,11 @@ def _memory(works: Report, fails: Report) -> Results:
         )
         + ", or use a smaller batch or model.",
         (5 if bad <= 2 * _GIB else 1 if bad <= 8 * _GIB else -4) + 2 * confined,
-        (r"SIGKILL", *_NO_MEMORY),
+        # A command's own refusal is read by the rule that knows how much it asked for.
+        () if fails.run.exceptions else (r"SIGKILL", *NO_MEMORY),
     )
-    problem = _problem(resource, good, bad)
-    yield replace(problem, contrast=("limits.memory" if theirs[1] else "os.memory",))
+    contrast = ("limits.memory" if theirs[1] else "os.memory",)
+    yield replace(_problem(resource, good, bad), cause="limit:memory", contrast=contrast)
 
 
 def _is_pinned(report: Report) -> bool | None:
@@ -291,7 +295,7 @@ def _cpus(works: Report, fails: Report) -> Results:
             contrast=("limits.cpuset",),
             weight=2,
         )
-    good, bad = _amount(works.limits.cpu_quota), _amount(limits.cpu_quota)
+    good, bad = amount(works.limits.cpu_quota), amount(limits.cpu_quota)
     visible = limits.usable_cpus or online
     if good and bad and visible and _far_less(bad, good) and _far_less(bad, visible):
         yield Problem(

@@ -1,8 +1,12 @@
 """Locales that change how numbers and text are read."""
 
+import re
+
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
 from envprobe.diagnosis.wording import clipped
 from envprobe.report.document import Report
+
+_CODEC_NAMES = {"ansi_x3.4-1968": "ascii", "iso8859-1": "latin-1", "cp936": "gbk"}
 
 
 @rule("decimal-comma")
@@ -52,6 +56,8 @@ def default_encoding(report: Report) -> Results:
     encoding = report.os.encoding
     if not encoding or encoding.lower().replace("-", "") in ("utf8", "cp65001"):
         return
+    # Errors name a codec otherwise than the locale does, and every table of bytes as `charmap`.
+    codec = re.escape(_CODEC_NAMES.get(encoding.lower(), encoding.lower())).replace(r"\-", "[-_]")
     old = (report.python.version or "").startswith("3.6.")
     yield Problem(
         subject="text",
@@ -64,7 +70,7 @@ def default_encoding(report: Report) -> Results:
         ),
         remedy=f"Run it with {'LC_ALL=C.UTF-8' if old else 'PYTHONUTF8=1'}.",
         evidence=(Evidence(f"default encoding: {encoding}", "os.encoding"),),
-        signs=(r"Unicode(De|En)codeError: '(?!utf)[\w-]+' codec",),
+        signs=(rf"Unicode(De|En)codeError: '(charmap|{codec})' codec",),
         contrast=("os.encoding",),
         weight=3,
     )

@@ -140,6 +140,7 @@ def seccomp(works: Report, fails: Report) -> Results:
             ),
             remedy="Try once without it (docker run --security-opt seccomp=unconfined).",
             evidence=(Evidence(f"seccomp: {fails.os.seccomp}", "os.seccomp"),),
+            cause="seccomp",
             signs=(r"SIGSYS|Bad system call", r"pthread_create.*Operation not permitted"),
             contrast=("os.seccomp",),
             weight=-7,

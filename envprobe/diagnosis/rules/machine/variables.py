@@ -132,6 +132,12 @@ _EFFECTS = (
     ),
     _Effect("GLIBC_TUNABLES", "changes the loader, the allocator or the CPU features in use", 1),
     _Effect(r"(OMP|GOMP|KMP)_STACKSIZE", "sets the stack size of OpenMP's threads", 0),
+    _Effect(
+        "PYTHONIOENCODING",
+        "sets the encoding of standard input and output",
+        -1,
+        (r"UnicodeEncodeError: '(?!utf)[\w-]+' codec",),
+    ),
     _Effect("PYTHONOPTIMIZE", "removes assertions and, at 2, docstrings that packages read", 1),
     _Effect(
         r"TORCH_FORCE_(NO_)?WEIGHTS_ONLY_LOAD",

@@ -2,6 +2,7 @@
 
 import re
 
+from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
 from envprobe.diagnosis.rules.packages.provenance import (
     import_signs,
@@ -165,6 +166,7 @@ def unmet_requirement(report: Report) -> Results:
 def _unmet(
     report: Report, unmet: UnmetRequirement, user: Distribution, there: Distribution | None
 ) -> Problem:
+    signs: tuple[str, ...]
     if there is None:
         module = re.escape(unmet.name.removeprefix("python-")).replace(r"\-", "[_.]")
         aliases = {"protobuf": "google", "pillow": "PIL", "pyyaml": "yaml"}
@@ -180,6 +182,10 @@ def _unmet(
             *_VERSION_SIGNS.get(unmet.name, ()),
             rf"(?i)\b{re.escape(unmet.name)}\b[^\n]{{0,80}}\bbut (?:found|you have)",
         )
+    ending = Ending(report)
+    if there is not None and report.run.exception and user.name not in ending.path:
+        # Some other code asked for the name that is lacking.
+        signs = ()
     state = f"{unmet.installed} is installed" if unmet.installed else "it is not installed"
     return Problem(
         subject=unmet.distribution,

@@ -123,6 +123,7 @@ def _problem(report: Report, name: str, libraries: list[Library], numpy: Distrib
         cause="package:numpy",
         affects=(name,),
         signs=_SIGNS + _SILENT_SIGNS,
+        quiet=silent,
         contrast=("packages.numpy", f"packages.{name}"),
         escape=partial(_escape, name),
         weight=5,

@@ -142,6 +142,7 @@ def _problem(report: Report, clobber: Clobber, confidence: Confidence) -> Proble
         covers=(f"package:{winner.name}",) if confidence == "likely" else (),
         affects=(loser.name, winner.name),
         signs=(*import_signs(loser), *((r"^backend unavailable:",) * clobber.loses_feature)),
+        quiet=clobber.are_variants,
         contrast=(f"packages.{loser.name}", f"packages.{loser.name}/files"),
         escape=lambda works: _escape(works, clobber),
         weight=3 if clobber.loses_feature or not clobber.are_variants else -2,

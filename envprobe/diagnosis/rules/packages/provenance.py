@@ -19,6 +19,24 @@ SOURCES: dict[PathKind, str] = {
     "stdlib": "the standard library",
 }
 
+# The distributions of well-known modules, by their own metadata.
+DISTRIBUTION_OF = {
+    **{
+        name: name.replace("_", "-")
+        for name in """ai_edge_litert jax keras numpy onnx onnxruntime openvino pandas safetensors
+        scipy tensorflow tensorrt tflite_runtime tokenizers torch torchaudio torchvision
+        transformers""".split()  # noqa: SIM905
+    },
+    "PIL": "pillow",
+    "absl": "absl-py",
+    "cv2": "opencv-python-headless",
+    "dateutil": "python-dateutil",
+    "pkg_resources": "setuptools",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+
 
 class Intrusion(NamedTuple):
     """A copy from outside the environment is the one that is imported."""

@@ -1,5 +1,10 @@
 """Plain differences of version, where they lie on the workload's path."""
 
+import re
+import sys
+
+from envprobe.diagnosis.ending import Ending
+from envprobe.diagnosis.facts.run import describe_run
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule
 from envprobe.diagnosis.rules.packages.provenance import (
     import_signs,
@@ -16,6 +21,13 @@ from envprobe.report.document import Report
 from envprobe.report.packages import Distribution
 
 _MOST_PINS = 6
+
+# The last Python that has each (PEP 594 and PEP 632).
+REMOVED_MODULES = {
+    **dict.fromkeys(("asynchat", "asyncore", "distutils", "imp", "smtpd"), "3.11"),
+    **dict.fromkeys(("aifc", "audioop", "cgi", "chunk", "crypt", "imghdr", "lib2to3"), "3.12"),
+    **dict.fromkeys(("pipes", "sndhdr", "sunau", "telnetlib", "uu", "xdrlib"), "3.12"),
+}
 
 
 @pair_rule("missing-package")
@@ -42,15 +54,16 @@ def missing_package(works: Report, fails: Report) -> Results:
             continue
         is_runtime = name in there.runtimes
         evidence = (Evidence(f"{name} is not installed", "packages.distributions"),)
+        asked_for = here.ending.missing_module in (wanted.modules or [name.replace("-", "_")])
         yield Problem(
             subject=name,
-            confidence="possible",
+            confidence="likely" if asked_for else "possible",
             title=f"{name} is not installed, and the working machine has {titled(wanted)}",
             explanation="Code that imports it fails, or quietly takes another path.",
             remedy=install(fails, pin(wanted)),
             evidence=evidence,
             cause=f"package:{name}",
-            signs=import_signs(wanted)[:1],
+            signs=("No module named",) if asked_for else import_signs(wanted)[:1],
             only_if_seen=not (is_runtime or (name in used and name in declared)),
             contrast=(f"packages.{name}",),
             weight=6 if is_runtime else 1,
@@ -63,7 +76,9 @@ def package_version(works: Report, fails: Report) -> Results:
 
     No fault was found in it: this is the plain difference, kept to the runtimes, the compiled
     packages that they rest on, and the packages that build on them. It is never more than possible.
-    A version of something that no runtime uses is only listed among the differences.
+    A version of something that no runtime uses is only listed among the differences. After
+    `envprobe run`, the packages in the traceback or backtrace come first, and those that the
+    command never imported are left out.
 
     Install the working machine's version, and see whether the failure goes away.
     """
@@ -74,9 +89,21 @@ def package_version(works: Report, fails: Report) -> Results:
         for name, ours in sorted(workload.installed.items())
         if name in there and _differ(ours, there[name])
     ]
+    on_path = [pair for pair in changed if pair[0].name in workload.failing_path]
+    if on_path:
+        inward = [*workload.ending.path, *workload.ending.named]
+        on_path.sort(
+            key=lambda pair: (
+                inward.index(pair[0].name) if pair[0].name in inward else len(inward),
+                -_distance(*pair),
+            )
+        )
+        yield _changed_on_path(fails, on_path, inward)
     lesser = []
     for ours, theirs in changed:
         relevance = workload.relevance([ours.name])
+        if ours.name in workload.failing_path or workload.touches([ours.name]) is False:
+            continue
         if ours.name in workload.runtimes:
             yield _runtime_changed(fails, ours, theirs)
         elif relevance == Relevance.FAILING or (
@@ -116,6 +143,35 @@ def _runtime_changed(fails: Report, ours: Distribution, theirs: Distribution) ->
     )
 
 
+def _changed_on_path(
+    fails: Report, pairs: list[tuple[Distribution, Distribution]], inward: list[str]
+) -> Problem:
+    (first, there), shown = pairs[0], pairs[:_MOST_PINS]
+    relation = "It fails in" if first.name in inward else f"It fails in {inward[0]}, which uses"
+    others = listed((f"{a.name} ({a.version} here, {b.version} there)" for a, b in pairs[1:]), 4)
+    pins = install(fails, *(pin(theirs) for _, theirs in shown))
+    return Problem(
+        subject=first.name,
+        confidence="possible",
+        title=f"{relation} {titled(first)}, and the working machine has {there.version}",
+        explanation=(
+            f"Also changed, and on the failing path: {others}."
+            if others
+            else "No other package on the failing path has changed."
+        )
+        + " No fault was found in the installation, so the input may as well be to blame.",
+        remedy=f"{pins}, and see whether the failure goes away",
+        evidence=(
+            Evidence(f"the command {describe_run(fails)}", "run"),
+            *(Evidence(titled(ours), where(ours.name)) for ours, _ in shown[:3]),
+        ),
+        cause=f"package:{first.name}",
+        affects=tuple(ours.name for ours, _ in pairs),
+        contrast=tuple(f"packages.{ours.name}" for ours, _ in shown[:3]),
+        weight=5,
+    )
+
+
 def _others_changed(fails: Report, pairs: list[tuple[Distribution, Distribution]]) -> Problem:
     shown = pairs[:_MOST_PINS]
     changes = listed((f"{a.name} ({b.version} to {a.version})" for a, b in pairs), 2)
@@ -139,15 +195,18 @@ def python_version(works: Report, fails: Report) -> Results:
     """The two machines run different minor versions of Python.
 
     Each version removes some standard modules and gets different builds of compiled packages. Most
-    code does not care, so this is a weak suspect.
+    code does not care, so this is a weak suspect, and likely only when a command fails on a module
+    that was removed, or on syntax or a standard name that came later.
 
     Try the working machine's version.
     """
     ours, theirs = release(fails.python.version)[:2], release(works.python.version)[:2]
     if len(ours) == len(theirs) == 2 and ours != theirs:
         here, there = (".".join(map(str, version)) for version in (ours, theirs))
-        # PEP 594 and PEP 632.
-        removed = r"No module named '(?:distutils|imp|asyncore|cgi|imghdr|audioop|pipes|lib2to3)'"
+        gone = [name for name, last in REMOVED_MODULES.items() if theirs <= release(last) < ours]
+        signs = [rf"No module named '(?:{'|'.join(gone)})[.']"] if gone else []
+        if ours < theirs and _too_new_for_python(works, fails):
+            signs.append(r"^(?:SyntaxError|TypeError|ImportError|AttributeError|ModuleNotFound)")
         yield Problem(
             subject="python",
             confidence="possible",
@@ -155,7 +214,27 @@ def python_version(works: Report, fails: Report) -> Results:
             explanation="Its standard library differs, and so do the builds of compiled packages.",
             remedy=f"Try an environment with Python {there}",
             evidence=(Evidence(f"Python {fails.python.version}", "python.version"),),
-            signs=(removed,) if ours > theirs else (),
+            cause="python",
+            signs=tuple(signs),
             contrast=("python.version",),
             weight=-5,
         )
+
+
+def _too_new_for_python(works: Report, fails: Report) -> bool:
+    """Whether the command's error is what an older Python makes of code for a newer one."""
+    raised, ending = fails.run.exception, Ending(fails)
+    if raised is None:
+        return False
+    same = (
+        fails.run.script_sha256 is not None and fails.run.script_sha256 == works.run.script_sha256
+    )
+    if raised.type == "SyntaxError":
+        return works.run.outcome == "ok" and (same or bool(ending.path))
+    if re.search(
+        r"for \|: '(?:type|types\.Gen)|'type' object is not subscriptable", raised.message
+    ):
+        return True
+    asked = re.search(r"(?:from|^module|^No module named) '(\w+)", raised.message)
+    standard = asked is not None and asked[1] in sys.stdlib_module_names
+    return standard and works.run.outcome == "ok" and (same or bool(ending.path))

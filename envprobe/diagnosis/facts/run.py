@@ -1,0 +1,54 @@
+"""Facts about how a command ended, and the words for it."""
+
+from envprobe.diagnosis.ending import Ending
+from envprobe.diagnosis.fact import Fact, FactStream
+from envprobe.diagnosis.places import file_name
+from envprobe.diagnosis.wording import clipped
+from envprobe.report.document import Report
+from envprobe.report.run import NativeFrame, PythonFrame
+
+
+def facts(report: Report) -> FactStream:
+    run = report.run
+    yield Fact("run.outcome", "Outcome", describe_run(report), where="run")
+    if run.command:
+        # The interpreter has its own facts, and folders differ between any two machines.
+        words = [file_name(word) if "\n" not in word else "..." for word in run.command[1:]]
+        yield Fact("run.command", "Arguments", clipped(" ".join(words), 200) or "none")
+    yield Fact("run.script_sha256", "Script's SHA-256", (run.script_sha256 or "")[:12] or None)
+
+
+def describe_run(report: Report) -> str | None:
+    """As a predicate: `died of SIGSEGV in libfoo.so`, `ran to its end`."""
+    run, ending = report.run, Ending(report)
+    if run.outcome == "ok":
+        return "ran to its end"
+    if run.outcome == "interrupted":
+        return "was interrupted"
+    native = ending.native_site
+    place = f" in {file_name(native.library or '')}" if native else ""
+    if not place and ending.python_site:
+        place = f" at {python_place(ending.python_site)}"
+    if run.outcome == "timeout":
+        return f"ran out of time{place}"
+    if run.exception and not run.signal:
+        message = f": {clipped(run.exception.message, 200)}" if run.exception.message else ""
+        return f"raised {run.exception.type}{message}"
+    if ending.signal:
+        return f"died of {ending.signal}{place}"
+    if run.outcome is None:
+        return None
+    status = f"exited with status {run.exit_code}" if run.exit_code else "failed"
+    said = ending.last_output.splitlines()[-1:]
+    return f"{status}: {clipped(said[0], 200)}" if said else status
+
+
+def python_place(frame: PythonFrame) -> str:
+    return file_name(frame.file) + (f":{frame.line}" if frame.line else "")
+
+
+def native_place(frame: NativeFrame) -> str:
+    """`libfoo.so+0x1a2b (Foo::run)`."""
+    place = file_name(frame.library) if frame.library else "generated code"
+    place += f"+{frame.offset:#x}" if frame.offset is not None and frame.library else ""
+    return f"{place} ({clipped(frame.function, 90)})" if frame.function else place

@@ -1,0 +1,43 @@
+"""Rules that read the way in which a command ended."""
+
+from envprobe.diagnosis.problem import PairRule, SingleRule
+from envprobe.diagnosis.rules.run import (
+    crashes,
+    exhaustion,
+    imports,
+    instructions,
+    loading,
+    mappings,
+    memory,
+    notebook,
+    refusals,
+    symptom,
+)
+
+RULES: tuple[SingleRule, ...] = (
+    notebook.stale_module,
+    mappings.mapped_file_truncated,
+    mappings.shm_exhausted,
+    memory.out_of_memory,
+    memory.stack_overflow,
+    exhaustion.limit_reached,
+    exhaustion.disk_full,
+    refusals.refused_system_call,
+    instructions.illegal_instruction,
+    imports.changed_interface,
+    imports.missing_package,
+    loading.load_error,
+    crashes.driver_crash,
+    crashes.native_crash,
+    crashes.hang,
+    symptom.command_failed,
+)
+PAIR_RULES: tuple[PairRule, ...] = (
+    memory.less_memory,
+    memory.smaller_stack,
+    exhaustion.lower_limit,
+    refusals.filtered_only_here,
+    imports.interface_of_other_version,
+    crashes.crash_in_other_library,
+    symptom.other_command,
+)
