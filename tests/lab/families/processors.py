@@ -5,6 +5,7 @@ from signal import SIGILL, SIGSEGV
 from ..cases import Finding, Symptom, case, healthy
 from ..noise import LAPTOP, SERVER
 from ..rigs.models import onnx_model, openvino_model
+from ..rigs.runtimes import network
 from ..rigs.systems import HASWELL, NEHALEM, on_aarch64, on_x86
 from ..sides import script
 
@@ -37,6 +38,17 @@ def arm_f32():
     The setting is in the program, where no trial can see it, so the model is not named.
     """
     return normaliser_on("cortex-a76", SERVER, "f32")
+
+
+@case(
+    Symptom("the answer is inf"),
+    Finding("outputs-differ", says=("f16", "infinite"), remedy=("INFERENCE_PRECISION_HINT",)),
+    slow=True,
+)
+def arm_overflow():
+    requirements = ("openvino==2024.1.0", NUMPY)
+    job = {"arguments": script("add_up"), "model": network("large"), "names_model": True}
+    return LAPTOP.side(*requirements, **job), on_aarch64("cortex-a76", SERVER, *requirements, **job)
 
 
 @case(
@@ -75,9 +87,23 @@ def arm_wrong_answer():
     slow=True,
 )
 def int8_saturation():
+    return saturating(onnx_model("int8"))
+
+
+@case(
+    Symptom("the answer is 1048544"),
+    Finding("int8-saturation", remedy=("x64quantprecision",), confidence=("confirmed",)),
+    slow=True,
+)
+def int8_zero_points():
+    """Only a model with zero points can be cured by ONNX Runtime's setting."""
+    return saturating(network("int8"))
+
+
+def saturating(model):
     """The failing side is emulated too, as this machine's own CPU may have VNNI."""
     requirements = ("onnxruntime==1.20.1", NUMPY)
-    job = {"arguments": script("saturate"), "model": onnx_model("int8"), "names_model": True}
+    job = {"arguments": script("saturate"), "model": model, "names_model": True}
     return (
         on_x86(NEHALEM, SERVER.side(*requirements, **job)),
         on_x86(HASWELL, LAPTOP.side(*requirements, **job)),

@@ -5,11 +5,11 @@ from pathlib import Path
 from ..sides import Side
 from .cache import cached, execute
 from .debian import unpacked
+from .models import generate
 from .pythons import base_python, reference_python, venv
 from .systems import system_libraries
 
 NUMPY_1 = "numpy==1.26.4"
-TENSORRT_PARTS = ("tensorrt-cu12-bindings==10.3.0", "tensorrt-cu12-libs==10.3.0", NUMPY_1)
 
 
 def having(version, *requirements):
@@ -46,6 +46,23 @@ def python_3_6():
     return Side(python=cached("venv", [base, requirements], build) / "bin/python")
 
 
+def tensorrt(flavour, *parts):
+    """Real bindings under the name `tensorrt`.
+
+    NVIDIA's own front package, and the full libraries, install only from NVIDIA's index.
+    """
+    bindings = f"{flavour.replace('-', '_')}_bindings"
+    source = f"from {bindings} import *\nfrom {bindings} import __version__\n"
+    front = cached("folder", source, lambda folder: (folder / "tensorrt.py").write_text(source))
+    wheels = [f"{flavour}-cu12-{part}==11.4.0.106" for part in parts]
+    python = venv("3.11", ["--no-deps", "--only-binary=:all:", *wheels])
+    return Side(python=python, variables={"PYTHONPATH": front})
+
+
+def network(kind):
+    return generate("make_network", ["onnx==1.17.0", NUMPY_1], kind, "model.onnx")
+
+
 SIDES = {
     "openvino-2021": having("3.8", "openvino==2021.4.2"),
     "openvino-2022": having("3.10", "openvino==2022.3.0", "numpy==1.23.4"),
@@ -58,5 +75,5 @@ SIDES = {
     "jax": having("3.11", "jax==0.4.38"),
     "armnn": armnn,
     "onnxruntime-openvino": having("3.11", "onnxruntime-openvino==1.20.0", NUMPY_1),
-    "tensorrt": having("3.11", "tensorrt-cu12==10.3.0", *TENSORRT_PARTS),
+    "tensorrt-lean": lambda: tensorrt("tensorrt-lean", "bindings", "libs"),
 }

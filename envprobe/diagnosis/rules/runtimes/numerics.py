@@ -82,7 +82,8 @@ def outputs_differ(works: Report, fails: Report) -> Results:
     RMS error between the machines is estimated. An error below 0.02%, or no more than the model's
     own sensitivity to rounding explains, is not reported. It is possible up to 1%, and confirmed
     beyond that or where NaNs appear. For 16-bit floats and quantised models the line is at 10%.
-    Of a model that draws random numbers, only NaNs and infinities count.
+    Below 1%, a quantised model's error is its rounding. Of a model that draws random numbers, only
+    NaNs and infinities count.
 
     Where a device computes in f16, bf16 or TF32, the trial is repeated at full precision. If that
     gives the working machine's numbers, the finding says so and gives the setting. If not, the
@@ -92,8 +93,11 @@ def outputs_differ(works: Report, fails: Report) -> Results:
         if isinstance(mismatch, Undecided):
             yield mismatch
         elif not mismatch.saturation:
-            cure = mismatch.cure
-            yield _by_precision(mismatch, cure) if cure else _unexplained(mismatch, works, fails)
+            model = mismatch.here.model
+            if cure := mismatch.cure:
+                yield _by_precision(mismatch, cure)
+            elif not (model and model.quantized and mismatch.apart.relative < _WRONG):
+                yield _unexplained(mismatch, works, fails)
 
 
 @rule("precision-overflow")
