@@ -10,18 +10,33 @@ import struct
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
 
 from envprobe.binaries.elf import DT_NEEDED, Elf, ElfError, Section
+from envprobe.binaries.zstd import ZstdError, zstd_head
 
 FATBIN_MAGIC = 0xBA55ED50
 BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+COMPRESSED_MAGIC = b"CCOB"
 
 # Each header costs a page from the disk. Past this many, the answer is marked incomplete.
 MOST_ENTRIES = 20000
+MOST_BUNDLES = 2000
 
 _CONTAINER = struct.Struct("<IHHQ")
 # kind, header size, payload size, language minor and major, architecture, flags
 _ENTRY = struct.Struct("<H2xIQ8xHHI8xQ")
 _PTX, _CUBIN = 1, 2
 _SUFFIXES = ((0x100000, "a"), (0x200000, "f"))
+_BUNDLE = struct.Struct("<24sQ")
+_BUNDLE_ENTRY = struct.Struct("<3Q")
+_COMPRESSED_BUNDLE = struct.Struct("<4xHH")
+# By version. Only the total length is read, which the first version lacks.
+_COMPRESSED_HEADERS = {
+    1: struct.Struct("<20x"),
+    2: struct.Struct("<8xI12x"),
+    3: struct.Struct("<8xQ16x"),
+}
+_ZSTD = 1
+# Room for some sixty targets.
+_LONGEST_INDEX = 4096
 _LONGEST_PADDING = 65536
 _TOOLKIT = re.compile(rb"Cuda compilation tools, release (\d\d)\.")
 
@@ -125,31 +140,64 @@ def _fatbin_entries(data: Any, section: Section) -> Iterator[Tuple[int, str, Tup
 
 
 def _bundle_targets(data: Any, section: Section) -> Iterator[str]:
-    """A compressed bundle (`CCOB`) holds its list of targets inside, and is unreadable here."""
-    header = struct.Struct("<24sQ")
-    entry = struct.Struct("<3Q")
     end = section.offset + section.size
     start = section.offset
-    left = MOST_ENTRIES
-    while True:
+    for _ in range(MOST_BUNDLES):
         start = _past_padding(data, start, end)
         if start >= end:
             return
-        magic, count = _unpack(header, data, start, end)
-        left -= count + 1
-        if magic != BUNDLE_MAGIC or left < 0:
+        if data[start : start + 4] == COMPRESSED_MAGIC:
+            head, length = _decompressed_head(data, start, end)
+            targets, _extent = _bundle_index(head)
+        else:
+            targets, length = _bundle_index(data[start : min(start + _LONGEST_INDEX, end)])
+        yield from targets
+        if not 0 < length <= end - start:
             raise _Unreadable
-        offset = start + header.size
-        extent = 0
-        for _ in range(count):
-            place, size, length = _unpack(entry, data, offset, end)
-            offset += entry.size
-            if length > 256 or start + place + size > end:
-                raise _Unreadable
-            # Such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`; the host's entry matches nothing.
-            target = re.search(rb"gfx[\w-]+|spirv", data[offset : offset + length])
-            if target:
-                yield target.group().decode("ascii")
-            offset += length
-            extent = max(extent, place + size)
-        start = max(offset, start + extent)
+        start += length
+    raise _Unreadable
+
+
+def _decompressed_head(data: Any, start: int, end: int) -> Tuple[bytes, int]:
+    """The start of a compressed bundle's contents, and its length in the file or else zero."""
+    version, method = _unpack(_COMPRESSED_BUNDLE, data, start, end)
+    if version not in _COMPRESSED_HEADERS:
+        raise _Unreadable
+    header = _COMPRESSED_HEADERS[version]
+    length = sum(_unpack(header, data, start, end))
+    start += header.size
+    try:
+        return (zstd_head if method == _ZSTD else _zlib_head)(data, start, _LONGEST_INDEX), length
+    except (ZstdError, ImportError):
+        raise _Unreadable from None
+
+
+def _zlib_head(data: Any, start: int, limit: int) -> bytes:
+    # A Python that was built by hand may lack it.
+    import zlib
+
+    try:
+        return zlib.decompressobj().decompress(data[start : start + 2 * limit], limit)
+    except zlib.error:
+        raise _Unreadable from None
+
+
+def _bundle_index(head: bytes) -> Tuple[List[str], int]:
+    """The targets that a bundle lists, and the bundle's length."""
+    magic, count = _unpack(_BUNDLE, head, 0, len(head))
+    if magic != BUNDLE_MAGIC:
+        raise _Unreadable
+    offset = _BUNDLE.size
+    targets = []
+    extent = 0
+    for _ in range(count):
+        place, size, length = _unpack(_BUNDLE_ENTRY, head, offset, len(head))
+        offset += _BUNDLE_ENTRY.size + length
+        if offset > len(head):
+            raise _Unreadable
+        # Such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`; the host's entry matches nothing.
+        target = re.search(rb"gfx[\w-]+|spirv", head[offset - length : offset])
+        if target:
+            targets.append(target.group().decode("ascii"))
+        extent = max(extent, place + size)
+    return targets, max(offset, extent)

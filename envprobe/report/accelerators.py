@@ -42,7 +42,8 @@ class Chip(Model):
 
 class DeviceNode(Model):
     path: str
-    access: Literal["ok", "denied", "missing"] | None = None
+    access: Literal["ok", "denied", "withheld", "missing"] | None = None
+    """`withheld`: its mode lets everyone in, so a job's or container's device list forbids it."""
     group: int | None = None
     """The number of the group that owns it, if this user is denied."""
 

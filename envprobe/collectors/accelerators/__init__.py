@@ -6,6 +6,7 @@ from envprobe.collectors.accelerators.code import collect_code
 from envprobe.collectors.accelerators.drivers import collect_drivers
 from envprobe.collectors.accelerators.hardware import collect_hardware
 from envprobe.collectors.accelerators.nvidia import collect_cudnn, collect_nvidia
+from envprobe.collectors.background import in_background
 from envprobe.collectors.inventory import Inventory
 from envprobe.collectors.target import Target
 from envprobe.parsers.gpu.merge import with_drivers
@@ -15,8 +16,10 @@ from envprobe.report.base import Listing, status_of
 
 
 def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
-    hardware, hardware_gaps = collect_hardware(target.host)
+    # A stuck driver stops both, and should cost one deadline.
+    kernel_side = in_background(lambda: collect_hardware(target.host, target.driver_deadline))
     drivers, driver_gaps = collect_drivers(target)
+    hardware, hardware_gaps = kernel_side()
     code, code_gaps = collect_code(target, inventory)
     asked = {driver.api: driver for driver in drivers}
     nvidia = collect_nvidia(target, asked["cuda"], asked["nvml"])

@@ -17,7 +17,7 @@ _VENDOR_LIBRARY = re.compile(
 )
 # Libraries whose soname carries CUDA's own major version. cuFFT's and cuSPARSE's do not.
 _CUDA_SONAME = re.compile(r"lib(?:cudart|cublas|cublasLt|nvrtc)(?:-[0-9a-f]{8})?\.so\.(\d+)")
-_CUDNN_SONAME = re.compile(r"libcudnn\.so\.(\d+)")
+_CUDNN_SONAME = re.compile(r"libcudnn(?:-[0-9a-f]{8})?\.so\.(\d+)")
 # The PTX ISA's release history: the language's major version, and CUDA's.
 _CUDA_OF_PTX = {"7": 11, "8": 12, "9": 13}
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from envprobe.hosts.base import Host
+from envprobe.hosts.base import Command, Host
 from envprobe.parsers.gpu.chips import identified
 from envprobe.parsers.gpu.kernel import (
     Uevent,
@@ -52,7 +52,7 @@ class _Found(NamedTuple):
     device: Device
 
 
-def collect_hardware(host: Host) -> tuple[Listing[Device], list[str]]:
+def collect_hardware(host: Host, deadline: float) -> tuple[Listing[Device], list[str]]:
     """The devices, and what could not be seen."""
     listings = host.entries([*_BUSES, _TOPOLOGY, "/sys/bus"])
     folders = {f"{bus}/{e.name}": bus for bus in _BUSES for e in listings.get(bus, ())}
@@ -67,14 +67,38 @@ def collect_hardware(host: Host) -> tuple[Listing[Device], list[str]]:
     if not gaps and not listings.get("/sys/bus"):
         gaps = ["there is no /sys/bus, so only drivers can tell of devices"]
     topology = [f"{_TOPOLOGY}/{entry.name}/properties" for entry in listings.get(_TOPOLOGY, ())]
-    devices = _described(host, found, topology) if found else []
-    return Listing[Device](complete=not gaps, items=devices), gaps
+    cards, card_gaps = _nvidia_cards(host, found, deadline)
+    devices = _described(host, found, topology, cards) if found else []
+    return Listing[Device](complete=not gaps, items=devices), gaps + card_gaps
 
 
-def _described(host: Host, found: Sequence[_Found], topology: list[str]) -> list[Device]:
+def _nvidia_cards(
+    host: Host, found: Sequence[_Found], deadline: float
+) -> tuple[dict[str, str], list[str]]:
+    """Reading these files wakes the GPU (`nv_procfs_read_gpu_info`), so it hangs when that does."""
+    paths = [_nvidia_information(each) for each in found if each.device.kernel_driver == "nvidia"]
+    if not paths:
+        return {}, []
+    # The other lines identify the very card, and are left there.
+    command = ["grep", "-H", "-e", "^Model:", "-e", "^Device Minor:", *paths]
+    [outcome] = host.run([Command(command, deadline)])
+    if outcome.start_error and not host.live:
+        return host.read_text(paths, _SMALL), []
+    lines = outcome.stdout.decode("utf-8", "replace").splitlines()
+    cards = {
+        path: "\n".join(line[len(path) + 1 :] for line in lines if line.startswith(f"{path}:"))
+        for path in paths
+    }
+    reason = "NVIDIA's module does not answer in time" if outcome.timed_out else outcome.start_error
+    return cards, [f"/proc/driver/nvidia/gpus was not read: {reason}"] if reason else []
+
+
+def _described(
+    host: Host, found: Sequence[_Found], topology: list[str], cards: Mapping[str, str]
+) -> list[Device]:
     wanted = [path for each in found for path in (*_name_files(each), *_version_files(each))]
     wanted += [f"{each.folder}/mem_info_vram_total" for each in found]
-    texts = host.read_text([*wanted, *topology], _SMALL)
+    texts = {**host.read_text([*wanted, *topology], _SMALL), **cards}
     targets = dict(filter(None, (kfd_target(texts.get(path, "")) for path in topology)))
     classes = host.entries(f"{each.folder}/{name}" for each in found for name, _, _ in _CLASSES)
     names = {folder: [entry.name for entry in entries] for folder, entries in classes.items()}
@@ -101,7 +125,7 @@ def _nvidia_information(each: _Found) -> str:
 
 def _name_files(each: _Found) -> list[str]:
     if each.device.kernel_driver == "nvidia":
-        return [_nvidia_information(each)]
+        return []
     if each.device.vendor == "Qualcomm":
         return [_ADRENO_MODEL]
     # amdgpu's and Mali's.
@@ -109,13 +133,11 @@ def _name_files(each: _Found) -> list[str]:
 
 
 def _name(each: _Found, texts: Mapping[str, str]) -> str | None:
+    card = texts.get(_nvidia_information(each), "")
+    if model := re.search(r"^Model:[ \t]*(?!Unknown)(\S.*)", card, re.MULTILINE):
+        return model[1].strip()
     for path in _name_files(each):
-        text = texts.get(path, "").strip()
-        if each.device.kernel_driver == "nvidia":
-            # The rest of this file identifies the very card, and is left there.
-            model = re.search(r"^Model:[ \t]*(?!Unknown)(\S.*)", text, re.MULTILINE)
-            text = model[1] if model else ""
-        if text:
+        if text := texts.get(path, "").strip():
             return re.sub(r" \d+ cores.*", "", text.splitlines()[0])
     return each.device.name
 
@@ -154,6 +176,8 @@ def _nodes(host: Host, paths: list[str]) -> dict[str, DeviceNode]:
     for path in paths:
         if allowed.absent(path):
             nodes[path] = DeviceNode(path=path, access="missing")
+        elif path in stats and stats[path].mode & 0o666 == 0o666:
+            nodes[path] = DeviceNode(path=path, access="withheld")
         elif path in stats:
             nodes[path] = DeviceNode(path=path, access="denied", group=stats[path].gid)
         else:

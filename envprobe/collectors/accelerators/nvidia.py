@@ -14,6 +14,9 @@ _VERSION = "/proc/driver/nvidia/version"
 _TEGRA = "/etc/nv_tegra_release"
 _LIBCUDA = "libcuda.so.1"
 _CUDNN_MAJORS = range(7, 12)
+# From version 8 on, libcudnn only opens the libraries that do the work, by their plain names. So a
+# copy that auditwheel has renamed and bundled is no cuDNN.
+_CUDNN_FILE = re.compile(r"/libcudnn(?:_ops\w*|-[0-9a-f]{8}(?=\.so\.7))?\.so\.(\d+)[.\d]*$")
 # Only the folder tells these apart: a compat libcuda is an ordinary driver's, packaged for images.
 _KINDS: tuple[tuple[str, LibcudaKind], ...] = (
     (r"/stubs/[^/]*$", "stub"),
@@ -60,7 +63,7 @@ def collect_cudnn(target: Target, inventory: Inventory) -> Listing[int]:
     """A wheel's copy counts even off the loader's path, as runtimes load it by hand."""
     resolved = _resolve(target, [f"libcudnn.so.{major}" for major in _CUDNN_MAJORS])
     paths = [*inventory.native_files, *inventory.conda_files, *(resolved or ())]
-    majors = {int(m[1]) for path in paths if (m := re.search(r"\blibcudnn\.so\.(\d+)", path))}
+    majors = {int(m[1]) for path in paths if (m := _CUDNN_FILE.search(f"/{path}"))}
     complete = resolved is not None and inventory.packages.distributions.complete
     return Listing[int](complete=complete, items=sorted(majors))
 

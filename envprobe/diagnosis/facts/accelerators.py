@@ -61,7 +61,7 @@ def describe_accelerators(accelerators: Accelerators) -> list[str]:
     2 x NVIDIA L4 (Ada Lovelace, sm_89, 22.5 GiB), NVIDIA 550.120, CUDA 12.4
     """
     hardware = [device for device in accelerators.devices.items if device.kind != "display"]
-    lines = Counter(_describe(device, accelerators.nvidia) for device in hardware)
+    lines = Counter(_describe(device, accelerators) for device in hardware)
     for driver in accelerators.drivers:
         for device in driver.devices.items:
             if device.kind == "software":
@@ -100,7 +100,9 @@ def state_of(driver: Driver) -> str | None:
     return None
 
 
-def _describe(device: Device, nvidia: Nvidia | None) -> str:
+def _describe(device: Device, section: Accelerators) -> str:
+    nvidia = section.nvidia
+    offered = {other.pci_id for other in section.devices.items if other.apis and other.pci_id}
     memory = size(device.memory) if device.memory and not device.integrated else None
     details = ", ".join(filter(None, (device.architecture, device.target, memory)))
     parts = [f"{title_of(device)} ({details})" if details else title_of(device)]
@@ -115,6 +117,8 @@ def _describe(device: Device, nvidia: Nvidia | None) -> str:
         parts += [f"L4T {nvidia.l4t}"] if nvidia.l4t else []
     if not device.apis and (closed := _closed_nodes([device])):
         parts.append(closed)
+    elif not device.apis and device.pci_id in offered:
+        parts.append("not offered to this process")
     return ", ".join(part.strip() for part in parts)
 
 
@@ -127,6 +131,8 @@ def _closed_nodes(devices: list[Device]) -> str | None:
     states = {node.access for device in devices for node in device.nodes or ()}
     if "denied" in states:
         return "permission denied"
+    if "withheld" in states:
+        return "not on the device list"
     return "device node missing" if "missing" in states else None
 
 

@@ -28,7 +28,8 @@ _USB_NPUS = {
 # By the device tree's `compatible` strings (the kernel's Documentation/devicetree/bindings).
 _PLATFORM_DEVICES: tuple[tuple[str, DeviceKind, str, str], ...] = (
     (r"arm,mali-?(t\d+|4\d0)", "gpu", "Arm", r"Mali-\1"),
-    (r"arm,mali", "gpu", "Arm", "Mali"),
+    # Arm's display and camera processors are called Mali too.
+    (r"arm,mali(?!-(dp?|c|v)\d)", "gpu", "Arm", "Mali"),
     (r"qcom,adreno-(\d{3})\.", "gpu", "Qualcomm", r"Adreno \1"),
     (r"qcom,(adreno|kgsl-3d0)( |$)", "gpu", "Qualcomm", "Adreno"),
     (r"brcm,\w+-v3d", "gpu", "Broadcom", "V3D"),

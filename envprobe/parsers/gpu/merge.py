@@ -32,6 +32,7 @@ def with_drivers(hardware: Iterable[Device], drivers: Iterable[Driver]) -> list[
                 devices[index] = _seen_through(devices[index], driver.api, offer)
     for index, seen in offers.items():
         devices[index] = _with_best_driver(devices[index], seen)
+    devices = [_like_its_twin(device, devices) for device in devices]
     return sorted(devices, key=lambda d: (d.kind, d.vendor or "", d.slot or "", d.name or ""))
 
 
@@ -66,6 +67,15 @@ def combine(parts: Sequence[Accelerators]) -> Accelerators:
         nvidia=nvidia,
         rocm_version=next(filter(None, (part.rocm_version for part in parts)), None),
     )
+
+
+def _like_its_twin(device: Device, devices: Sequence[Device]) -> Device:
+    """A container is told the names of only those of its host's GPUs that it was given."""
+    twins = (d for d in devices if d.name and device.pci_id and d.pci_id == device.pci_id)
+    twin = None if device.name else next(twins, None)
+    if twin is None:
+        return device
+    return identified(device.model_copy(update=_news(device, twin, ("name", "target"))))
 
 
 def _detail(driver: Driver) -> int:

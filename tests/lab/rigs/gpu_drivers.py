@@ -2,9 +2,10 @@
 
 import json
 
+from ..sides import Side, wrapper
 from .cache import cached, execute, tool
 from .debian import LIBRARIES, unpacked
-from .pythons import conda
+from .pythons import conda, wheels
 
 CUDA = "cuda-version=12.9"
 KERNEL = """
@@ -73,6 +74,21 @@ def stubs():
 def compat_driver():
     """The folder of a real libcuda, which loads and finds no kernel module."""
     return conda("cuda-compat-impl", dependencies=False) / "cuda-compat"
+
+
+def kernel_wheels():
+    """Small real wheels: static CUDA with a bundled cuDNN, and a build for each CUDA and ROCm."""
+    return wheels("3.11", "ctranslate2==4.4.0", "bitsandbytes==0.49.0")
+
+
+def zstd():
+    return conda("zstd") / "bin/zstd"
+
+
+def on_hardware(machine, *then):
+    """A side whose /sys, /dev and /proc/driver are those of a `tests.gpus.machine.Machine`."""
+    inside = (*wrapper("hardware", machine.root), *then)
+    return Side(python=machine.python, variables=machine.variables, wrapper=inside).at(machine.cwd)
 
 
 def cuda_library(*options):

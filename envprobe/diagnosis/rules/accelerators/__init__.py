@@ -21,7 +21,16 @@ RULES: tuple[SingleRule, ...] = (
     kernels.ptx_too_new,
     access.provider_fails,
 )
+_OBSTACLES = (
+    access.no_kernel_driver,
+    access.permission,
+    access.node_missing,
+    access.no_user_driver,
+    access.software_renderer,
+    access.hidden,
+)
 PAIR_RULES: tuple[PairRule, ...] = (
+    *(differences.obstacle_matters(each.code) for each in _OBSTACLES),
     differences.gpu_missing,
     differences.gpu_differs,
     differences.driver_differs,

@@ -4,9 +4,11 @@ import re
 from typing import TypeGuard
 
 from envprobe.diagnosis.facts.accelerators import API_NAMES
+from envprobe.diagnosis.facts.runtimes import runtime_place
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
 from envprobe.diagnosis.rules.accelerators import messages
 from envprobe.diagnosis.rules.accelerators.clients import (
+    Client,
     Need,
     affected,
     clients,
@@ -51,7 +53,8 @@ def permission(report: Report) -> Results:
     number differs from host to host, so an image cannot know it. A job scheduler's device list
     denies access in the same way. Drivers then leave the device out without a word.
 
-    It is likely if a package would use the device and its driver is installed.
+    It is likely if a package would use the device and its driver is installed. A device list is
+    only possible on its own, as a job may have been given no GPU on purpose.
 
     Join the group and log in again, or start the container with `--group-add NUMBER`.
     """
@@ -64,8 +67,7 @@ def node_missing(report: Report) -> Results:
 
     /sys lists all of the host's hardware, but /dev holds only what the container was given.
 
-    It is likely if a package was installed for this device. It is only possible for packages that
-    are also meant for the CPU, as a job may have been given no GPU on purpose.
+    On its own it is only possible, as a job may have been given no GPU on purpose.
 
     Start the container with `--gpus all` for NVIDIA, `--device /dev/kfd --device /dev/dri` for AMD,
     `--device /dev/dri` for Intel's GPUs or `--device /dev/accel` for its NPUs.
@@ -156,7 +158,7 @@ def driver_crash(report: Report) -> Results:
         api = "cuda" if driver.api == "nvml" else driver.api
         everyone = {client for pair in vendors for client in clients(report, *pair)}
         those = sorted(
-            (each for each in everyone if each.api == api and not computes_on(report, each)),
+            (each for each in everyone if each.api == api and not _survived(report, each)),
             key=lambda each: (-each.need, each.name),
         )
         name = API_NAMES[driver.api]
@@ -165,9 +167,10 @@ def driver_crash(report: Report) -> Results:
         crashes = not hangs and failure.signal != "SIGKILL"
         wanted = any(each.need > Need.OPTIONAL or api in ("opencl", "vulkan") for each in those)
         doing = "being loaded" if failure.stage == "load" else failure.stage or "listing devices"
-        evidence = [f"{name} {ending(failure)} in {doing}", clipped(failure.output or "", 200)]
+        said = (failure.output or "").partition("Fatal Python error")[0]
+        evidence = [f"{name} {ending(failure)} in {doing}", clipped(said, 200)]
         where = f"accelerators.drivers[{driver.api}]"
-        signs = [*messages.no_device("gpu:NVIDIA")[:1]] if api == "cuda" else []
+        signs = messages.CUDA_UNAVAILABLE if driver.api == "cuda" else ()
         yield Problem(
             subject=name,
             confidence="likely" if crashes and wanted and driver.api != "nvml" else "possible",
@@ -221,11 +224,18 @@ def provider_fails(report: Report) -> Results:
                 explanation=f"Its models run on the CPU instead. It says: {reason.rstrip('.')}.",
                 remedy="Install the libraries that it names, in the major version that this build "
                 "was made for, and put them on the library path.",
-                evidence=(Evidence(f"{provider.name}: {reason}", f"runtimes[{runtime.name}]"),),
+                evidence=(Evidence(f"{provider.name}: {reason}", runtime_place(runtime)),),
                 cause=f"backend:{runtime.name}:{provider.name}",
                 affects=affected(report, [client]),
                 symptom=f"backend unavailable: {provider.name}\n{provider.error or ''}",
             )
+
+
+def _survived(report: Report, client: Client) -> bool:
+    """Whether a probe saw it list its devices, so that it does not meet the crash."""
+    runtime = runtime_of(report, client)
+    listed_them = bool(runtime and runtime.devices.complete and not runtime.late_failure)
+    return listed_them or computes_on(report, client)
 
 
 def _such_as(names: str) -> str:

@@ -57,7 +57,10 @@ _CUDA_ONLY = (
     r"|(paddlepaddle|tensorflow|faiss)-gpu(-cu\d+)?|(cudf|cuml|mxnet)-cu\d+|flash-attn"
 )
 _ROCM_ONLY = r".*\+rocm.*|onnxruntime-(rocm|migraphx)|(jax|cupy|tensorflow)-rocm.*"
+_UNRELATED = ("Cloud TPU", "Myriad X")
 _GPU_SERVERS = r"vllm|sglang|sgl-kernel|xformers|lmdeploy"
+# These ask a library that is otherwise optional for the GPU whenever there is one.
+_DRIVEN_BY = {"ctranslate2": "faster-whisper"}
 _FRAMEWORKS = r"(py|lib)?torch|tensorflow(-base)?|jaxlib"
 
 # (name, followed by `+label` if its version has one; vendor; kind; interface; need)
@@ -81,7 +84,8 @@ _KNOWN: tuple[tuple[str, str, str, Api | None, Need], ...] = (
 def families(report: Report) -> list[Family]:
     found: dict[tuple[str, str], list[Device]] = {}
     for device in report.accelerators.devices.items:
-        if device.vendor and device.kind in ("gpu", "npu"):
+        # These share a vendor with Coral and with Intel's NPU, and none of their clients.
+        if device.vendor and device.kind in ("gpu", "npu") and device.name not in _UNRELATED:
             found.setdefault((device.vendor, device.kind), []).append(device)
     return [Family(vendor, kind, devices) for (vendor, kind), devices in sorted(found.items())]
 
@@ -96,6 +100,9 @@ def clients(report: Report, vendor: str, kind: str = "gpu") -> list[Client]:
         for pattern, _, _, api, need in rows:
             if re.fullmatch(pattern, name + plus + label):
                 found[name] = Client(name, need, api)
+    for name, user in _DRIVEN_BY.items():
+        if name in found and user in installed:
+            found[name] = found[name]._replace(need=Need.USUAL)
     versions = {runtime.distribution: runtime.version for runtime in report.runtimes.runtimes.items}
     versions |= {name: distribution.version for name, distribution in installed.items()}
     return sorted(
@@ -117,6 +124,17 @@ def computes_on(report: Report, client: Client, kind: str = "gpu") -> bool:
     """Whether a probe saw it run a model on such a device, which outweighs any prediction."""
     runtime = runtime_of(report, client)
     return bool(runtime and any(each.kind == kind and each.starts for each in runtime.backends))
+
+
+def has_other_gpu(report: Report, client: Client, vendor: str) -> bool:
+    """Whether it also has a build for another vendor's GPU, and that one works."""
+    return any(
+        each.name == client.name and each.api in device.apis
+        for family in families(report)
+        if family.vendor != vendor and family.kind == "gpu"
+        for each in clients(report, family.vendor)
+        for device in family.devices
+    )
 
 
 def affected(report: Report, those: Iterable[Client]) -> tuple[str, ...]:

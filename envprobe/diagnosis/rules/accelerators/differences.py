@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envprobe.diagnosis.facts.accelerators import release_of, title_of
-from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule
+from envprobe.diagnosis.problem import Evidence, PairRule, Problem, Results, pair_rule
 from envprobe.diagnosis.rules.accelerators import messages
 from envprobe.diagnosis.rules.accelerators.clients import (
     Client,
@@ -24,6 +24,23 @@ from envprobe.report.document import Report
 _WHERE = "accelerators.devices"
 
 
+def obstacle_matters(code: str) -> PairRule:
+    """The second half of a rule about an obstacle, which a working machine makes more serious."""
+
+    def find(works: Report, fails: Report) -> Results:
+        """In a diff it is always mentioned if the working machine can use such a device, and is
+        likely if a package was also installed for that device."""
+        used = {family.cause for family, _ in _in_use(works)}
+        for each in obstacles(fails):
+            if each.code == code and each.problem.cause in used:
+                if each.deliberate and each.need == Need.CHOSEN:
+                    yield replace(each.problem, confidence="likely")
+                elif each.problem.only_if_seen:
+                    yield replace(each.problem, only_if_seen=False)
+
+    return pair_rule(code)(find)
+
+
 @pair_rule("gpu-missing")
 def gpu_missing(works: Report, fails: Report) -> Results:
     """The working machine computes on a GPU or NPU that the failing one lacks or cannot use.
@@ -37,13 +54,9 @@ def gpu_missing(works: Report, fails: Report) -> Results:
     Give the failing machine the device, or run the working one on its CPU to see if that matters.
     """
     here = {family.cause for family in families(fails)}
-    problems = (each.problem for each in obstacles(fails))
-    quiet = {problem.cause: problem for problem in problems if problem.only_if_seen}
     for family, those in _in_use(works):
         device = family.devices[0]
-        if family.cause in quiet:
-            yield replace(quiet[family.cause], only_if_seen=False)
-        elif family.cause not in here and _lists_everything(fails):
+        if family.cause not in here and _lists_everything(fails):
             still = clients(fails, family.vendor, family.kind)
             if any(computes_on(fails, each, family.kind) for each in still):
                 continue
@@ -133,7 +146,8 @@ def driver_differs(works: Report, fails: Report) -> Results:
                 "schedules the kernels, so its faults come and go with its version.",
                 remedy=f"Try version {versions[-1]} of the driver on the failing machine.",
                 evidence=(Evidence(f"{title_of(device)}: {release_of(device)}", _WHERE),),
-                cause=f"other-{family.kind}",
+                # NVIDIA's has rules that say what is wrong with it, and this then joins them.
+                cause=family.cause if family.vendor == "NVIDIA" else f"other-{family.kind}",
                 affects=affected(fails, those),
                 contrast=(f"accelerators.{family.kind}.driver_version",),
                 weight=-1 if same_branch else 1,

@@ -13,9 +13,15 @@ from envprobe.diagnosis.rules.accelerators.clients import (
     clients,
     code_of,
     computes_on,
+    has_other_gpu,
     runtime_of,
 )
-from envprobe.diagnosis.rules.accelerators.nvidia import driver_words, newest_cuda
+from envprobe.diagnosis.rules.accelerators.nvidia import (
+    CAUSE,
+    cuda_is_wanted,
+    driver_words,
+    newest_cuda,
+)
 from envprobe.diagnosis.rules.accelerators.versions import FIRST_DRIVER, cuda_of_ptx, dotted
 from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import listed
@@ -32,6 +38,8 @@ _GENERIC_TARGETS = {
     "gfx12-generic": r"gfx120.",
     "spirv": r".*",
 }
+# CUDA's programming guide, "Binary Compatibility": before CUDA 13, Jetsons run only their own.
+_TEGRA = (32, 53, 62, 72, 87)
 # These compile most of their kernels on the machine, for whatever GPU it has.
 _COMPILERS = r"cupy.*|jax.*|triton.*|numba.*|pycuda|warp-lang|tensorrt.*"
 
@@ -74,6 +82,8 @@ def no_gpu_code(report: Report) -> Results:
     for vendor in ("NVIDIA", "AMD"):
         gpus = _gpus(report, vendor)
         for client in clients(report, vendor) if gpus else ():
+            if has_other_gpu(report, client, vendor):
+                continue
             code = _kernels(report, client, vendor)
             unfit = [gpu for gpu in gpus if not any(_runs(each, gpu) for each in code)]
             everywhere = len(unfit) == len(gpus)
@@ -123,6 +133,7 @@ def ptx_too_new(report: Report) -> Results:
                 Evidence(f"the driver supports CUDA {dotted(newest)}", "accelerators.nvidia"),
             ),
             cause=f"kernels:{client.name}",
+            covers=(CAUSE,),
             affects=affected(report, [client]),
             signs=messages.NEW_PTX,
             contrast=("accelerators.nvidia.cuda_version", "accelerators.gpu.target"),
@@ -140,6 +151,9 @@ def _no_code(
         relative = {"gfx103": "10.3.0", "gfx110": "11.0.0"}.get((gpu.target or "")[:6])
         if relative and f"{(gpu.target or '')[:6]}0" in targets:
             remedy += f", or set HSA_OVERRIDE_GFX_VERSION={relative} to use a close relative's code"
+    elif _capability(gpu.target or "") in _TEGRA:
+        why = "A Jetson does not run the machine code of desktop and server GPUs."
+        remedy += ": one made for this JetPack"
     elif all(_capability(target) > _capability(gpu.target or "") for target in targets):
         why = "This GPU is older than any that the build supports."
         remedy += ": an earlier release, or one for an earlier CUDA"
@@ -177,8 +191,10 @@ def _gpus(report: Report, vendor: str) -> list[Device]:
     gpus = [d for d in section.devices.items if d.vendor == vendor and d.kind == "gpu" and d.target]
     if vendor == "NVIDIA":
         cuda = section.driver("cuda")
-        return [gpu for gpu in gpus if cuda.outcome == "not probed" or "cuda" in gpu.apis]
-    gpus = [gpu for gpu in gpus if all(node.access != "missing" for node in gpu.nodes or ())]
+        gpus = [gpu for gpu in gpus if cuda.outcome == "not probed" or "cuda" in gpu.apis]
+        return gpus if cuda_is_wanted(report) else []
+    closed = ("missing", "withheld")
+    gpus = [gpu for gpu in gpus if all(node.access not in closed for node in gpu.nodes or ())]
     # A Ryzen's small GPU beside a Radeon is nobody's choice.
     gpus = [gpu for gpu in gpus if not gpu.integrated] or gpus
     overrides = [name for name in report.variables.values if name.startswith("HSA_OVERRIDE_GFX")]
@@ -200,6 +216,7 @@ def _kernels(report: Report, client: Client, vendor: str) -> list[GpuCode]:
         ptx = [t.replace("compute_", "sm_") for t in listed_targets if t.startswith("compute_")]
         stated = GpuCode(
             file=client.name,
+            cuda_major=next(iter(release(runtime.cuda_version)), None),
             complete=True,
             cubins=[target for target in listed_targets if target.startswith("sm_")],
             ptx=dict.fromkeys(ptx, ""),
@@ -211,19 +228,23 @@ def _kernels(report: Report, client: Client, vendor: str) -> list[GpuCode]:
     return [each for each in code if (each.gfx if vendor == "AMD" else each.cubins or each.ptx)]
 
 
+def _has_cubin(code: GpuCode, target: str) -> bool:
+    if _capability(target) in _TEGRA and (code.cuda_major or 0) < 13:
+        return target in code.cubins
+    return any(cubin_runs(each, target) for each in code.cubins)
+
+
 def _runs(code: GpuCode, gpu: Device) -> bool:
     target = gpu.target or ""
     if gpu.vendor == "AMD":
         return any(gfx_runs(each, target) for each in code.gfx)
-    return any(cubin_runs(each, target) for each in code.cubins) or any(
-        ptx_runs(each, target) for each in code.ptx
-    )
+    return _has_cubin(code, target) or any(ptx_runs(each, target) for each in code.ptx)
 
 
 def _ptx_needs(code: GpuCode, gpu: Device) -> tuple[int, ...]:
     """The CUDA that the driver must know in order to run this library; empty if any will do."""
     target = gpu.target or ""
-    if any(cubin_runs(each, target) for each in code.cubins):
+    if _has_cubin(code, target):
         return ()
     return min((cuda_of_ptx(v) for t, v in code.ptx.items() if ptx_runs(t, target)), default=())
 

@@ -26,17 +26,19 @@ _NO_DEVICE = {
 }
 _NO_PLATFORM = (r"PLATFORM_NOT_FOUND|CL_DEVICE_NOT_FOUND|VK_ERROR_INCOMPATIBLE_DRIVER",)
 
+CUDA_UNAVAILABLE = _NO_DEVICE["gpu:NVIDIA"][:1]
+NVML_MISMATCH = (r"Driver/library version mismatch|LibRmVersionMismatch|nvmlInit",)
 OLD_DRIVER = (
-    *_NO_DEVICE["gpu:NVIDIA"][:1],
     r"driver version is insufficient|cudaErrorInsufficientDriver|driver on your system is too old",
 )
 MISMATCH = (
-    *_NO_DEVICE["gpu:NVIDIA"][:1],
-    r"Driver/library version mismatch|unsupported display driver / cuda driver|Error 80[34]\b",
+    *CUDA_UNAVAILABLE,
+    *NVML_MISMATCH,
+    r"unsupported display driver / cuda driver|Error 80[34]\b",
     r"SYSTEM_DRIVER_MISMATCH|COMPAT_NOT_SUPPORTED|forward compatibility was attempted",
     r"does not match DSO version",
 )
-STUB = (*_NO_DEVICE["gpu:NVIDIA"][:1], r"(?i)stub.library|Error 34\b")
+STUB = (*CUDA_UNAVAILABLE, r"(?i)stub.library|Error 34\b")
 NO_CODE = (
     r"no kernel image is available|NO_BINARY_FOR_GPU|NoKernelImageForDevice|NoBinaryForGpu",
     r"invalid device function|is not compatible with the current PyTorch|Illegal seek for GPU arch",

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 from envprobe.diagnosis.facts.accelerators import state_of
+from envprobe.diagnosis.facts.runtimes import runtime_place
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, rule
 from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.rules.accelerators import messages
@@ -54,10 +55,23 @@ def libcuda_fault(report: Report) -> Literal["stub", "compat", "mismatch"] | Non
         unfit = differ and (user < kernel or consumer) and _gpu_is_given(report)
         return "compat" if cuda.error in _MISMATCHES or unfit else None
     refused = section.driver("nvml").error == "NVML_ERROR_LIB_RM_VERSION_MISMATCH"
-    # A newer libcuda may be a compat copy in a folder of another name: only trying it can tell.
-    unfit = differ and nvidia.libcuda_kind == "driver" and (user < kernel or refused)
+    # A newer libcuda may be a compat copy in a folder of another name, and the container toolkit
+    # mounts one among the system's libraries. Only trying it can tell.
+    installed = report.os.container == "none" and re.match(r"/(usr/)?lib", nvidia.libcuda or "")
+    foreign = user < kernel or refused or bool(installed)
+    unfit = differ and nvidia.libcuda_kind == "driver" and foreign and _gpu_is_given(report)
     untried = refused and cuda.outcome == "not probed"
     return "mismatch" if cuda.error in _MISMATCHES or unfit or untried else None
+
+
+def cuda_is_wanted(report: Report) -> bool:
+    """False where CUDA reaches no GPU in any case, so that what it was built for is no matter."""
+    section = report.accelerators
+    cuda = section.driver("cuda")
+    if cuda.outcome != "not probed":
+        return bool(cuda.devices.items)
+    hidden = report.variables.values.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return has_nvidia(report) and _gpu_is_given(report) and not (hidden or libcuda_fault(report))
 
 
 def newest_cuda(report: Report) -> tuple[int, ...]:
@@ -80,9 +94,14 @@ def driver_words(report: Report) -> str:
 def _gpu_is_given(report: Report) -> bool:
     """With no GPU passed into a container, the image's stub or compat copy is all there is."""
     gpus = [device for device in report.accelerators.devices.items if device.vendor == "NVIDIA"]
-    withheld = all(any(node.access == "missing" for node in gpu.nodes or ()) for gpu in gpus)
-    unbound = all(gpu.bound is False for gpu in gpus)
-    return not gpus or not (unbound or (withheld and report.os.container not in (None, "none")))
+    # Outside a container, missing nodes are made on first use.
+    closed = ["withheld"] if report.os.container in (None, "none") else ["withheld", "missing"]
+    return not gpus or any(
+        gpu.bound is not False
+        and gpu.kernel_driver not in ("nouveau", "vfio-pci", "pci-stub")
+        and not any(node.access in closed for node in gpu.nodes or ())
+        for gpu in gpus
+    )
 
 
 def _confidence(those: Iterable[Client]) -> Confidence:
@@ -129,6 +148,8 @@ def _libcuda_problem(
 
 
 def _off_the_path(nvidia: Nvidia) -> str:
+    if nvidia.libcuda and re.fullmatch(r"/(usr/)?lib(64|/\w+-linux-gnu)?/[^/]*", nvidia.libcuda):
+        return f"Remove {shell(nvidia.libcuda)}, and install or mount the driver's own libcuda."
     folder = shell(posixpath.dirname(nvidia.libcuda)) if nvidia.libcuda else "its folder"
     return (
         f"Take {folder}, and any link into it, off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d "
@@ -209,6 +230,16 @@ def mismatch(report: Report) -> Results:
     library = _versioned("libcuda", nvidia.libcuda_version)
     if only_nvml or not nvidia.libcuda:
         library = _versioned("NVML library", nvidia.nvml_version)
+    remedy = (
+        "Restart the machine. If they still differ, reinstall the driver from one source only, and "
+        "remove NVIDIA's driver packages from the image."
+    )
+    # NVML starts only if it matches, so the right libraries are installed and this one hides them.
+    if section.driver("nvml").outcome == "ok" and nvidia.libcuda:
+        remedy = (
+            f"Remove {shell(nvidia.libcuda)} or the package that brought it, or take its folder off "
+            "LD_LIBRARY_PATH. The rest of the driver matches, so a restart will not help."
+        )
     problem = _libcuda_problem(
         report,
         f"NVIDIA's {library} does not match "
@@ -216,11 +247,12 @@ def mismatch(report: Report) -> Results:
         "The two halves of the driver refuse to work together unless their versions are the same. "
         "They part when the packages are upgraded and the old module stays loaded, or when an "
         "image brings driver libraries of its own.",
-        "Restart the machine. If they still differ, reinstall the driver from one source only, and "
-        "remove NVIDIA's driver packages from the image.",
+        remedy,
         messages.MISMATCH,
     )
-    yield replace(problem, confidence="possible") if only_nvml else problem
+    if only_nvml:
+        problem = replace(problem, confidence="possible", signs=messages.NVML_MISMATCH)
+    yield problem
 
 
 @rule("cuda-driver-too-old")
@@ -235,7 +267,7 @@ def driver_too_old(report: Report) -> Results:
 
     Upgrade the host's driver, or install the package's build for the driver's major version.
     """
-    if not has_nvidia(report) or libcuda_fault(report):
+    if not cuda_is_wanted(report):
         return
     newest = newest_cuda(report)
     for client in clients(report, "NVIDIA"):
@@ -264,7 +296,9 @@ def driver_too_old(report: Report) -> Results:
             ),
             cause=CAUSE,
             affects=affected(report, [client]),
-            signs=messages.OLD_DRIVER,
+            # That some runtime has no GPU says nothing of a package that is not probed.
+            signs=messages.OLD_DRIVER
+            + (messages.CUDA_UNAVAILABLE if runtime_of(report, client) else ()),
             contrast=(f"{_WHERE}.cuda_version", f"packages.{client.name}"),
             weight=4,
         )
@@ -278,12 +312,12 @@ def cudnn_major(report: Report) -> Results:
     nvidia-cudnn wheel for each CUDA. So two frameworks can each be right and not fit together.
     ONNX Runtime and TensorFlow then carry on, on the CPU.
 
-    It is likely on a machine with an NVIDIA GPU, and is not reported on others.
+    It is likely if the package is meant to run on the GPU, and is not reported with no usable one.
 
     Choose releases that agree, or install the missing major version beside the other.
     """
     present = report.accelerators.cudnn_majors
-    if not has_nvidia(report) or not present.complete or not present.items:
+    if not cuda_is_wanted(report) or not present.complete or not present.items:
         return
     for client in clients(report, "NVIDIA"):
         runtime = runtime_of(report, client)
@@ -323,7 +357,7 @@ def _where_built(report: Report, client: Client) -> str:
     if code_of(report, client):
         return f"accelerators.code[{client.name}]"
     runtime = runtime_of(report, client)
-    return f"runtimes[{runtime.name}]" if runtime else f"packages.distributions[{client.name}]"
+    return runtime_place(runtime) if runtime else f"packages.distributions[{client.name}]"
 
 
 def _cuda_major(report: Report, client: Client) -> int | None:

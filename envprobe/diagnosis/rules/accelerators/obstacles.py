@@ -16,6 +16,7 @@ from envprobe.diagnosis.rules.accelerators.clients import (
     clients,
     computes_on,
     families,
+    has_other_gpu,
     named,
 )
 from envprobe.diagnosis.rules.accelerators.nvidia import libcuda_fault
@@ -60,11 +61,15 @@ class Text(NamedTuple):
     remedy: str
     evidence: Evidence
     contrast: str = ""
+    deliberate: bool = False
+    """This is also how a job is kept off the device on purpose."""
 
 
 class Obstacle(NamedTuple):
     code: str
     problem: Problem
+    need: Need
+    deliberate: bool
 
 
 def obstacles(report: Report) -> Iterator[Obstacle]:
@@ -85,11 +90,11 @@ def _obstacle(report: Report, family: Family, those: list[Client], text: Text) -
     first = those[0]
     prepared = _has_user_driver(report, family, first.api)
     confidence: Confidence = "possible"
-    if text.code != "gpu-hidden" and (
+    if not text.deliberate and (
         first.need == Need.CHOSEN
         or (prepared and first.need == Need.USUAL)
         # Someone installed this interface's driver and passed the device in, so it is wanted.
-        or (prepared and text.code == "gpu-permission" and first.api != "cuda")
+        or (prepared and text.code == "gpu-permission" and first.api == "opencl")
     ):
         confidence = "likely"
     discrete = family.kind == "gpu" and any(each.integrated is False for each in family.devices)
@@ -108,19 +113,15 @@ def _obstacle(report: Report, family: Family, those: list[Client], text: Text) -
         only_if_seen=first.need == Need.OPTIONAL and not prepared and not discrete,
         weight=3,
     )
-    return Obstacle(text.code, problem)
+    return Obstacle(text.code, problem, first.need, text.deliberate)
 
 
 def _is_served(report: Report, client: Client, family: Family) -> bool:
     if computes_on(report, client, family.kind):
         return True
-    # One that works with any vendor's GPU is content with any of them.
-    return any(
-        client.api in device.apis
-        for other in families(report)
-        if other.kind == family.kind and client in clients(report, other.vendor, other.kind)
-        for device in other.devices
-    )
+    if any(client.api in device.apis for device in family.devices):
+        return True
+    return family.kind == "gpu" and has_other_gpu(report, client, family.vendor)
 
 
 def _has_user_driver(report: Report, family: Family, api: Api | None) -> bool:
@@ -149,6 +150,8 @@ def _broken_link(report: Report, family: Family, api: Api | None) -> Text | None
             ((device, node) for device, node in zip(bound, closed, strict=True) if node),
             key=lambda pair: pair[1].access != "denied",
         )
+        if node.access == "withheld":
+            return _withheld(device, node)
         return _denied(report, device, node) if node.access == "denied" else _missing(device, node)
     device = bound[closed.index(None)]
     if api is None:
@@ -179,7 +182,7 @@ def _closed_node(report: Report, device: Device, api: Api | None) -> DeviceNode 
             and report.accelerators.driver("cuda").error is None
         ):
             continue
-        if node.access in ("denied", "missing"):
+        if node.access in ("denied", "withheld", "missing"):
             return node
     return None
 
@@ -203,13 +206,14 @@ def _no_kernel_driver(family: Family, api: Api | None) -> Text:
         "kernel are the usual reasons.",
         Evidence(f"kernel driver: {holder or 'none'}", "accelerators.devices"),
         f"accelerators.{family.kind}.kernel_driver",
+        deliberate=holder in ("vfio-pci", "pci-stub"),
     )
 
 
 def _denied(report: Report, device: Device, node: DeviceNode) -> Text:
     path = shell(node.path)
     if not node.group:
-        remedy = f"Allow {path} in the job's or container's device list, or add a udev rule for it."
+        remedy = f"Add a udev rule that gives {path} to a group of this user's."
     elif _in_container(report):
         remedy = f"Start the container with --group-add {node.group}, the group that owns {path}."
     else:
@@ -221,6 +225,18 @@ def _denied(report: Report, device: Device, node: DeviceNode) -> Text:
         "Drivers leave out a device that they cannot open, as if it were not there.",
         remedy,
         Evidence(f"{node.path}: permission denied{owner}", "accelerators.devices"),
+    )
+
+
+def _withheld(device: Device, node: DeviceNode) -> Text:
+    return Text(
+        "gpu-permission",
+        f"This job was not given {node.path}, the device node of the {title_of(device)}",
+        "Its mode lets everyone in, so it is the job's or container's device list that forbids it.",
+        f"Ask the scheduler for the device (Slurm: --gres=gpu:1), or start the container with "
+        f"--device {shell(node.path)} rather than mounting the node.",
+        Evidence(f"{node.path}: not on the device list", "accelerators.devices"),
+        deliberate=True,
     )
 
 
@@ -236,6 +252,7 @@ def _missing(device: Device, node: DeviceNode) -> Text:
         "A container sees all of its host's hardware listed, but can open only what was passed in.",
         f"Start the container with {option}. Outside one, check that udev made the node.",
         Evidence(f"{node.path} does not exist", "accelerators.devices"),
+        deliberate=True,
     )
 
 
@@ -247,17 +264,25 @@ def _hidden(report: Report, family: Family, api: Api) -> Text | None:
         value = report.variables.values.get(name)
         # HIP takes an empty list for no list at all.
         hides = value == "-1" or (value == "" and api == "cuda")
-        if value is not None and (hides or found_none):
+        if value is not None and (hides or (found_none and not _starts_well(report, value))):
             return Text(
                 "gpu-hidden",
                 f"{name}={clipped(value, 60)!r} hides every {family.noun}",
                 "Only the GPUs that this variable lists, up to the first that does not exist, are "
                 "shown to a process.",
                 f"unset {name}, or list GPUs that this machine has, counting from 0.",
-                Evidence(f"{name}={value}", f"variables.{name}"),
+                Evidence(f"{name}={value}", f"variables.values[{name}]"),
                 f"variables.{name}",
+                deliberate=True,
             )
     return None
+
+
+def _starts_well(report: Report, gpus: str) -> bool:
+    """Whether a list of GPUs begins with one that is there, so that it cannot hide them all."""
+    first = re.match(r"\s*(\d{1,4})\s*(,|$)", gpus)
+    count = max(1, len(report.accelerators.driver("nvml").devices.items))
+    return first is not None and int(first[1]) < count
 
 
 def _not_offered(report: Report, family: Family, device: Device, api: Api) -> Text | None:
@@ -290,6 +315,8 @@ def _not_offered(report: Report, family: Family, device: Device, api: Api) -> Te
             "Start the container with --gpus all and NVIDIA_DRIVER_CAPABILITIES=all, so that the "
             "host's driver libraries are mounted in it."
         )
+    elif driver.outcome == "absent" and _has_user_driver(report, family, api):
+        remedy = f"Its own driver is registered: install the {name} loader (ocl-icd-libopencl1)."
     software = [each for each in driver.devices.items if each.kind == "software"]
     if software:
         headline = f"{name} offers only {title_of(software[0])}, on the CPU, and not the {title}"
