@@ -38,9 +38,9 @@ def summary(report: Report) -> list[Row]:
         ("OS", describe_system(report.os)),
         ("Memory", size(report.os.memory) if report.os.memory else None),
         ("Python", _python(report)),
-        *(("Libraries", line) for line in describe_libraries(report.libraries)),
         *(("GPU", line) for line in describe_accelerators(report.accelerators)),
         *(("Runtime", _runtime(runtime)) for runtime in report.runtimes.runtimes.items),
+        *(("Binary", line) for line in describe_libraries(report.libraries)),
         ("Libraries", _libraries(report)),
         *(
             (

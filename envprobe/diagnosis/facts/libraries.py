@@ -24,7 +24,6 @@ _SOURCES: dict[Via | None, str] = {
 }
 # The parts of glibc, whose version is a fact about the system.
 _LIBC = re.compile(r"ld-(linux|musl).*|ld64|lib(c|m|mvec|dl|rt|util|pthread|resolv|anl|nss_\w+)")
-_MOST_NOTABLE = 6
 
 
 def stem(name: str) -> str:
@@ -174,34 +173,21 @@ def _wheels(report: Report) -> FactStream:
 
 
 def describe_libraries(libraries: Libraries) -> list[str]:
-    """A few lines on what a list of packages would not tell."""
+    """A line for each file that was named, and one for what LD_LIBRARY_PATH supplies."""
     lines = []
     for root in libraries.roots.items:
         library = libraries.file(root.file)
         if library is not None and root.kind in ("program", "library"):
-            traits = (library.arch, library.compiler, *_held([library]), library.damage)
+            held = [
+                " ".join(filter(None, (component.name, component_version(component))))
+                for component in library.components or ()
+            ]
+            traits = (library.arch, library.compiler, *held, library.damage)
             lines.append(f"{library.name}: {', '.join(filter(None, traits)) or root.kind}")
-    for via in ("preload", "preload-file", "library-path"):
-        taken = (libraries.file(link.file) for link in libraries.links.items if link.via == via)
-        names = [_versioned(library) for library in taken if library is not None]
-        lines += [f"from {_SOURCES[via]}: {listed(names)}"] if names else []
-    if libraries.files.items:
-        held = listed(_held(libraries.files.items), _MOST_NOTABLE)
-        lines.append(counted(len(libraries.files.items), "file") + (held and f", with {held}"))
-    return lines
+    links = (link for link in libraries.links.items if link.via == "library-path")
+    names = [versioned(each) for link in links if (each := libraries.file(link.file))]
+    return [*lines, f"from LD_LIBRARY_PATH: {listed(names)}"] if names else lines
 
 
-def _versioned(library: Library) -> str:
+def versioned(library: Library) -> str:
     return f"{library.name} ({library.version})" if library.version else library.name
-
-
-def _held(libraries: Iterable[Library]) -> list[str]:
-    versions = defaultdict(set)
-    for library in libraries:
-        for component in library.components or ():
-            if version := component_version(component):
-                versions[component.name].add(version)
-    return [
-        f"{name} {' / '.join(sorted(found, key=lambda each: (release(each), each)))}"
-        for name, found in sorted(versions.items(), key=lambda pair: pair[0].lower())
-    ]
