@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from .families import DECLARATIONS
-from .product import collect
+from .product import collect, watch
 from .rigs.cache import RigError
 
 
@@ -22,7 +22,7 @@ def write_entrance(side, path):
     return shlex.quote(str(path))
 
 
-def export(declaration, folder, *, reports):
+def export(declaration, folder, *, reports, watched):
     for role, built in declaration.sides().items():
         side = built.at(folder / role)
         entrance = write_entrance(side, folder / f"{role}.sh")
@@ -32,7 +32,10 @@ def export(declaration, folder, *, reports):
         print(f"  any command  {entrance} {shlex.join(envprobe)}")
         for model in side.models:
             print(f"  model        {model}")
-        if reports:
+        if watched:
+            watch(side, folder / f"{role}.json")
+            print(f"  report       {folder / role}.json")
+        elif reports:
             print(f"  report       {collect(side, folder / f'{role}.json')}")
 
 
@@ -43,9 +46,11 @@ def main():
     parser.add_argument("case", choices=DECLARATIONS, metavar="CASE")
     parser.add_argument("folder", type=Path, metavar="OUTDIR")
     parser.add_argument("--no-collect", action="store_true", help="only build the sides")
+    parser.add_argument("--run", action="store_true", help="make the reports with envprobe run")
     options = parser.parse_args()
     try:
-        export(DECLARATIONS[options.case], options.folder.resolve(), reports=not options.no_collect)
+        case, folder = DECLARATIONS[options.case], options.folder.resolve()
+        export(case, folder, reports=not options.no_collect, watched=options.run)
     except (RigError, AssertionError) as error:
         sys.exit(str(error))
 

@@ -46,6 +46,9 @@ class Case(Declaration):
 
     symptom: Symptom
     finding: Finding | None
+    """None if the environment is innocent, so that nothing may be confirmed or likely."""
+    needs_run: bool
+    """Only `envprobe run` can see the cause."""
 
     def sides(self):
         works, fails = self.build()
@@ -60,8 +63,12 @@ class Healthy(Declaration):
         return {"works": self.build()}
 
 
-def case(symptom, finding=None, *, slow=False):
-    return lambda build: Case(build, slow, symptom, finding)
+def case(symptom, finding, *, slow=False, needs_run=False):
+    return lambda build: Case(build, slow, symptom, finding, needs_run)
+
+
+def innocent(symptom, *, slow=False):
+    return case(symptom, None, slow=slow, needs_run=True)
 
 
 def healthy(*, slow=False):

@@ -20,6 +20,11 @@ def collect(side, report, *options):
     return report
 
 
+def watch(side, report):
+    """Save `envprobe run` of the side's workload as the file `report`, and return how it ended."""
+    return side.envprobe("run", "-o", report, "--", *side.workload)
+
+
 def diagnose(*arguments):
     """The diagnosis that `check` or `diff` gives, having seen that its exit status agrees."""
     command = [sys.executable, "-m", "envprobe", *map(str, arguments), "--format", "json"]

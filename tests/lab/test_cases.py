@@ -6,11 +6,11 @@ import re
 import pytest
 
 from .families import CASES, HEALTHY
-from .product import alarms, diagnose, headlines, transcript
+from .product import alarms, diagnose, headlines, transcript, watch
 
 pytestmark = pytest.mark.lab
 
-JUDGED = [case for case in CASES if case.finding]
+JUDGED = [case for case in CASES if not case.needs_run]
 
 
 def for_each(declarations):
@@ -57,8 +57,43 @@ def test_proof_of_health(bench, case):
 @for_each(JUDGED)
 def test_first_finding_names_the_cause(bench, case):
     prove_fails(bench, case)
-    diagnosis = diagnose("diff", bench.report(case.name, "works"), bench.report(case.name, "fails"))
+    works, fails = (bench.report(case.name, role) for role in ("works", "fails"))
+    judge(case, diagnose("diff", works, fails))
 
+
+@for_each([case for case in CASES if case.finding])
+def test_run_names_the_cause(bench, case, tmp_path):
+    works, fails = watch_both(bench, case, tmp_path)
+    judge(case, diagnose("diff", works, fails))
+    # The outcomes say which side fails, whatever the order.
+    exchanged = diagnose("diff", fails, works)
+    assert exchanged["reversed"]
+    judge(case, exchanged)
+    raised = alarms(diagnose("check", works))
+    assert not raised, headlines(raised)
+
+
+@for_each([case for case in CASES if not case.finding])
+def test_run_does_not_blame_an_innocent_environment(bench, case, tmp_path):
+    works, fails = watch_both(bench, case, tmp_path)
+    for diagnosis in (diagnose("diff", works, fails), diagnose("check", fails)):
+        assert not alarms(diagnosis), headlines(alarms(diagnosis))
+        assert "envprobe" in diagnosis["next_step"] or "own code" in diagnosis["next_step"]
+
+
+def watch_both(bench, case, folder):
+    """The reports of both sides, having seen that the workload ends as it does unwatched."""
+    prove_fails(bench, case)
+    works, fails = folder / "works.json", folder / "fails.json"
+    outcome = watch(bench.side(case.name, "works"), works)
+    assert outcome.returncode == 0, transcript(outcome)
+    outcome = watch(bench.side(case.name, "fails"), fails)
+    assert case.symptom.shown_by(outcome), transcript(outcome)
+    return works, fails
+
+
+def judge(case, diagnosis):
+    assert not [line for line in diagnosis["unknowns"] if "a fix in envprobe" in line]
     assert diagnosis["findings"], "Nothing was found"
     first = diagnosis["findings"][0]
     assert first["code"] == case.finding.code, headlines(diagnosis["findings"])

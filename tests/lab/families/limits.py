@@ -2,14 +2,18 @@
 
 from signal import SIGBUS, SIGKILL
 
-from ..cases import Symptom, case
+from ..cases import Finding, Symptom, case
 from ..noise import LAPTOP, SERVER
 from ..sides import script, wrapper
 
 MIB = 2**20
 
 
-@case(Symptom(signal=SIGBUS))
+@case(
+    Symptom(signal=SIGBUS),
+    Finding("shm-exhausted", says=("/dev/shm", "64 MiB"), remedy=("--shm-size",)),
+    needs_run=True,
+)
 def small_shm():
     def side(machine, size):
         shm = wrapper("mount", "tmpfs", f"size={size}", "/dev/shm")
@@ -18,7 +22,12 @@ def small_shm():
     return side(LAPTOP, 256 * MIB), side(SERVER, 64 * MIB)
 
 
-@case(Symptom(signal=SIGKILL), slow=True)
+@case(
+    Symptom(signal=SIGKILL),
+    Finding("out-of-memory", says=("128 MiB",), remedy=("--memory",), confidence=("confirmed",)),
+    needs_run=True,
+    slow=True,
+)
 def oom():
     """Not a core case, since few users may make a memory cgroup."""
 

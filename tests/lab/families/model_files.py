@@ -96,7 +96,17 @@ def sklearn_pickle():
     )
 
 
-@case(Symptom(signal=SIGBUS), slow=True)
+@case(
+    Symptom(signal=SIGBUS),
+    Finding(
+        "mapped-file-truncated",
+        says=(r"process truncated model\.bin while it was mapped", "now damaged"),
+        remedy=("another path", "ENABLE_MMAP"),
+        confidence=("confirmed",),
+    ),
+    needs_run=True,
+    slow=True,
+)
 def mmap_overwrite():
     """OpenVINO maps the weights from 2023.0 on, and saving truncates the mapped file."""
     job = {"arguments": script("save_over_itself"), "model": openvino_model("dense")}

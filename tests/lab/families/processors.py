@@ -110,7 +110,12 @@ def saturating(model):
     )
 
 
-@case(Symptom(signal=SIGILL), slow=True)
+@case(
+    Symptom(signal=SIGILL),
+    Finding("illegal-instruction", says=(r"polars 1\.9\.0", "avx")),
+    needs_run=True,
+    slow=True,
+)
 def x86_sigill():
     job = {"arguments": ("-c", "import polars; print(polars.Series(range(100)).sum())")}
     return LAPTOP.side("polars==1.9.0", **job), on_x86(NEHALEM, SERVER.side("polars==1.9.0", **job))
