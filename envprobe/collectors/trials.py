@@ -56,6 +56,12 @@ def try_models(target: Target, runtimes: Runtimes, models: Models) -> Runtimes:
         outcomes = run_side_by_side(target.host, commands, memory)
         for (index, setting), outcome in zip(due, outcomes, strict=True):
             trials[index] = _with_retry(trials[index], setting, outcome)
+    # A setting has cured nothing if the failure comes and goes by itself.
+    cured = [index for index, trial in enumerate(trials) if trial.cure]
+    outcomes = run_side_by_side(target.host, [_command(target, plans[i]) for i in cured], memory)
+    for index, outcome in zip(cured, outcomes, strict=True):
+        ran = _attempt(outcome, probe_answer(outcome))["outcome"] == "ok"
+        trials[index] = trials[index].model_copy(update={"intermittent": ran})
 
     gaps = [
         f"{trial.model} was not tried on {trial.runtime}: {trial.reason}"

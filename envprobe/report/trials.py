@@ -58,6 +58,8 @@ class Trial(Attempt):
     inputs_digest: Verbatim | None = None
     """Outputs can be compared only where this is equal."""
     retries: list[Retry] = []
+    intermittent: bool | None = None
+    """Whether the defaults ran too, when tried again after a safer setting had."""
 
     def retry(self, setting: Setting) -> Retry | None:
         return next((each for each in self.retries if each.setting == setting), None)
@@ -65,6 +67,6 @@ class Trial(Attempt):
     @property
     def cure(self) -> Retry | None:
         """The setting with which it ran, if it does not run without."""
-        if self.outcome != "failed":
+        if self.outcome != "failed" or self.intermittent:
             return None
         return next((each for each in self.retries if each.outcome == "ok"), None)

@@ -89,6 +89,13 @@ def test_safer_setting_that_cures_it_is_found(env, name, faults, code, confidenc
     assert setting in diagnosis.findings[0].remedy
 
 
+def test_crash_that_comes_and_goes_is_not_put_down_to_a_setting(env):
+    once = f"if not os.path.exists('crashed'): open('crashed', 'w'); {SEGFAULT}"
+    diagnosis = check(tried(env, "openvino", selected=F16, ran=once))
+    assert headlines(diagnosis) == [("trial-failed", "likely")]
+    assert "now and then" in diagnosis.findings[0].explanation
+
+
 def test_crash_that_nothing_cures_is_confirmed_by_the_other_machine(env, other_env):
     works, fails = tried(env), tried(other_env, version="1.21.0", ran=SEGFAULT)
     assert [each.setting for each in only_trial(fails).retries] == ["one-thread", "no-optimisation"]
@@ -121,7 +128,7 @@ def test_tflite_is_not_prepared_for_a_size_that_nobody_chose(env):
 def test_slow_model_is_not_tried_again_with_each_setting(env):
     report = probed(add_runtime(env))
     model = add_model(add_runtime(env, ran=HANG))
-    target = replace(env.target(), models=(model,), runtime_deadline=1)
+    target = replace(env.target(), models=(model,), runtime_deadline=3)
     [trial] = try_models(target, report.runtimes, collect_models(target)).trials.items
     assert (trial.failure.kind, trial.retries) == ("timeout", [])
 

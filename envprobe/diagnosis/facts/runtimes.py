@@ -91,6 +91,8 @@ def describe_trial(trial: Trial) -> str | None:
     text = describe_attempt(trial)
     if text and trial.cure:
         return f"{text}; runs with {trial.cure.setting}"
+    if text and trial.intermittent:
+        return f"{text}, now and then"
     if text and trial.device_used and not trial.device_used.startswith(trial.device):
         return f"{text}, on {trial.device_used}"
     return text

@@ -83,7 +83,9 @@ def fails_only_here(works: Report, fails: Report) -> Results:
                 doubt = f" Here it runs in {listed(others)}, which may be what your program uses."
             elif failure.stage == "infer" and each.guessed and _OBJECTS.search(failure.error or ""):
                 doubt = f" {_INVENTED}"
-            confidence: Confidence = "possible" if doubt else "confirmed"
+            # What fails now and then may have passed on the working machine by luck.
+            sure: Confidence = "likely" if each.trial.intermittent else "confirmed"
+            confidence: Confidence = "possible" if doubt else sure
             yield _problem(each, failure, subject, confidence, contrast + doubt, key, there)
 
 
@@ -134,7 +136,9 @@ def _problem(
     said = _SOURCE_PLACE.sub("", failure.error or last_words(failure) or "")
     sentences = ["The runtime runs a tiny model, but not this one"]
     sentences[0] += f": {clipped(said, 260).rstrip('.')}." if said else "."
-    if trial.retries:
+    if trial.intermittent:
+        sentences.append("It ran when tried again, so it fails only now and then.")
+    elif trial.retries:
         sentences.append(f"It also fails with {listed(r.setting for r in trial.retries)}.")
     return Problem(
         subject=subject,
