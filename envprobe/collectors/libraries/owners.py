@@ -81,7 +81,7 @@ def _conda(host: Host, paths: list[str]) -> Owners:
         for path in paths:
             relative = path.removeprefix(f"{prefix}/")
             if relative != path and json.dumps(relative) in text:
-                name, version, _ = (posixpath.basename(record).rsplit("-", 2) + ["", ""])[:3]
+                name, version, _ = [*posixpath.basename(record).rsplit("-", 2), "", ""][:3]
                 owners[path] = Owner(kind="conda", name=name, version=version or None)
     return owners
 

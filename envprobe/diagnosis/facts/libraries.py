@@ -3,11 +3,10 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 
 from envprobe.diagnosis.fact import Fact, FactStream
 from envprobe.diagnosis.versions import release
-from envprobe.diagnosis.wording import counted, listed
+from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.libraries import Component, Libraries, Library, Link, Via
 

@@ -27,4 +27,4 @@ RULES: tuple[SingleRule, ...] = (
     refused.page_alignment,
     changes.library_replaced,
 )
-PAIR_RULES: tuple[PairRule, ...] = (missing.plugin_lost, changes.library_version)
+PAIR_RULES: tuple[PairRule, ...] = (missing.optional_part_lost, changes.library_version)

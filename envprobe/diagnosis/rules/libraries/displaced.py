@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from envprobe.diagnosis.facts.libraries import is_libc, library_key, stem, wheel_of
+from envprobe.diagnosis.facts.libraries import is_libc, library_key, stem, versioned, wheel_of
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
 from envprobe.diagnosis.rules.libraries.provenance import (
     base,
@@ -21,13 +21,9 @@ from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Loads
 from envprobe.diagnosis.rules.libraries.symbols import shortfalls
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
-from envprobe.report.libraries import Library, Link, Root
+from envprobe.report.libraries import Link, Root
 
 _SOURCES = {"preload": "LD_PRELOAD", "preload-file": "/etc/ld.so.preload"}
-
-
-def _versioned(library: Library) -> str:
-    return f"{library.name} ({library.version})" if library.version else library.name
 
 
 @rule("preloaded-library")
@@ -55,10 +51,10 @@ def preloaded_library(report: Report) -> Results:
         if link.file != unmet.provider:
             how = f"comes in first with {base(loads.file(link.file))}"
         own = loads.libraries.file(unmet.found_in)
-        instead = f" in place of {_versioned(own)} in {folder(own)}" if own else ""
+        instead = f" in place of {versioned(own)} in {folder(own)}" if own else ""
         yield replace(
             problem,
-            title=f"{source} forces the wrong {_versioned(provider)} on {stake.who}",
+            title=f"{source} forces the wrong {versioned(provider)} on {stake.who}",
             explanation=f"It {how}, so it is used{instead or ' whatever the search would find'}. "
             f"{base(loads.file(unmet.needed_by))} needs {lacked(unmet)}, which it does not have. "
             f"{stake.consequence}",
@@ -185,7 +181,7 @@ def _quietly_shadowed(loads: Loads, taken: int, lost: int, roots: list[Root]) ->
         confidence="possible",
         title=f"{listed((group.who for group in groups), 2)} "
         f"{'get' if groups[1:] else 'gets'} another {winner.name}, {why}",
-        explanation=f"{_versioned(winner)} in {folder(winner)} comes before {_versioned(loser)} "
+        explanation=f"{versioned(winner)} in {folder(winner)} comes before {versioned(loser)} "
         f"in {folder(loser)}. No symbol is missing, but it is a different build.",
         remedy=step_aside(loads, taken, root, loser),
         evidence=(identified(winner, "is loaded"), identified(loser, "is passed over")),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from envprobe.diagnosis.facts.libraries import library_key, wheel_of
+from envprobe.diagnosis.facts.libraries import is_standard, library_key, wheel_of
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
 from envprobe.diagnosis.rules.libraries.provenance import base, loaded_there, reinstall
 from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Gravity, Loads, Stake
@@ -30,8 +30,8 @@ def library_missing(report: Report) -> Results:
     lacks libGL or libgomp, and a build for one CUDA release finds only another's libraries.
 
     It is confirmed when importing the package fails in this way, and likely when a program, or most
-    of a package's extensions, would. One extension among many is possible. A plugin that cannot
-    load is an unavailable backend, and is mentioned only if an error names its library.
+    of a package's extensions, would. A plugin, or one extension among many, that cannot load is
+    an unavailable backend, and is mentioned only if an error names its library.
 
     Install the package that holds the library, or add its folder to LD_LIBRARY_PATH. Do not link
     another version to the name: a soname changes when the interface does.
@@ -42,13 +42,15 @@ def library_missing(report: Report) -> Results:
 
 
 @pair_rule("library-missing")
-def plugin_lost(works: Report, fails: Report) -> Results:
-    """Such a plugin is possible if the working machine has the library and was seen to load it."""
+def optional_part_lost(works: Report, fails: Report) -> Results:
+    """An optional part is also possible if the working machine has the library that it lacks."""
     loads = Loads(works)
     loaded = {
         (loads.subject(root), link.name)
         for root, link in loads.links()
-        if root.observed and root.kind == "plugin" and link.file is not None
+        if link.file is not None
+        and (root.observed or root.kind == "extension")
+        and not is_standard(loads.file(root.file))
     }
     for problem in _missing(fails):
         if problem.only_if_seen and (problem.subject, problem.culprit) in loaded:

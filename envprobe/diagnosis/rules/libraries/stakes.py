@@ -178,6 +178,8 @@ class Loads:
             or (gravity == "odd" and bool(hit))
             or (2 * len(hit) > len(extensions) and not standard and not _dispensable(hit, kin))
         )
+        spare = all(root.required is False for root in roots)
+        much = 4 * len(hit) > len(extensions) or (bool(hit) and not spare)
         # A package without extensions opens its library with ctypes, or is only a store of them.
         whole = not extensions and len(roots) == len(kin) and roots[0].required is None
 
@@ -194,7 +196,7 @@ class Loads:
                 consequence = f"{counted(len(hit), 'module')} cannot be imported."
         else:
             consequence = f"{listed(map(self.name, roots), 1)} cannot be loaded."
-        if confidence == "possible" and all(root.required is False for root in roots):
+        if confidence == "possible" and spare:
             consequence += " The package itself imports, so it matters only if that part is used."
         return Stake(
             subject=group.subject,
@@ -202,7 +204,7 @@ class Loads:
             roots=roots,
             affects=group.affects,
             confidence=confidence,
-            only_if_seen=confidence == "possible" and (standard or not (hit or whole)),
+            only_if_seen=confidence == "possible" and (standard or not (much or whole)),
             consequence=consequence,
             evidence=(self.tried(trial),) if trial else (),
         )

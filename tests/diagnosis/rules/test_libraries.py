@@ -1,0 +1,433 @@
+"""Each failure is built from compiled code and seen to happen, and then it is diagnosed."""
+
+import re
+import shutil
+
+import pytest
+
+from envprobe.diagnosis import rules
+from envprobe.diagnosis.engine import check, diff
+from envprobe.diagnosis.facts.libraries import describe_libraries, stem
+from envprobe.diagnosis.problem import Problem
+from envprobe.diagnosis.rules.libraries.suppliers import supply
+from envprobe.report.base import Listing
+from envprobe.report.document import Report
+from envprobe.report.libraries import Clash, Libraries, Link, Loader, Override, Root, Trial, Unmet
+from envprobe.report.system import System
+from tests.natives import (
+    binary_report,
+    cut_short,
+    extension,
+    library,
+    make_foreign,
+    program,
+    python_report,
+    run,
+    versioned,
+)
+
+OLD = "int start() { return 0; }"
+NEW = OLD + "int spawn() { return 0; }"
+CALLS_SPAWN = "int spawn(); int main() { return spawn(); }"
+
+
+def alarms(diagnosis):
+    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
+    return [finding for finding in diagnosis.findings if finding.confidence != "possible"]
+
+
+def explained(report, outcome, code, confidence="likely"):
+    """The only alarm, having seen that its signs match how the real process ended."""
+    assert outcome.returncode != 0
+    (finding,) = alarms(check(report))
+    assert (finding.code, finding.confidence) == (code, confidence), finding
+    said = outcome.stderr + ("SIGBUS" if outcome.returncode == -7 else "")
+    problems = [p for rule in rules.RULES if rule.code == code for p in rule.find(report)]
+    signs = [sign for each in problems if isinstance(each, Problem) for sign in each.signs]
+    assert any(re.search(sign, said) for sign in signs), said
+    return finding
+
+
+def ship(env, tmp_path, name, body="", source="", *options, libs=(), init=None, **linking):
+    """Install a package with one extension, and with `libs` in its folder `libs`."""
+    linking.setdefault("runpath", None if "rpath" in linking else "$ORIGIN/libs")
+    files = {
+        f"{name}/__init__.py": "from . import _core\n" if init is None else init,
+        f"{name}/_core.so": extension(
+            tmp_path / name / "_core.so", body, source, *options, **linking
+        ),
+        **{f"{name}/libs/{path.name}": path.read_bytes() for path in libs},
+    }
+    env.install(name, "1.0", files)
+    return env.site / name
+
+
+@pytest.fixture
+def pool(env, tmp_path):
+    """A package that ships libpool.so.1 and calls it. Gives an older build of that library."""
+    own = library(tmp_path / "new/libpool.so.1", NEW)
+    ship(env, tmp_path, "engine", "spawn()", "int spawn();", needs=[own], libs=[own])
+    assert env.run("import engine").returncode == 0
+    return library(tmp_path / "old/libpool.so.1", OLD)
+
+
+def test_a_healthy_package_has_no_finding(env, pool):
+    report = python_report(env)
+    assert check(report).findings == []
+    assert diff([report], [python_report(env)]).differences == []
+
+
+def test_a_preload_that_lacks_a_symbol(env, pool):
+    works = python_report(env)
+    env.variables["LD_PRELOAD"] = str(pool)
+    fails = python_report(env)
+    finding = explained(fails, env.run("import engine"), "preloaded-library", "confirmed")
+    assert "spawn" in finding.explanation and "LD_PRELOAD" in finding.remedy
+    (compared,) = diff([works], [fails]).findings
+    assert "through the RUNPATH of _core.so" in compared.explanation
+    assert [each.confidence for each in alarms(check(python_report(env, probe=False)))] == [
+        "likely"
+    ]
+
+
+def test_a_preload_that_brings_in_the_culprit(env, pool, tmp_path):
+    tool = library(tmp_path / "old/libtool.so", needs=[pool], runpath="$ORIGIN")
+    env.variables["LD_PRELOAD"] = str(tool)
+    finding = explained(
+        python_report(env), env.run("import engine"), "preloaded-library", "confirmed"
+    )
+    assert "Take libtool.so out of LD_PRELOAD" in finding.remedy
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("fit/libpool.so.1", "replaces the libpool.so.1 of engine"),
+        ("fit/libother.so", "loads libother.so into every process"),
+        ("gone.so", "names gone.so, which is not found"),
+    ],
+)
+def test_other_preloads_are_only_possible(env, pool, tmp_path, name, title):
+    if name.startswith("fit"):
+        library(tmp_path / name, NEW + "int more;")
+    env.variables["LD_PRELOAD"] = str(tmp_path / name)
+    assert env.run("import engine").returncode == 0
+    (finding,) = check(python_report(env)).findings
+    assert finding.confidence == "possible" and title in finding.title
+
+
+def test_the_library_path_shadows_a_shipped_library(env, pool):
+    env.variables["LD_LIBRARY_PATH"] = str(pool.parent)
+    finding = explained(
+        python_report(env), env.run("import engine"), "library-shadowed", "confirmed"
+    )
+    assert finding.remedy == f"Take {pool.parent} off LD_LIBRARY_PATH."
+
+
+def test_a_shadow_with_every_symbol_is_a_suspect_and_the_same_build_is_nothing(env, pool, tmp_path):
+    env.variables["LD_LIBRARY_PATH"] = str(tmp_path / "new")
+    assert check(python_report(env)).findings == []
+    library(tmp_path / "new/libpool.so.1", NEW + "int more() { return 1; }")
+    (finding,) = check(python_report(env)).findings
+    assert (finding.code, finding.confidence) == ("library-shadowed", "possible")
+
+
+def test_a_foreign_copy_that_is_passed_over_is_nothing(env, pool):
+    env.variables["LD_LIBRARY_PATH"] = str(make_foreign(pool).parent)
+    assert check(python_report(env)).findings == []
+
+
+def test_a_deleted_library_is_one_finding(env, pool):
+    (env.site / "engine/libs/libpool.so.1").unlink()
+    finding = explained(
+        python_report(env), env.run("import engine"), "library-missing", "confirmed"
+    )
+    assert "--force-reinstall --no-deps engine==1.0" in finding.remedy
+
+
+def test_a_library_that_is_cut_short(env, pool):
+    cut_short(env.site / "engine/libs/libpool.so.1")
+    report = python_report(env)
+    finding = explained(report, env.run("import engine"), "library-damaged", "confirmed")
+    assert finding.title == "libpool.so.1, which engine 1.0 loads, is cut short"
+    assert check(report).findings == [finding]
+
+
+def test_an_empty_file_on_the_library_path(env, pool):
+    pool.write_bytes(b"")
+    env.variables["LD_LIBRARY_PATH"] = str(pool.parent)
+    finding = explained(
+        python_report(env), env.run("import engine"), "library-damaged", "confirmed"
+    )
+    assert finding.remedy.startswith(f"Take {pool.parent} off")
+
+
+@pytest.mark.parametrize("name", ["libs/libpool.so.1", "_core.so"])
+def test_a_file_for_another_machine(env, pool, name):
+    make_foreign(env.site / "engine" / name)
+    finding = explained(
+        python_report(env), env.run("import engine"), "library-foreign", "confirmed"
+    )
+    assert "was built for s390x" in finding.title
+
+
+def test_an_extension_for_musl(env, tmp_path):
+    ship(env, tmp_path, "engine", needs=["libc.musl-x86_64.so.1"])
+    finding = explained(
+        python_report(env), env.run("import engine"), "library-foreign", "confirmed"
+    )
+    assert "built for musl, but the process is glibc" in finding.title
+
+
+def test_several_missing_libraries_are_one_finding_with_one_command(env, tmp_path):
+    ship(env, tmp_path, "viewer", needs=["libNotGL.so.1", "libnot_x11.so.6"])
+    finding = explained(
+        python_report(env), env.run("import viewer"), "library-missing", "confirmed"
+    )
+    assert finding.remedy.startswith("apt install libnotgl1 libnot-x11-6")
+
+
+OPENS = "import ctypes\nctypes.CDLL(__path__[0] + '/libboost.so')\n"
+
+
+def test_a_library_that_a_package_opens_with_ctypes(env, tmp_path):
+    held = library(tmp_path / "libboost.so", needs=["libnotomp.so.1"]).read_bytes()
+    env.install("boost", "1.0", {"boost/__init__.py": OPENS, "boost/libboost.so": held})
+    explained(python_report(env), env.run("import boost"), "library-missing", "confirmed")
+    (unproved,) = check(python_report(env, probe=False)).findings
+    assert unproved.confidence == "possible"
+
+
+def test_a_plugin_that_cannot_load_is_no_finding(env, tmp_path):
+    plugins = [
+        library(tmp_path / "libgpu.so", needs=["libnotcl.so.1"]),
+        library(tmp_path / "libop.so", "int host(); int op() { return host(); }"),
+    ]
+    ship(env, tmp_path, "engine", libs=plugins)
+    assert check(python_report(env)).findings == []
+    assert check(python_report(env, probe=False)).findings == []
+
+
+def test_what_a_package_loads_first_is_not_missing(env, tmp_path):
+    held = library(tmp_path / "libboost.so", NEW)
+    opens = OPENS.replace("'/libboost.so'", "'/libs/libboost.so', ctypes.RTLD_GLOBAL")
+    job = {"libs": [held], "init": opens + "from . import _core", "runpath": None}
+    ship(env, tmp_path, "linked", "spawn()", "int spawn();", needs=[held], **job)
+    ship(env, tmp_path, "unlinked", "spawn()", "int spawn();", **job)
+    assert env.run("import linked, unlinked").returncode == 0
+    assert check(python_report(env, probe=False)).findings == []
+
+
+def test_an_optional_extension_is_a_suspect_only_beside_a_machine_that_loads_it(env, tmp_path):
+    files = {"many/__init__.py": "from . import _a"}
+    files |= {f"many/_{n}.so": extension(tmp_path / f"_{n}.so") for n in "abcd"}
+    files["many/_pool.so"] = extension(tmp_path / "_pool.so", needs=["libpool.so.1"])
+    env.install("many", "1.0", files)
+    fails = python_report(env)
+    assert check(fails).findings == []
+    env.variables["LD_LIBRARY_PATH"] = str(library(tmp_path / "lib/libpool.so.1").parent)
+    first = diff([python_report(env)], [fails]).findings[0]
+    assert (first.code, first.confidence) == ("library-missing", "possible")
+
+
+def test_an_add_on_for_another_release(env, tmp_path):
+    core = library(tmp_path / "libcore.so", "int _ZN4core3addEi() { return 0; }")
+    ship(env, tmp_path, "core", needs=[core], libs=[core])
+    call = "_ZN4core3addEii()"
+    ship(env, tmp_path, "addon", call, f"int {call};", needs=[core], runpath="$ORIGIN/../core/libs")
+    finding = explained(python_report(env), env.run("import addon"), "symbol-missing", "confirmed")
+    assert finding.title == "addon 1.0 needs core::add, which libcore.so from core 1.0 lacks"
+
+
+def test_an_extension_for_another_python(env, tmp_path):
+    ship(env, tmp_path, "engine", "PyEval_Withdrawn()", "int PyEval_Withdrawn();")
+    finding = explained(python_report(env), env.run("import engine"), "symbol-missing", "confirmed")
+    assert "another Python" in finding.title
+
+
+def test_import_order_decides_between_two_files_of_one_soname(env, pool, tmp_path):
+    ship(env, tmp_path, "legacy", "start()", "int start();", needs=[pool], libs=[pool])
+    assert env.run("import engine, legacy").returncode == 0
+    outcome = env.run("import legacy, engine")
+    finding = explained(python_report(env), outcome, "soname-clash", "confirmed")
+    assert "After legacy, engine lacks spawn" in finding.explanation
+    assert "import engine" in finding.remedy
+    (unproved,) = check(python_report(env, probe=False)).findings
+    assert (unproved.code, unproved.confidence) == ("soname-clash", "possible")
+
+
+def thread_local(size):
+    model = '__attribute__((tls_model("initial-exec")))'
+    return f"static __thread char own[{size}] {model}; char *get() {{ return own; }}"
+
+
+def test_static_tls_that_cannot_fit(env, tmp_path):
+    big = library(tmp_path / "liballoc.so.2", thread_local(100_000))
+    folder = ship(env, tmp_path, "cache", needs=[big], libs=[big])
+    finding = explained(python_report(env), env.run("import cache"), "static-tls", "confirmed")
+    env.variables["LD_PRELOAD"] = finding.remedy.partition("LD_PRELOAD=")[2]
+    assert env.variables["LD_PRELOAD"] == f"{folder}/libs/liballoc.so.2"
+    assert env.run("import cache").returncode == 0
+    assert not alarms(check(python_report(env, probe=False)))
+
+
+def test_static_tls_that_fits_alone_but_not_together(env, tmp_path):
+    for name in ("one", "two"):
+        held = library(tmp_path / f"lib{name}.so", thread_local(1000))
+        ship(env, tmp_path, name, needs=[held], libs=[held])
+        assert env.run(f"import {name}").returncode == 0
+    explained(python_report(env), env.run("import one, two"), "static-tls", "confirmed")
+    assert check(python_report(env, probe=False)).findings == []
+
+
+@pytest.mark.parametrize(("glibc", "codes"), [("2.40", []), ("2.41", ["executable-stack"])])
+def test_an_executable_stack_matters_from_glibc_2_41(env, tmp_path, glibc, codes):
+    ship(env, tmp_path, "engine", "", "", "-Wl,-z,execstack")
+    report = python_report(env, probe=False)
+    loader = report.libraries.loader.model_copy(update={"version": glibc})
+    libraries = report.libraries.model_copy(update={"loader": loader})
+    findings = check(report.model_copy(update={"libraries": libraries})).findings
+    assert [finding.code for finding in findings] == codes
+
+
+def test_segments_aligned_below_the_page_size(tmp_path):
+    pages = "-Wl,-z,max-page-size=256,-z,common-page-size=256"
+    small = library(tmp_path / "libpool.so.1", NEW + "int data = 1;", pages)
+    main = program(tmp_path / "main", CALLS_SPAWN, needs=[small], rpath=tmp_path)
+    assert "pages of 256 bytes" in explained(binary_report(main), run(main), "page-alignment").title
+
+
+@pytest.fixture
+def main(tmp_path):
+    """A program that calls libpool.so.1, in the folder lib beside it."""
+    own = library(tmp_path / "lib/libpool.so.1", NEW)
+    return program(tmp_path / "main", CALLS_SPAWN, needs=[own], runpath="$ORIGIN/lib")
+
+
+def test_a_program_with_an_older_library_of_the_same_soname(main, tmp_path):
+    works = binary_report(main)
+    assert check(works).findings == []
+    library(tmp_path / "lib/libpool.so.1", OLD)
+    fails = binary_report(main)
+    assert "main needs spawn" in explained(fails, run(main), "symbol-missing").title
+    assert [finding.code for finding in diff([works], [fails]).findings] == ["symbol-missing"]
+
+
+def test_a_program_with_another_build_of_a_library(main, tmp_path):
+    works = binary_report(main)
+    library(tmp_path / "lib/libpool.so.1", NEW.replace("0", "1"))
+    diagnosis = diff([works], [binary_report(main)])
+    assert [(f.code, f.confidence) for f in diagnosis.findings] == [("library-version", "possible")]
+    assert [d.label for d in diagnosis.differences] == ["libpool: same version, different build"]
+
+
+def test_a_program_with_another_soname(main, tmp_path):
+    (tmp_path / "lib/libpool.so.1").rename(tmp_path / "lib/libpool.so.2")
+    finding = explained(binary_report(main), run(main), "library-missing")
+    assert finding.title == "main needs libpool.so.1, but only libpool.so.2 is installed"
+
+
+def test_a_library_that_is_off_the_path(main, tmp_path):
+    (tmp_path / "bin").mkdir()
+    moved = main.rename(tmp_path / "bin/main")
+    finding = explained(binary_report(moved), run(moved), "library-missing")
+    assert finding.remedy == f"Add {tmp_path}/lib to LD_LIBRARY_PATH."
+
+
+def test_a_symbol_version(tmp_path):
+    new = versioned(tmp_path / "libpool.so.1", POOL_1="start", POOL_2="spawn")
+    main = program(tmp_path / "main", CALLS_SPAWN, needs=[new], runpath=tmp_path)
+    old = versioned(tmp_path / "old/libpool.so.1", POOL_1="start")
+    path = {"LD_LIBRARY_PATH": old.parent}
+    explained(binary_report(main, **path), run(main, **path), "library-shadowed")
+    shutil.copy(old, new)
+    finding = explained(binary_report(main), run(main), "symbol-version")
+    assert finding.title == "main needs POOL_2, but the libpool.so.1 has only POOL_1"
+
+
+def test_a_cxx_abi_mismatch(tmp_path):
+    new = "_ZN4text5greetERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+    source = CALLS_SPAWN.replace("spawn", "_ZN4text5greetERKSs")
+    held = library(tmp_path / "libtext.so", "int _ZN4text5greetERKSs() { return 0; }")
+    main = program(tmp_path / "main", source, needs=[held], runpath=tmp_path)
+    library(held, f"int {new}() {{ return 0; }}")
+    finding = explained(binary_report(main), run(main), "symbol-missing")
+    assert "different C++ ABIs" in finding.title
+    assert "-D_GLIBCXX_USE_CXX11_ABI=1" in finding.remedy
+
+
+def test_a_program_for_another_machine(tmp_path):
+    main = make_foreign(program(tmp_path / "main", "int main() {}", "-Wl,-I/lib/ld64.so.9"))
+    finding = explained(binary_report(main), run("/bin/sh", "-c", '"$0"', main), "library-foreign")
+    assert finding.title.startswith("main was built for s390x, but this machine is")
+
+
+def flatbuffers(version):
+    return f"""
+    const char *banner = "FlatBuffers {version}";
+    __attribute__((weak)) int _ZN11flatbuffers6VerifyEv() {{ return {version[0]}; }}
+    """
+
+
+@pytest.mark.parametrize(
+    ("version", "options", "works"),
+    [("1.12.0", (), False), ("2.0.0", (), True), ("1.12.0", ("-fvisibility=hidden",), True)],
+)
+def test_an_override_takes_both_an_export_and_another_version(tmp_path, version, options, works):
+    parse = "int spawn() { return _ZN11flatbuffers6VerifyEv() != 2; }"
+    parser = library(tmp_path / "libparser.so", flatbuffers("2.0.0") + parse)
+    source = flatbuffers(version) + CALLS_SPAWN + "int _Z1fv() {}"
+    main = program(tmp_path / "main", source, *options, needs=[parser], runpath=tmp_path)
+    assert (run(main).returncode == 0) == works
+    report = binary_report(main)
+    title = "FlatBuffers 1.12.0 in main overrides the FlatBuffers 2.0.0 in libparser.so"
+    assert [finding.title for finding in check(report).findings] == ([] if works else [title])
+    assert works or "FlatBuffers 1.12.0" in describe_libraries(report.libraries)[0]
+
+
+def test_a_library_named_alone_may_look_to_its_opener(tmp_path):
+    plugin = library(tmp_path / "libop.so", "int host(); int op() { return host(); }")
+    assert not alarms(check(binary_report(plugin)))
+
+
+def test_positions_that_lead_nowhere_break_no_rule():
+    libraries = Libraries(
+        status="collected",
+        loader=Loader(kind="glibc", version="2.41"),
+        links=Listing(items=[Link(name="", needed_by=7), Link(name="x", file=-3, via="preload")]),
+        roots=Listing(items=[Root(file=9, kind="program", inside=9, links=[0, 1, 99])]),
+        unmet=Listing(items=[Unmet(kind="version", needed_by=5, roots=[9, 4], count=0, names=[])]),
+        clashes=Listing(items=[Clash(soname="x", files=[1], roots=[9, 9])]),
+        overrides=Listing(
+            items=[
+                Override(
+                    component="x", winner=1, loser=2, roots=[9], count=1, names=[], inline_only=True
+                )
+            ]
+        ),
+        trials=Listing(items=[Trial(roots=[], passed=3)]),
+    )
+    alarms(diff([Report(libraries=libraries)], [Report(libraries=libraries)]))
+
+
+@pytest.mark.parametrize(
+    ("system", "name", "command"),
+    [
+        ("ubuntu", "libgomp.so.1", "apt install libgomp1,"),
+        ("debian", "libgthread-2.0.so.0", "apt install libglib2.0-0,"),
+        ("fedora", "libGL.so.1", "dnf install 'libGL.so.1()(64bit)'"),
+        ("alpine", "libstdc++.so.6", "apk add so:libstdc++.so.6"),
+        ("alpine", "x; rm -rf ~", "apk add so:PACKAGE"),
+        ("debian", "libcudart.so.11.0", "pip install nvidia-cuda-runtime-cu11"),
+        ("debian", "libcuda.so.1", "--gpus all"),
+    ],
+)
+def test_suppliers(system, name, command):
+    assert command in supply(Report(os=System(id=system)), [name])
+
+
+@pytest.mark.parametrize(
+    "name", ["libgomp.so.1", "libgomp-a34b3233.so.1.0.0", "libgomp-2.17.so", "libgomp.abi3.so"]
+)
+def test_a_stem_has_no_version_or_hash(name):
+    assert stem(name) == "libgomp"
