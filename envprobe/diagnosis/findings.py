@@ -26,12 +26,15 @@ def write_finding(
     evidence = [side + _line(item) for item in problem.evidence]
     said = {problem.title}
     others = []
-    for other in (found.problem for found in cause.others):
+    # That a version differs is said better by the working side's own line.
+    for other in (found.problem for found in cause.others if found.code != "package-version"):
         if other.title not in said:
             said.add(other.title)
             first = other.evidence[0] if other.evidence else Evidence("", "")
             # Of a symptom, the error's own words are the evidence.
             text = first.text if other.symptom and first.text else other.title
+            if text != other.title and not other.observed and other.subject not in text:
+                text = f"{other.subject}: {text}"
             others.append(side + _line(Evidence(text, first.where)))
     evidence += others[:_MOST_OTHERS]
     if others[_MOST_OTHERS:]:
