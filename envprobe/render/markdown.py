@@ -32,11 +32,9 @@ def report_markdown(report: Report, diagnosis: Diagnosis) -> str:
         folded("Packages and variables", _lines(_details(report, needed), 2500)),
     ]
     head = "\n\n".join(filter(None, parts))
-    room = PASTE_LIMIT - weight(head) - 200
-    block = write_block(report, room, needed)
+    block = write_block(report, PASTE_LIMIT - weight(head) - _SHED_NOTE_ROOM - 200, needed)
     shed = ""
     if block.shed:
-        block = write_block(report, room - _SHED_NOTE_ROOM, needed)
         shed = clipped("; ".join(block.shed), _SHED_NOTE_ROOM - 150)
         shed = f"Left out to fit: {shed}. For everything, attach the report as JSON."
     title = "The report, packed (read it with <code>envprobe show</code>)"

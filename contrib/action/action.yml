@@ -1,0 +1,62 @@
+name: envprobe reply
+description: Answer an issue with what envprobe finds in it.
+inputs:
+  source:
+    description: Where to install envprobe from, as a path or a git URL. By default, this action's own checkout.
+    default: ""
+  known-good:
+    description: A report of a machine on which the project works. With it the reply is a diff, and without it a check.
+    default: ""
+  install-command:
+    description: How a reporter installs envprobe. It is shown whenever the reply asks them to run it.
+    default: ""
+  ask:
+    description: Whether to ask for a report when a new issue holds nothing that envprobe can read.
+    default: "false"
+  post:
+    description: Whether to post the reply, and not only write it to a file.
+    default: "true"
+  token:
+    description: A token that may write to issues.
+    default: ${{ github.token }}
+outputs:
+  reply:
+    description: The file that holds the reply. Empty if there is none.
+    value: ${{ steps.draft.outputs.reply }}
+  verdict:
+    description: explained, unexplained, unreadable or skipped.
+    value: ${{ steps.draft.outputs.verdict }}
+runs:
+  using: composite
+  # No script holds an expression. The issue's text is read from the event's file, by Python.
+  steps:
+    - name: Install envprobe
+      shell: bash
+      env:
+        SOURCE: ${{ inputs.source }}
+      run: |
+        case "$SOURCE" in
+          "") from="$GITHUB_ACTION_PATH/../.." ;;
+          git+* | /*) from="$SOURCE" ;;
+          *://*) from="git+$SOURCE" ;;
+          *) from="$PWD/$SOURCE" ;; # As a bare name, pip would look it up in its index.
+        esac
+        python3 -m venv "$RUNNER_TEMP/envprobe"
+        "$RUNNER_TEMP/envprobe/bin/python" -m pip install --quiet "$from"
+    - name: Draft the reply
+      id: draft
+      shell: bash
+      env:
+        KNOWN_GOOD: ${{ inputs.known-good }}
+        INSTALL_COMMAND: ${{ inputs.install-command }}
+        ASK: ${{ inputs.ask }}
+      run: |
+        "$RUNNER_TEMP/envprobe/bin/python" "$GITHUB_ACTION_PATH/answer.py"
+    - name: Post it
+      if: inputs.post == 'true' && steps.draft.outputs.reply != ''
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        NUMBER: ${{ steps.draft.outputs.number }}
+        REPLY: ${{ steps.draft.outputs.reply }}
+      run: gh issue comment "$NUMBER" --repo "$GITHUB_REPOSITORY" --body-file "$REPLY"

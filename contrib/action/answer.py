@@ -1,0 +1,94 @@
+"""Draft a reply to the issue or comment of a GitHub event. action.yml runs it, and posts."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+DEADLINE = 120
+BLOCK = "BEGIN ENVPROBE REPORT"
+REQUEST = """\
+Thanks for the report. envprobe found no description of your environment in it. Could you run the \
+command that fails like this, and paste what it prints?
+
+```sh
+envprobe run --format markdown -- COMMAND
+```
+"""
+UNREADABLE = """\
+Thanks for the report. envprobe could not read the block in it. Could you post the report of the \
+machine that fails in a comment of its own, exactly as it was printed?
+"""
+
+
+def main() -> None:
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    folder = Path(tempfile.mkdtemp(prefix="envprobe-", dir=os.environ.get("RUNNER_TEMP")))
+    verdict, reply = answer(event, folder)
+    outputs = {"verdict": verdict, "reply": ""}
+    if reply:
+        (folder / "reply.md").write_text(with_installation(reply), encoding="utf-8")
+        outputs.update(reply=str(folder / "reply.md"), number=str(int(event["issue"]["number"])))
+    with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as file:
+        file.writelines(f"{name}={value}\n" for name, value in outputs.items())
+    # The runner obeys commands in the log, so nothing from the issue is printed.
+    print(f"envprobe: {verdict}")
+
+
+def answer(event: dict[str, Any], folder: Path) -> tuple[str, str]:
+    issue = event.get("issue")
+    post = event.get("comment") or issue
+    if not issue or "pull_request" in issue or post["user"].get("type") == "Bot":
+        return "skipped", ""
+    text = post.get("body") or ""
+    # A block that is only quoted was answered where it was posted.
+    has_block = any(line.strip().startswith(BLOCK) for line in text.splitlines())
+    if post is not issue and not has_block:
+        return "skipped", ""
+    paste = folder / "paste.txt"
+    paste.write_text(text, encoding="utf-8", errors="replace")
+    log = folder / "log.txt"
+    # The reporter's traceback is in the issue, and the report that was asked for in a comment.
+    earlier = issue.get("body") or ""
+    own = post is not issue and post["user"]["login"] == issue["user"]["login"]
+    log.write_text(f"{earlier}\n{text}" if own else text, encoding="utf-8", errors="replace")
+
+    command = ["check", str(paste)]
+    if known_good := os.environ.get("KNOWN_GOOD"):
+        known_good = os.path.abspath(known_good)
+        if (shown := envprobe("show", known_good)).returncode:
+            sys.exit(f"known-good: {shown.stderr.strip()}")
+        command = ["diff", known_good, str(paste)]
+    done = envprobe(*command, "--log", str(log), "--format", "markdown")
+    if done.returncode in (0, 1) and done.stdout:
+        return "explained" if done.returncode else "unexplained", done.stdout
+    if done.returncode != 2:
+        sys.exit(f"envprobe ended with status {done.returncode}; run it on the issue to see why")
+    if has_block:
+        return "unreadable", UNREADABLE
+    return "unreadable", REQUEST if os.environ.get("ASK") == "true" else ""
+
+
+def envprobe(*arguments: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [sys.executable, "-m", "envprobe", *arguments],
+        env={**os.environ, "PYTHONUTF8": "1"},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=DEADLINE,
+        check=False,
+    )
+
+
+def with_installation(reply: str) -> str:
+    command = os.environ.get("INSTALL_COMMAND", "").strip()
+    request = "\n```sh\nenvprobe "
+    return reply.replace(request, f"\n```sh\n{command}\nenvprobe ", 1) if command else reply
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Commands on saved issues."""
+
+import json
+
+import pytest
+
+from envprobe.report.files import dumps
+from tests.pastes import TRACEBACK, machine, mail, paste, prefixed, run, thread
+
+WORKS, FAILS = machine(), machine("2.2.6")
+
+
+@pytest.fixture(autouse=True)
+def saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {
+        "works.json": dumps(WORKS),
+        "fails.json": dumps(FAILS),
+        "fails.eml": mail(prefixed("> ")(paste(FAILS))),
+        "thread.json": thread(paste(FAILS), ("maintainer", f"Mine works:\n{paste(WORKS)}")),
+        "crash.log": TRACEBACK,
+        "issue.md": f"It stops:\n```\n{TRACEBACK}```\n{paste(WORKS)}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+@pytest.mark.parametrize("form", ["text", "json", "markdown"])
+@pytest.mark.parametrize("command", [["check"], ["diff", "works.json"], ["show"]])
+def test_a_mail_gives_what_the_json_gives(command, form):
+    pasted, plain = (run(*command, name, "--format", form) for name in ("fails.eml", "fails.json"))
+    assert (pasted.stdout, pasted.return_value) == (plain.stdout, plain.return_value)
+    assert "2.2.6" in pasted.stdout
+    assert not pasted.stderr
+
+
+def test_several_reports_are_listed_and_can_be_chosen(saved):
+    refused = run("check", "thread.json")
+    assert "choose one, from thread.json@1 to thread.json@2" in refused.exception.message
+    assert [line[:46] for line in refused.stderr.splitlines()] == [
+        f"thread.json@{number}  2026-01-02 03:04, x86_64, Ubunt" for number in (1, 2)
+    ]
+    expected = run("diff", "works.json", "fails.json").stdout
+    assert run("diff", "thread.json@2", "thread.json@1").stdout == expected
+    text = (saved / "thread.json").read_text()
+    assert run("diff", "/dev/stdin@2", "/dev/stdin@1", stdin=text).stdout == expected
+    assert "there is no @3" in run("show", "thread.json@3").exception.message
+
+
+def test_a_file_whose_name_looks_like_a_choice(saved):
+    (saved / "thread.json@1").write_text(dumps(WORKS))
+    assert run("show", "thread.json@1", "--format", "json").stdout == dumps(WORKS)
+
+
+def test_check_reads_the_traceback_beside_a_block_or_in_a_log():
+    beside = run("check", "issue.md", "--format", "json")
+    assert "onnxscript" in json.loads(beside.stdout)["findings"][0]["title"]
+    assert "beside the report" in beside.stderr
+    for log in ("crash.log", "issue.md"):
+        assert run("check", "works.json", "--log", log, "--format", "json").stdout == beside.stdout
+
+
+def test_show_prints_only_what_the_block_holds():
+    assert run("show", "issue.md", "--format", "json").stdout == dumps(WORKS)
+
+
+def test_diff_reads_a_traceback_only_when_told_to():
+    alone = run("diff", "works.json", "issue.md")
+    assert "onnxscript" not in alone.stdout
+    assert "--log" in alone.stderr
+    assert "onnxscript" in run("diff", "works.json", "issue.md", "--log", "issue.md").stdout
+
+
+def test_envprobes_own_reply_is_not_taken_for_a_log(saved):
+    reply = run("check", "issue.md", "--format", "markdown").stdout
+    assert "onnxscript" in reply
+    (saved / "later.md").write_text(f"{prefixed('> ')(reply)}\nNow:\n{paste(WORKS)}")
+    assert run("check", "later.md").output == run("check", "works.json").output
+
+
+def test_a_log_that_is_not_used_is_said_not_to_be(saved):
+    (saved / "quiet.log").write_text("all is well\n")
+    assert "--log quiet.log was not used" in run("check", "works.json", "--log", "quiet.log").stderr
+    assert "gone: no such file" in run("check", "works.json", "--log", "gone").exception.message
+
+
+def test_a_cut_block_is_mentioned_to_the_maintainer_and_in_the_reply():
+    done = run("check", "-", "--format", "markdown", stdin=paste(FAILS)[:-400])
+    assert "standard input: its block is damaged or cut off" in done.stderr
+    assert "A note on the paste: its block is damaged or cut off" in done.stdout
+
+
+def test_issue_form_answers():
+    done = run("show", "fails.eml", "--issue-form", "tensorflow")
+    assert "Python version                3.10.12" in done.stdout
+    assert "&Python=3.10.12" in done.stdout.splitlines()[-1]
+
+
+def test_an_unredacted_paste_comes_with_a_warning():
+    text = dumps(WORKS.model_copy(update={"redacted": False}))
+    assert "not redacted" in run("show", "-", "--format", "markdown", stdin=text).stderr

@@ -1,0 +1,179 @@
+"""Markdown, as a CommonMark parser with GitHub's extensions reads it."""
+
+import itertools
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+import envprobe
+from envprobe.diagnosis.result import Diagnosis
+from envprobe.pasted.reading import read_reports
+from envprobe.render import forms
+from envprobe.render.inert import prose
+from envprobe.render.markdown import PASTE_LIMIT
+from envprobe.render.markdown_reply import reply_markdown
+from envprobe.report.document import Report
+from envprobe.report.files import dumps
+from tests.pastes import filled, machine, noise, paste, whole
+
+PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+PIECES = [
+    *("@someone", "<img src=x>", "</details>", "<!--", "[a](https://example.org)", "![i](x)"),
+    *("www.example.org", "a@example.org", "#12", "GH-12", "0123abc", ":smile:", "$x$", "&#64;a"),
+    *("`", "```", "\n```\n", "\n~~~\n", "|", "\\|", "\\", "\n\n# h", "*e*", "_e_", "~~s~~", "1."),
+    *("\x1b]0;t\x07", "\u202e", "\r", "\0", "(", ")", "- [ ]", "> q", "[^1]", "word"),
+]
+OURS = re.compile(
+    r"<details><summary>[\w ,()]+(<code>envprobe show</code>\))?</summary>|</details>|</?sub>"
+)
+# What GitHub makes live in ordinary text, after the parser has run.
+LIVE = re.compile(r"[@#$<>&\[\]]|://|www\.|\w\.[a-z]{2}|GH-\d|\b[0-9a-f]{7}|:\w+:")
+CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
+
+hostile = st.lists(st.sampled_from([*PIECES, *" " * 12]), min_size=1, max_size=12).map("".join)
+
+
+def assert_inert(markdown):
+    assert not CONTROL.search(markdown)
+    tokens = PARSER.parse(markdown)
+    inline = [child for token in tokens for child in token.children or ()]
+    for token in (*tokens, *inline):
+        kind = token.type.removesuffix("_open").removesuffix("_close")
+        if kind.startswith("html"):
+            assert OURS.fullmatch(token.content.strip())
+        elif kind == "text":
+            assert not LIVE.search(token.content)
+        else:
+            assert kind in (
+                *("paragraph", "inline", "strong", "code_inline", "fence", "bullet_list"),
+                *("list_item", "table", "thead", "tbody", "tr", "th", "td"),
+            )
+    marks = [t.content for t in tokens if t.type == "html_block"]
+    assert sum("<details>" in m for m in marks) == sum("</details>" in m for m in marks)
+    return tokens
+
+
+@given(hostile)
+def test_prose_is_inert_at_the_start_of_a_line(text):
+    assert len(assert_inert(prose(text))) in (0, 3)
+
+
+def test_prose_leaves_ordinary_words_alone():
+    text = "NumPy 2.2.6 isn't tflite-runtime's C++ (or 1.x), so see"
+    assert prose(f"{text} `a b`, libx.so.1 /y.") == f"{text} `a b, libx.so.1 /y`."
+
+
+@pytest.mark.parametrize("joint", ["", " "])
+@pytest.mark.parametrize("shift", range(0, len(PIECES), 6))
+def test_every_string_hostile(shift, joint):
+    turn = itertools.cycle(PIECES[shift:] + PIECES[:shift])
+
+    def text():
+        return joint.join(itertools.islice(turn, 7))
+
+    works, fails = filled(Report, text), filled(Report, text, copies=2)
+    summary = paste(fails)
+    assert assert_inert(summary)[-2].content.startswith("BEGIN ENVPROBE REPORT")
+    assert read_reports(summary)[0].report == fails
+    made_up = filled(Diagnosis, text, copies=2)
+    unexplained = made_up.model_copy(update={"verdict": "suspects"})
+    for diagnosis in (envprobe.diff(works, fails), made_up, unexplained):
+        reply = reply_markdown(diagnosis, [fails], warnings=[text()], everything=True)
+        assert assert_inert(reply)[-2].content.startswith("<sub>Drafted by envprobe")
+    for name in forms.FORMS:
+        assert not CONTROL.search(forms.form_text(fails, name))
+
+
+def test_a_report_that_quotes_another_is_still_one_report():
+    inner = paste(machine()) + dumps(machine(extras=0))
+    lines = [line for line in inner.splitlines() if line.startswith(("!ep", "BEGIN", "END"))]
+    ended = {"status": "collected", "outcome": "failed", "output": "\n".join(lines)}
+    report = Report.model_validate({"run": ended, "variables": {"values": {"A": inner[-300:]}}})
+    [reading] = read_reports(paste(report))
+    assert (reading.report, reading.warnings) == (report, [])
+    assert "Command" not in reading.beside
+
+
+def test_the_summary_shows_the_crash_and_folds_its_backtrace():
+    frames = whole({"library": f"/opt/libfoo{n}.so", "offset": 16} for n in range(30))
+    ended = {"status": "collected", "outcome": "failed", "signal": "SIGSEGV"}
+    data = machine("2.2.6").model_dump() | {"run": {**ended, "crash": {"frames": frames}}}
+    table, folded, *_ = paste(Report.model_validate(data)).split("<details>")
+    assert re.findall(r"^\| (\w+) ", table, re.MULTILINE)[1:4] == ["CPU", "OS", "Python"]
+    assert "| Crash | `died of SIGSEGV in libfoo0.so` |" in table
+    assert "tflite-runtime 2.14.0 was built for NumPy 1.x" in table
+    assert "#19 libfoo19.so+0x10\nand 10 more frames" in folded
+
+
+def test_a_reply_gives_the_cause_and_a_fix_to_copy():
+    reply = reply_markdown(envprobe.diff(machine(), machine("2.2.6")), compared=True)
+    unfolded = reply.partition("<details>")[0]
+    assert "was built for NumPy 1.x" in unfolded
+    assert "**Fix:** `pip install 'numpy<2'`" in unfolded
+    assert len(unfolded) < 1000
+    assert "| `numpy` | `1.26.4` | `2.2.6` |" in reply
+    assert "envprobe run" not in reply
+
+
+def test_with_nothing_found_a_reply_asks_for_one_command():
+    reply = reply_markdown(envprobe.check(machine()), [machine()])
+    [fence] = [token for token in assert_inert(reply) if token.type == "fence"]
+    assert fence.content == "envprobe run --format markdown -- COMMAND\n"
+    assert len(reply) < 500
+
+
+def test_no_reply_is_over_the_limit():
+    count = itertools.count()
+    diagnosis = filled(Diagnosis, lambda: "\x1b`" * 200 + noise(next(count)), copies=3)
+    many = {"findings": diagnosis.findings * 50, "differences": diagnosis.differences * 900}
+    reply = reply_markdown(diagnosis.model_copy(update=many), everything=True)
+    assert len(reply.encode()) <= PASTE_LIMIT
+    assert_inert(reply)
+
+
+def gpu_machine():
+    providers = whole({"name": f"{n}ExecutionProvider"} for n in ("CUDA", "Azure", "CPU"))
+    runtimes = [
+        {"name": "onnxruntime", "distribution": "onnxruntime-gpu", "providers": providers},
+        {"name": "openvino", "build": "2024.1.0-15008", "devices": whole([{"name": "GPU.0"}])},
+    ]
+    versions = {"onnxruntime-gpu": "1.19.0", "tensorflow": "2.16.1", "nvidia-cudnn-cu12": "9.1.0"}
+    installed = whole({"name": n, "version": v, "installer": "pip"} for n, v in versions.items())
+    return Report.model_validate(
+        machine().model_dump()
+        | {"runtimes": {"runtimes": whole(runtimes)}, "packages": {"distributions": installed}}
+        | {"accelerators": {"devices": whole([{"name": "NVIDIA L4", "memory": 2**34}])}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "choices"),
+    [
+        (
+            "openvino",
+            {"ov_version": "2024.1.0-15008"},
+            ["Other (Please specify in description)", "GPU", None],
+        ),
+        (
+            "onnxruntime",
+            {"os-dist": "Ubuntu 22.04", "ort-version": "1.19.0", "ep-version": "cuDNN 9.1.0"},
+            ["Linux", "Released Package", "Python", "X64", "CUDA or Default CPU"],
+        ),
+        (
+            "tensorflow",
+            {"tfversion": "2.16.1", "Python": "3.10.12", "Gpu": "NVIDIA L4 (16 GiB)"},
+            ["binary"],
+        ),
+    ],
+)
+def test_issue_forms(name, fields, choices):
+    report = gpu_machine()
+    query = dict(parse_qsl(urlsplit(forms.link(report, name)).query))
+    assert fields.items() <= query.items()
+    assert [each.text for each in forms.answers(report, name) if not each.field] == choices
+    assert not any(each.text for each in forms.answers(Report(), name))
+    assert len(forms.link(filled(Report, lambda: "\U0001f600" * 999), name)) <= forms.LINK_LIMIT
