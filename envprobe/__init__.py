@@ -14,6 +14,7 @@ _HOMES = {
     "collect": "envprobe.api",
     "diff": "envprobe.api",
     "load": "envprobe.api",
+    "run": "envprobe.api",
     "Diagnosis": "envprobe.diagnosis.result",
     "Finding": "envprobe.diagnosis.result",
     "Report": "envprobe.report.document",
@@ -30,11 +31,12 @@ __all__ = [
     "collect",
     "diff",
     "load",
+    "run",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from envprobe.api import check, collect, diff, load
+    from envprobe.api import check, collect, diff, load, run
     from envprobe.collectors.target import TargetError
     from envprobe.diagnosis.result import Diagnosis, Finding
     from envprobe.report.document import Report

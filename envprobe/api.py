@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from envprobe.collectors.target import Target
     from envprobe.diagnosis.result import Diagnosis
     from envprobe.report.document import Report
 
@@ -33,29 +34,16 @@ def collect(
 
     from envprobe.collectors import choice, running
     from envprobe.collectors.assemble import assemble
-    from envprobe.collectors.identity import find_identity
-    from envprobe.collectors.target import DRIVER_DEADLINE, RUNTIME_DEADLINE, Target
-    from envprobe.hosts.local import LocalHost
-    from envprobe.report import redaction
-    from envprobe.report.strings import rewrite
+    from envprobe.tracing import notebook
 
-    host = LocalHost()
-    target = Target(
-        host,
-        environ=host.environ(),
-        cwd=host.cwd(),
-        spare_python=sys.executable,
-        binaries=tuple(map(choice.named_binary, _names(binaries))),
-        models=tuple(choice.named_file("--model", name) for name in _names(models)),
-        inputs=tuple(choice.named_file("--input", name) for name in _names(inputs)),
-        probe=probe,
-        driver_deadline=driver_timeout or DRIVER_DEADLINE,
-        runtime_deadline=runtime_timeout or RUNTIME_DEADLINE,
-    )
+    target = _target(binaries, models, inputs, probe, driver_timeout, runtime_timeout)
+    looks_inward = python is None and pid is None and not target.binaries and notebook.is_session()
     if python is not None:
         chosen = choice.named_python(os.fspath(python))
     elif target.binaries or pid is not None:
         chosen = choice.Choice(None, "only --binary was asked for; add --python to inspect both")
+    elif looks_inward:
+        chosen = choice.Choice(sys.executable, "it runs this session")
     else:
         chosen = choice.default_python(target.environ)
     target, because = replace(target, python=chosen.python), chosen.because
@@ -64,8 +52,55 @@ def collect(
     try:
         report = assemble(target, because, progress or (lambda step: None))
     finally:
-        host.close()
-    return redaction.redact(report, find_identity(target)) if redact else rewrite(report, str)
+        target.host.close()
+    if looks_inward:
+        report = report.model_copy(update={"run": notebook.describe_session(report.packages)})
+    return _published(report, target, redact)
+
+
+def run(
+    command: Sequence[Path],
+    *,
+    timeout: float | None = None,
+    trace: bool = True,
+    python: Path | None = None,
+    binaries: Iterable[Path] = (),
+    models: Iterable[Path] = (),
+    inputs: Iterable[Path] = (),
+    probe: bool = True,
+    redact: bool = True,
+    driver_timeout: float | None = None,
+    runtime_timeout: float | None = None,
+    progress: Callable[[str], None] | None = None,
+    ended: Callable[[int], None] | None = None,
+) -> "Report":
+    """Run a command, and gather a report on its own Python or program, with how it ended.
+
+    The arguments are the options of `envprobe run`. `ended` is told the command's status, negative
+    for a signal, before anything is collected. Raises `TargetError` if it cannot be started.
+    """
+    from dataclasses import replace
+
+    from envprobe.collectors import choice
+    from envprobe.collectors.assemble import assemble
+    from envprobe.tracing.recording import record, uncollected
+
+    if isinstance(command, str | os.PathLike) or not command:
+        raise ValueError("the command is a list of words, such as ['python', 'infer.py']")
+    target = _target(binaries, models, inputs, probe, driver_timeout, runtime_timeout)
+    if python is not None:
+        target = replace(target, python=choice.named_python(os.fspath(python)).python)
+    with record([os.fspath(word) for word in command], target, timeout, trace) as recording:
+        try:
+            if ended:
+                ended(recording.status)
+            report = assemble(recording.target, recording.because, progress or (lambda step: None))
+        except KeyboardInterrupt:
+            # The run may have taken hours, and cannot be had again by asking.
+            report = uncollected()
+        finally:
+            target.host.close()
+    return _published(recording.added_to(report), recording.target, redact, recording.secrets)
 
 
 def load(source: Path, *, beside: bool = False, log: Path | None = None) -> "Report":
@@ -101,6 +136,48 @@ def diff(
     if not working or not failing:
         raise ValueError("diff needs at least one report on each side")
     return engine.diff(working, failing, known_issues=known_issues)
+
+
+def _target(
+    binaries: Iterable[Path],
+    models: Iterable[Path],
+    inputs: Iterable[Path],
+    probe: bool,
+    driver_timeout: float | None,
+    runtime_timeout: float | None,
+) -> "Target":
+    from envprobe.collectors import choice
+    from envprobe.collectors.target import DRIVER_DEADLINE, RUNTIME_DEADLINE, Target
+    from envprobe.hosts.local import LocalHost
+
+    host = LocalHost()
+    return Target(
+        host,
+        environ=host.environ(),
+        cwd=host.cwd(),
+        spare_python=sys.executable,
+        binaries=tuple(map(choice.named_binary, _names(binaries))),
+        models=tuple(choice.named_file("--model", name) for name in _names(models)),
+        inputs=tuple(choice.named_file("--input", name) for name in _names(inputs)),
+        probe=probe,
+        driver_deadline=driver_timeout or DRIVER_DEADLINE,
+        runtime_deadline=runtime_timeout or RUNTIME_DEADLINE,
+    )
+
+
+def _published(
+    report: "Report", target: "Target", redact: bool, secrets: Iterable[str] = ()
+) -> "Report":
+    from dataclasses import replace
+
+    from envprobe.collectors.identity import find_identity
+    from envprobe.report import redaction
+    from envprobe.report.strings import rewrite
+
+    if not redact:
+        return rewrite(report, str)
+    identity = find_identity(target)
+    return redaction.redact(report, replace(identity, secrets={*identity.secrets, *secrets}))
 
 
 def _names(paths: Iterable[Path]) -> list[str]:

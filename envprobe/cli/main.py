@@ -10,6 +10,7 @@ import click
 
 from envprobe import __version__
 from envprobe.cli import diagnose, reports
+from envprobe.cli.run import run as run_command
 
 
 class _Commands(click.Group):
@@ -19,7 +20,14 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[reports.collect, diagnose.diff, diagnose.check, reports.show, diagnose.explain],
+    commands=[
+        reports.collect,
+        run_command,
+        diagnose.diff,
+        diagnose.check,
+        reports.show,
+        diagnose.explain,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="envprobe")

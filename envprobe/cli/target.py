@@ -74,11 +74,11 @@ def collect_report(options: dict[str, Any], redact: bool = True) -> "Report":
             )
     except TargetError as error:
         raise BadInput(str(error)) from None
-    _describe(report)
+    describe_target(report)
     return report
 
 
-def _describe(report: "Report") -> None:
+def describe_target(report: "Report") -> None:
     python = report.python
     if python.known:
         note(f"Inspected Python {python.version} at {python.executable} ({python.chosen_because}).")

@@ -80,6 +80,8 @@ class Crash(Model):
     """Innermost first."""
     python_frames: list[PythonFrame] | None = None
     """Innermost last."""
+    other_threads: list[list[PythonFrame]] = []
+    """In a hang, the different stacks of the Python threads other than the main one."""
 
 
 class FileChange(Model):

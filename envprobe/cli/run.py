@@ -1,0 +1,150 @@
+"""`run`."""
+
+import contextlib
+import itertools
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from envprobe.cli.reports import format_report
+from envprobe.cli.streams import BadInput, check_writable, note, progress, write
+from envprobe.cli.target import describe_target, target_options
+
+if TYPE_CHECKING:
+    from envprobe.report.document import Report
+
+_ENDINGS = {"json": "json", "markdown": "md"}
+_PR_SET_DUMPABLE = 4
+
+
+@click.command(
+    short_help="Run a command, and report how it ended.",
+    context_settings={"allow_interspersed_args": False},
+)
+@target_options
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="S",
+    help="After S seconds, record where it stands and end it.",
+)
+@click.option("--no-trace", is_flag=True, help="Do without ptrace, for a command that minds it.")
+@click.option("--no-redact", is_flag=True, help="Keep names, addresses and secrets in the report.")
+@click.option("--format", "form", type=click.Choice(list(_ENDINGS)), default="json")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False, allow_dash=True),
+    help="Write the report here, and not to envprobe-run.json or .md.",
+)
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED)
+def run(command: tuple[str, ...], form: str, output: str | None, **options: Any) -> int:
+    """Run COMMAND, and gather a report on its Python or program, with how it ended.
+
+    \b
+      envprobe run -o env.json -- python infer.py
+      envprobe run --format markdown -- ./classify model.tflite
+
+    Exits as the command did; 124 if its time ran out, and 126 or 127 if it could not be started.
+    """
+    if not command:
+        raise BadInput("give the command to run, as in: envprobe run -- python infer.py")
+    if options.pop("pid") is not None:
+        raise BadInput("--pid is for `envprobe collect`; `run` starts its own process")
+    check_writable(output)
+    report, status = _record(command, options)
+    path = _save(format_report(report, form), output, _ENDINGS[form])
+    with contextlib.suppress(OSError):
+        _present(report)
+    if path != "-":
+        use = "Paste it into the issue" if form == "markdown" else "Attach it to the issue"
+        note("")
+        note(f"Wrote {path}." + (f" {use}." if report.run.failed and report.redacted else ""))
+    return _die_by(-status) if status < 0 else status
+
+
+def _record(command: tuple[str, ...], options: dict[str, Any]) -> tuple["Report", int]:
+    from envprobe import api
+    from envprobe.collectors.target import TargetError
+    from envprobe.tracing.launch import CannotStart
+
+    options |= {name: not options.pop(f"no_{name}") for name in ("probe", "redact", "trace")}
+    statuses: list[int] = []
+    steps: list[Callable[[str], None]] = []
+    with contextlib.ExitStack() as stack:
+
+        def ended(status: int) -> None:
+            # Until now, the terminal was the command's.
+            statuses.append(status)
+            steps.append(stack.enter_context(progress()))
+
+        try:
+            report = api.run(command, **options, ended=ended, progress=lambda step: steps[0](step))
+        except CannotStart as error:
+            BadInput(str(error)).show()
+            raise click.exceptions.Exit(error.status) from None
+        except TargetError as error:
+            raise BadInput(str(error)) from None
+    return report, statuses[0] if statuses else -signal.SIGINT
+
+
+def _save(text: str, output: str | None, ending: str) -> str:
+    """Standard output is the command's. No earlier report is overwritten unasked, nor this lost."""
+    import tempfile
+
+    if output is not None:
+        try:
+            write(text, output)
+            return output
+        except BadInput as error:
+            note(f"Warning: {error.message}.")
+    for folder in (str, tempfile.gettempdir):
+        numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        with contextlib.suppress(BadInput, OSError):
+            paths = (os.path.join(folder(), f"envprobe-run{n}.{ending}") for n in numbers)
+            path = next(path for path in paths if not os.path.lexists(path))
+            write(text, path)
+            return path
+    raise BadInput("cannot write the report here or in the temporary folder; give -o FILE")
+
+
+def _present(report: "Report") -> None:
+    from envprobe import api
+    from envprobe.diagnosis.facts.run import describe_run
+    from envprobe.render.screen import Screen
+    from envprobe.render.terminal import draw_diagnosis
+
+    if sys.stderr is None:
+        return
+    note("")
+    note(f"envprobe: the command {describe_run(report)}.")
+    describe_target(report)
+    for gap in report.run.gaps:
+        note(f"Note: {gap}.")
+    screen = Screen(sys.stderr)
+    screen.blank()
+    draw_diagnosis(screen, api.check(report))
+    sys.stderr.write(screen.text())
+    sys.stderr.flush()
+
+
+def _die_by(number: int) -> int:
+    """So that a shell or `subprocess` sees what it would have, but leaving no core of our own."""
+    import resource
+
+    from envprobe.tracing.ptrace import libc
+
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        sys.stdout.flush()
+    with contextlib.suppress(OSError, ValueError, ImportError, AttributeError):
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # A system that pipes cores to a program does so whatever the limit.
+        libc().prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    with contextlib.suppress(OSError, ValueError):
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    return 128 + number

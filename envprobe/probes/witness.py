@@ -1,0 +1,176 @@
+"""Runs inside the command's own Python, as it starts, and keeps a journal for `envprobe run`.
+
+It imports only modules that are built in, and writes each entry at once, so that a crash loses
+nothing. An entry is one line: the `ascii` of a pair. Nothing here may raise into the program.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Dict, List, Optional, Set
+
+MOST_FRAMES = 60
+MOST_CHAINED = 6
+HANG_SIGNALS = ("SIGPWR", "SIGEMT")
+"""The first that the system has asks for the stacks of a program that hangs."""
+
+_LONGEST_MESSAGE = 100000
+_HIGH_DESCRIPTORS = (1000, 250, 60)
+
+
+class Witness:
+    """It stands first on `sys.meta_path`, sees each import go by, and finds nothing itself."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.seen: Set[str] = set()
+        self.stacks: Optional[int] = None
+        self.kept: List[Any] = []
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> None:
+        if path is None and name not in self.seen:
+            try:
+                # importlib.util.find_spec comes this way too, and only asks what is installed.
+                if sys._getframe(2).f_code.co_name != "find_spec":
+                    self.seen.add(name)
+                    self.write("modules", [name])
+            except Exception:
+                pass
+
+    def write(self, kind: str, value: "Any") -> None:
+        # Opened anew each time: the program may close any descriptor, or fork.
+        try:
+            descriptor = self.open("journal")
+            try:
+                os.write(descriptor, ascii((kind, value)).encode("ascii") + b"\n")
+            finally:
+                os.close(descriptor)
+        except OSError:
+            pass
+
+    def open(self, kind: str) -> int:
+        path = "{}/{}.{}".format(self.folder, os.getpid(), kind)
+        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+
+    def builtin(self, name: str) -> "Any":
+        """A built-in module that the program will not find imported."""
+        if name not in sys.builtin_module_names:
+            raise ImportError(name)
+        known = name in sys.modules
+        module = __import__(name)
+        self.kept.append(module)
+        # Before 3.10, a second import of atexit forgets what the first had registered.
+        if not known and (name != "atexit" or sys.version_info >= (3, 10)):
+            del sys.modules[name]
+        return module
+
+    def note_modules(self) -> None:
+        names = [name for name in list(sys.modules) if isinstance(name, str) and "." not in name]
+        self.write("modules", [name for name in names if name not in self.seen])
+        self.seen.update(names)
+
+    def dump_stacks_on_signals(self) -> None:
+        faulthandler, signal = self.builtin("faulthandler"), self.builtin("_signal")
+        self.stacks = _out_of_the_way(self.open("stacks"))
+        number = next(getattr(signal, name) for name in HANG_SIGNALS if hasattr(signal, name))
+        faulthandler.register(number, self.stacks)
+        if hasattr(os, "register_at_fork"):
+            self.identity = os.fstat(self.stacks)[1:3]
+            os.register_at_fork(after_in_child=self.forked)
+        if faulthandler.is_enabled():
+            return
+        try:
+            gate = os.open(self.folder + "/gate", os.O_WRONLY | os.O_NONBLOCK)
+        except OSError:
+            faulthandler.enable(self.stacks)
+        else:
+            os.set_blocking(gate, True)
+            faulthandler.enable(_out_of_the_way(gate))
+
+    def forked(self) -> None:
+        try:
+            if self.stacks is not None and os.fstat(self.stacks)[1:3] == self.identity:
+                own = self.open("stacks")
+                os.dup2(own, self.stacks, inheritable=False)
+                os.close(own)
+                self.identity = os.fstat(self.stacks)[1:3]
+        except OSError:
+            pass
+
+    def exiting(self) -> None:
+        try:
+            error = getattr(sys, "last_value", None)
+            if error is not None and _reached_the_top(error):
+                self.write("exceptions", describe_chain(error))
+            self.note_modules()
+            with open("/proc/self/maps", "rb") as maps:
+                self.write("maps", maps.read())
+        except Exception:
+            pass
+
+
+def start(folder: str) -> None:
+    witness = Witness(folder)
+    witness.write("executable", sys.executable)
+    witness.note_modules()
+    witness.builtin("atexit").register(witness.exiting)
+    sys.meta_path.insert(0, witness)
+    witness.dump_stacks_on_signals()
+
+
+def describe_chain(error: "Optional[BaseException]") -> "List[Dict[str, Any]]":
+    """The exception after those that led to it, as Python would print them."""
+    chain: List[BaseException] = []
+    while error is not None and len(chain) < 100 and not any(error is e for e in chain):
+        chain.insert(0, error)
+        members = getattr(error, "exceptions", None) if "Group" in type(error).__name__ else None
+        earlier = error.__cause__ if error.__suppress_context__ else error.__context__
+        error = members[0] if isinstance(members, tuple) and members else earlier
+    chain[1 : 1 - MOST_CHAINED] = []
+    return [_describe(each) for each in chain]
+
+
+def _describe(error: BaseException) -> "Dict[str, Any]":
+    kind = type(error)
+    name = kind.__qualname__
+    if kind.__module__ not in ("builtins", "__main__"):
+        name = "{}.{}".format(kind.__module__, name)
+    frames = []
+    step = error.__traceback__
+    while step is not None:
+        code = step.tb_frame.f_code
+        if not code.co_filename.startswith("<frozen importlib"):
+            frames.append((code.co_filename, step.tb_lineno, code.co_name))
+        step = step.tb_next
+    try:
+        message = str(error)
+    except Exception:
+        message = "<exception str() failed>"
+    if isinstance(error, SyntaxError) and isinstance(error.filename, str):
+        frames.append((error.filename, error.lineno or 0, ""))
+        message = str(error.msg)
+    return {"type": name, "message": message[:_LONGEST_MESSAGE], "frames": frames[-MOST_FRAMES:]}
+
+
+def _reached_the_top(error: BaseException) -> bool:
+    """pytest, and C code that prints an error and goes on, also set `sys.last_value`."""
+    if error.__traceback__ is None:
+        return isinstance(error, SyntaxError)
+    frame = error.__traceback__.tb_frame
+    return frame.f_back is None and frame.f_code.co_name in ("<module>", "_run_module_as_main")
+
+
+def _out_of_the_way(descriptor: int) -> int:
+    """The same file under a number that the program's own files will not be given."""
+    for first in _HIGH_DESCRIPTORS:
+        for number in (first, first + 1):
+            if not os.path.exists("/dev/fd/{}".format(number)):
+                try:
+                    os.dup2(descriptor, number, inheritable=False)
+                except OSError:
+                    break
+                os.close(descriptor)
+                return number
+    return descriptor

@@ -1,0 +1,1 @@
+"""Run a command, stay out of its way, and record how it ended."""

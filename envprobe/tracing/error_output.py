@@ -1,0 +1,144 @@
+"""Keep the end of the command's error output, while all of it goes where it would have gone.
+
+A file is given to the command as it is, and read afterwards. Anything else is relayed: a terminal
+through a pseudo-terminal of the same size, so that colours and progress bars stay on.
+"""
+
+import contextlib
+import fcntl
+import os
+import re
+import select
+import stat
+import subprocess
+import termios
+
+KEPT = 128 * 1024
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()]?[ -~])|\0")
+_OFLAG = 1
+
+
+class ErrorOutput:
+    def __init__(self) -> None:
+        self.source: int | None = None
+        """To be read whenever it is ready."""
+        self.given: dict[int, int] = {}
+        """The command's descriptors that are replaced, and with what."""
+        self._kept = bytearray()
+        self._count = 0
+        self._file: int | None = None
+        self._start = 0
+        try:
+            own = os.fstat(2)
+            if not os.get_inheritable(2):
+                return
+        except OSError:
+            return
+        if stat.S_ISREG(own.st_mode):
+            with contextlib.suppress(OSError):
+                self._file = os.open("/proc/self/fd/2", os.O_RDONLY)
+                self._start = own.st_size
+                return
+        if os.isatty(2):
+            # With no pseudo-terminal to be had, the terminal matters more than the record.
+            with contextlib.suppress(OSError, termios.error):
+                self._open_terminal()
+            return
+        self.source, self.given[2] = os.pipe()
+        with contextlib.suppress(OSError):
+            # After `2>&1`, two ways to one place would change the order of lines.
+            if os.path.samestat(own, os.fstat(1)) and not stat.S_ISCHR(own.st_mode):
+                self.given[1] = self.given[2]
+
+    def _open_terminal(self) -> None:
+        source, given = os.openpty()
+        modes = termios.tcgetattr(2)
+        # The real terminal does that, once.
+        modes[_OFLAG] &= ~termios.OPOST
+        termios.tcsetattr(given, termios.TCSANOW, modes)
+        self.source, self.given[2] = source, given
+        self.resize()
+
+    def resize(self) -> None:
+        if self.source is not None:
+            with contextlib.suppress(OSError):
+                size = fcntl.ioctl(2, termios.TIOCGWINSZ, bytes(8))
+                fcntl.ioctl(self.source, termios.TIOCSWINSZ, size)
+
+    def handed_over(self) -> None:
+        for descriptor in set(self.given.values()):
+            os.close(descriptor)
+        self.given = {}
+        if self.source is not None:
+            os.set_blocking(self.source, False)
+
+    def relay(self, rounds: int = 16) -> None:
+        """Bounded, since a flood must not keep the tracer from its other work."""
+        for _ in range(rounds):
+            if self.source is None:
+                return
+            try:
+                data = os.read(self.source, 65536)
+            except BlockingIOError:
+                return
+            except OSError:
+                data = b""
+            self._count += len(data)
+            self._kept += data
+            del self._kept[:-KEPT]
+            if not data or not _write(data):
+                # Whoever writes next learns that nobody is reading, as they would have.
+                os.close(self.source)
+                self.source = None
+
+    @property
+    def written(self) -> int:
+        self.relay()
+        return self._count if self._file is None else os.fstat(self._file).st_size - self._start
+
+    def close(self) -> None:
+        self.handed_over()
+        self.relay(64)
+        if self._file is not None:
+            self._count = max(0, self.written)
+            size = min(self._count, KEPT)
+            self._kept += os.pread(self._file, size, self._start + self._count - size)
+            os.close(self._file)
+            self._file = None
+        if self.source is not None:
+            # Something that the command left running still holds it, and must not find it broken.
+            os.set_blocking(self.source, True)
+            with contextlib.suppress(OSError):
+                subprocess.run(
+                    ["/bin/sh", "-c", "exec 3<&0; cat <&3 3<&- &"],
+                    stdin=self.source,
+                    stdout=2,
+                    stderr=subprocess.DEVNULL,
+                    env={"PATH": os.defpath},
+                    cwd="/",
+                    start_new_session=True,
+                )
+            os.close(self.source)
+            self.source = None
+
+    def text(self, since: int = 0, until: int | None = None) -> str:
+        """As a terminal would show it: no escapes, and of a redrawn line only its last state."""
+        dropped = self._count - len(self._kept)
+        end = None if until is None else max(0, until - dropped)
+        text = self._kept[max(0, since - dropped) : end].decode("utf-8", "replace")
+        if dropped > since:
+            text = re.sub(r"\A[^\n]*\n|\A\S*", "", text, count=1)
+        lines = _ESCAPES.sub("", text).split("\n")
+        return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+
+
+def _write(data: bytes) -> bool:
+    while data:
+        try:
+            data = data[os.write(2, data) :]
+        except BlockingIOError:
+            select.select([], [2], [])
+        except OSError:
+            return False
+    return True

@@ -1,0 +1,63 @@
+"""Hold a crashing Python for a moment, where it cannot be traced.
+
+Its faulthandler is given a pipe with room for little more than the name of the signal. The next
+write blocks, inside the handler, and the process can be read at leisure until the pipe is drained.
+"""
+
+import contextlib
+import fcntl
+import os
+import signal
+import struct
+import termios
+
+_ROOM = len("Fatal Python error: Floating point exception\n\n")
+_NAMES = {
+    b"Segmentation": signal.SIGSEGV,
+    b"Bus": signal.SIGBUS,
+    b"Illegal": signal.SIGILL,
+    b"Floating": signal.SIGFPE,
+    b"Aborted": signal.SIGABRT,
+}
+
+
+class Gate:
+    """Raises OSError where a pipe's size cannot be set. It holds one crash, and then stays open."""
+
+    def __init__(self, folder: str) -> None:
+        if not hasattr(fcntl, "F_SETPIPE_SZ"):
+            raise OSError("pipes have one size here")
+        path = f"{folder}/gate"
+        os.mkfifo(path, 0o600)
+        self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        try:
+            size = fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, 1)
+            self._filled = os.write(self.descriptor, bytes(size - _ROOM))
+        except OSError:
+            os.unlink(path)
+            os.close(self.descriptor)
+            raise
+        self.is_open = False
+        self._text = b""
+
+    @property
+    def knocked(self) -> bool:
+        return not self.is_open and self._waiting() > self._filled
+
+    def signal(self) -> int | None:
+        # While one byte of the pipe's only page is unread, the writer stays blocked.
+        self._text = os.read(self.descriptor, self._waiting() - 1).lstrip(b"\0")
+        self.is_open = True
+        return next((number for name, number in _NAMES.items() if name[:6] in self._text), None)
+
+    def drain(self) -> str:
+        with contextlib.suppress(BlockingIOError):
+            if self.is_open:
+                self._text += os.read(self.descriptor, 65536)
+        return self._text.decode("utf-8", "replace")
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+    def _waiting(self) -> int:
+        return int(struct.unpack("i", fcntl.ioctl(self.descriptor, termios.FIONREAD, bytes(4)))[0])
