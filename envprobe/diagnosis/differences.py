@@ -7,6 +7,7 @@ from envprobe.diagnosis.result import Difference
 from envprobe.diagnosis.wording import listed
 from envprobe.diagnosis.workload import Workload
 from envprobe.report.document import Report
+from envprobe.report.provenance import agree
 
 _SECTIONS = list(Report.model_fields)
 
@@ -20,6 +21,8 @@ def find_differences(
     for key in examples:
         left, right = _seen(works, key), _seen(fails, key)
         if left and right and not _values(left) & _values(right):
+            if any(key in facts.approximate for facts in (*works, *fails)) and _alike(left, right):
+                continue
             separating[key] = left, right
 
     def order(key: str) -> tuple[int, int, bool, str]:
@@ -35,6 +38,11 @@ def find_differences(
         for key in sorted(separating, key=order)
         if examples[key].detail_of not in separating
     ]
+
+
+def _alike(left: Sequence[Fact | None], right: Sequence[Fact | None]) -> bool:
+    these, those = ({fact.text for fact in side if fact} for side in (left, right))
+    return any(agree(one, other, approximate=True) for one in these for other in those)
 
 
 def _seen(group: Sequence[Facts], key: str) -> list[Fact | None]:

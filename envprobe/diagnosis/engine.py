@@ -12,6 +12,7 @@ from envprobe.diagnosis.findings import write_finding
 from envprobe.diagnosis.next_step import next_step
 from envprobe.diagnosis.problem import Results, Undecided
 from envprobe.diagnosis.result import Diagnosis, Finding, Verdict
+from envprobe.diagnosis.settling import settle
 from envprobe.diagnosis.wording import listed
 from envprobe.diagnosis.workload import Workload
 from envprobe.report.document import Report
@@ -40,12 +41,13 @@ def check(report: Report, *, known_issues: bool = True) -> Diagnosis:
     judged = _judge(report, known_issues)
     causes = find_causes(judged.found, report, [])
     findings = [write_finding(cause, None, _suspects(cause, causes, report)) for cause in causes]
-    return Diagnosis(
+    diagnosis = Diagnosis(
         verdict=_verdict(findings),
         findings=findings,
         unknowns=_unknowns([judged]),
         next_step=next_step(findings, [report], compared=False),
     )
+    return settle(diagnosis, [], [report])
 
 
 def diff(
@@ -125,7 +127,7 @@ def _compare(working: Side, failing: Side) -> Diagnosis:
             ranked.setdefault(cause.lead.identity, (cause.rank, finding))
     findings = [finding for _, finding in sorted(ranked.values(), key=lambda pair: pair[0])]
     workloads = [Workload(report) for report in (*fails, *works)]
-    return Diagnosis(
+    diagnosis = Diagnosis(
         verdict=_verdict(findings),
         findings=findings,
         differences=find_differences(working_facts, list(map(flatten, fails)), workloads),
@@ -133,6 +135,7 @@ def _compare(working: Side, failing: Side) -> Diagnosis:
         unknowns=_unknowns(asked),
         next_step=next_step(findings, fails, compared=True),
     )
+    return settle(diagnosis, works, fails)
 
 
 def _suspects(cause: Cause, causes: Sequence[Cause], report: Report) -> list[Cause]:

@@ -54,6 +54,8 @@ class Facts:
     unknown: frozenset[str]
     """Keys of things that are there, but whose value could not be seen."""
     complete: tuple[str, ...]
+    approximate: frozenset[str] = frozenset()
+    """Keys of pasted facts that may say less than a collected one would: Python `3.12`."""
 
     def absent(self, key: str) -> bool:
         return key not in self.known and key not in self.unknown and key.startswith(self.complete)

@@ -116,7 +116,11 @@ def _tally(threads: Iterable[_Thread]) -> Listing[CoreType]:
         ids = ", ".join(sorted({thread.id for thread in group if thread.id}))
         count = None if None in cores else len(cores)
         types.append(CoreType(name=name, count=count, threads=len(group), id=ids or None))
-    return Listing[CoreType](items=sorted(types, key=_size, reverse=True))
+    return Listing[CoreType](items=biggest_first(types))
+
+
+def biggest_first(types: Iterable[CoreType]) -> list[CoreType]:
+    return sorted(types, key=_size, reverse=True)
 
 
 def _size(core: CoreType) -> tuple[bool, bool, str]:

@@ -1,13 +1,196 @@
 """Other tools' output, as a partial report."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
+from envprobe.pasted.account import Account, Claim, Weight
+from envprobe.pasted.agreement import Disagreement, disagreements
+from envprobe.pasted.assemble import assemble, failure
+from envprobe.pasted.formats import READERS
+from envprobe.pasted.lines import Paste
+from envprobe.pasted.machines import Choice, choose
+from envprobe.pasted.privacy import redacted
 from envprobe.report.document import Report
+from envprobe.report.provenance import Conflict, Dump, Provenance, Source
+
+MOST_DUMPS = 100
+"""Of each format."""
+_MOST_CONFLICTS = 12
+_LONGEST_QUOTE = 200
+_UNKNOWN_LINE = -1
+# Their lines are far apart, or interleaved with another reader's: each takes its own.
+_SCATTERED = (
+    "issue form",
+    "collect_env",
+    "vLLM's collect_env",
+    "tombstone",
+    "Android properties",
+    "getprop",
+    "sysctl",
+    "gdb backtrace",
+    "lldb backtrace",
+    "log",
+    "wheel name",
+    "error message",
+)
 
 
 def read_dumps(text: str) -> Report | None:
     """What the text says of one machine. None if nothing in it is recognised."""
-    return None
+    paste = Paste(text)
+    accounts = _accounts(paste)
+    if not accounts:
+        return None
+    choice = choose(paste, accounts)
+    report = assemble(choice.machine)
+    provenance = Provenance(
+        dumps=_dumps(paste, accounts, choice),
+        sources=list(_sources(paste, choice, choice.machine.merged.claims)),
+        conflicts=_conflicts(paste, choice.conflicts, choice.doubts),
+        unlisted=sorted(choice.machine.merged.unlisted - set(choice.machine.merged.claims)),
+        abridged=paste.abridged or None,
+    )
+    return redacted(report.model_copy(update={"provenance": provenance}), paste)
 
 
 def join(report: Report, text: str) -> Report:
-    """`report`, with the traceback, backtrace or log in `text`. Its own facts are never changed."""
-    return report
+    """`report`, with the traceback, backtrace or log in `text`. Its own facts are never changed.
+
+    A failure on a machine or in a Python that is not the report's is not joined: the conflict is
+    named instead. The report itself comes back if the text shows no failure.
+    """
+    paste = Paste(text)
+    accounts = [each for each in _accounts(paste) if each.run]
+    if not accounts:
+        return report
+    choice = choose(paste, accounts)
+    known = _account_of(report)
+    conflicts = [found for part in choice.machine.parts for found in disagreements(known, part)]
+    run = failure(choice.machine.parts)
+    reason = None
+    if conflicts:
+        reason = "it is of another machine or environment than the report"
+    elif report.run.failed:
+        reason = "the report has a failure of its own"
+    if reason or run is None:
+        choice.left_out |= dict.fromkeys(choice.machine.parts, reason or "it shows no failure")
+    claims = {k: c for k, c in choice.machine.merged.claims.items() if k in ("run", "run.crash")}
+    provenance = Provenance(
+        partial=report.partial,
+        dumps=_dumps(paste, accounts, choice),
+        sources=[] if reason else list(_sources(paste, choice, claims)),
+        conflicts=_conflicts(paste, [*conflicts, *choice.conflicts], choice.doubts),
+        abridged=paste.abridged or None,
+    )
+    # Only what is new is redacted, with the report's packages for a vocabulary.
+    new = Report(packages=report.packages, provenance=provenance, run=run or report.run)
+    new = redacted(new, paste)
+    update = {"provenance": _both(report.provenance, new.provenance or provenance)}
+    return report.model_copy(update=update if reason else {**update, "run": new.run})
+
+
+def _accounts(paste: Paste) -> list[Account]:
+    accounts = []
+    for read in READERS:
+        found = (each for each in read(paste) if each.says_something)
+        kept = [each for _, each in zip(range(MOST_DUMPS), found, strict=False)]
+        for each in kept:
+            if each.format not in _SCATTERED:
+                paste.taken.update(range(each.first, each.last + 1))
+        accounts += kept
+    return sorted(accounts, key=lambda each: each.first)
+
+
+def _account_of(report: Report) -> Account:
+    """The facts that a traceback's paths or a crash report's head could contradict."""
+    account = Account("report", 0, 0)
+    facts = {
+        "cpu.process_arch": report.cpu.process_arch,
+        "cpu.arch": None if report.cpu.process_arch else report.cpu.arch,
+        "os.system": report.os.system,
+        "os.id": report.os.id,
+        "python.version": report.python.version,
+        "packages.numpy": (numpy := report.packages.active().get("numpy")) and numpy.version,
+        **{
+            f"runtimes.{each.name}.version": each.version for each in report.runtimes.runtimes.items
+        },
+    }
+    for key, value in facts.items():
+        account.say(key, value, _UNKNOWN_LINE, Weight.ROUGH)
+    return account
+
+
+def _both(earlier: Provenance | None, later: Provenance) -> Provenance:
+    if earlier is None:
+        return later
+    lists = ("dumps", "sources", "conflicts")
+    return earlier.model_copy(update={n: getattr(earlier, n) + getattr(later, n) for n in lists})
+
+
+def _dumps(paste: Paste, accounts: Sequence[Account], choice: Choice) -> list[Dump]:
+    return [
+        Dump(
+            format=each.format,
+            first_line=paste.lines[each.first].number,
+            last_line=paste.lines[each.last].number,
+            left_out=choice.left_out.get(each),
+        )
+        for each in accounts
+    ]
+
+
+def _sources(paste: Paste, choice: Choice, claims: dict[str, Claim]) -> Iterator[Source]:
+    parts = choice.machine.parts
+    formats = {(k, c.at): part.format for part in reversed(parts) for k, c in part.claims.items()}
+    by_line = {at: name for (_, at), name in formats.items()}
+    for key, claim in claims.items():
+        if key.startswith(("accelerators.models.", "accelerators.releases.")):
+            continue
+        line = paste.lines[claim.at]
+        yield Source(
+            fact=_fact_key(key),
+            format=formats.get((key, claim.at)) or by_line[claim.at],
+            line=line.number,
+            text=_quote(line.text, claim),
+            approximate=(claim.weight < Weight.EXACT and claim.value is not True) or None,
+        )
+
+
+def _fact_key(key: str) -> str:
+    """A runtime's fields are named a little differently among the facts."""
+    if not key.startswith("runtimes."):
+        return key
+    return key.removesuffix(".name").removesuffix("_version")
+
+
+def _quote(text: str, claim: Claim) -> str:
+    """Of a long line, the words around the value. None is cut, lest half a secret go unnoticed."""
+    text = " ".join(text.split())
+    if len(text) <= _LONGEST_QUOTE:
+        return text
+    at = text.find(claim.value) if isinstance(claim.value, str) else 0
+    start = text.rfind(" ", 0, max(0, at - 40)) + 1
+    end = text.find(" ", start + _LONGEST_QUOTE)
+    words = text[start:] if end < 0 else f"{text[start:end]} ..."
+    return f"... {words}" if start else words
+
+
+def _conflicts(
+    paste: Paste, settled: Iterable[Disagreement], doubts: Iterable[Disagreement]
+) -> list[Conflict]:
+    found: dict[tuple[str, str], Conflict] = {}
+    for believed, group in ((True, settled), (False, doubts)):
+        for each in group:
+            kept, other = each.texts()
+            is_collected = each.ours.at == _UNKNOWN_LINE
+            conflict = Conflict(
+                label=each.label,
+                one=kept,
+                one_line=None if is_collected else paste.lines[each.ours.at].number,
+                other=other,
+                other_line=paste.lines[each.theirs.at].number,
+                settled=believed,
+            )
+            found.setdefault((kept, other), conflict)
+            if len(found) == _MOST_CONFLICTS:
+                return list(found.values())
+    return list(found.values())

@@ -14,6 +14,7 @@ Row = tuple[str, str]
 def summary(report: Report) -> list[Row]:
     """Label and text. What is not known has no row."""
     rows: list[tuple[str, str | None]] = [
+        ("Device", report.cpu.board if report.partial else None),
         ("CPU", describe_cpu(report.cpu)),
         ("OS", describe_system(report.os)),
         ("Memory", size(report.os.memory) if report.os.memory else None),

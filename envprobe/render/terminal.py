@@ -8,6 +8,7 @@ from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.result import Diagnosis, Difference, Finding
 from envprobe.diagnosis.wording import clipped, counted
 from envprobe.render.screen import Screen
+from envprobe.render.sources import draw_partial
 from envprobe.render.summary import summary
 from envprobe.report.document import Report
 
@@ -141,6 +142,9 @@ def _draw_differences(screen: Screen, differences: Sequence[Difference], everyth
 def draw_report(screen: Screen, report: Report, everything: bool = False) -> None:
     for label, text in summary(report):
         screen.paragraph(text, lead=f"{label:<10}", lead_style="bold")
+    if report.provenance and report.partial:
+        draw_partial(screen, report, report.provenance, everything)
+        return
     facts = flatten(report).known.values()
     folded = False
     for name, section in report.sections().items():

@@ -1,5 +1,7 @@
 """Where the facts of a pasted text came from, and what was left out of the report."""
 
+import re
+
 from envprobe.report.base import Model, Verbatim
 
 
@@ -31,12 +33,13 @@ class Conflict(Model):
     """Two statements that cannot both be true of one machine."""
 
     label: Verbatim
-    kept: str | None = None
-    """The report's value. Absent if neither was believed."""
-    kept_line: int | None = None
+    one: str
+    one_line: int | None = None
     """Absent if that value was collected."""
     other: str
     other_line: int
+    settled: bool = True
+    """True if the report holds the first value, and False if it holds neither."""
 
 
 class Provenance(Model):
@@ -47,6 +50,8 @@ class Provenance(Model):
     conflicts: list[Conflict] = []
     unlisted: list[Verbatim] = []
     """Keys of facts that a complete list leaves out on purpose, as `pip freeze` does pip."""
+    abridged: bool | None = None
+    """True if the text was too long to be read whole."""
 
     def by_fact(self) -> dict[str, Source]:
         return {source.fact: source for source in self.sources}
@@ -58,3 +63,18 @@ def source_of(key: str, sources: dict[str, Source]) -> Source | None:
     while key and key not in sources:
         key = key.rpartition(".")[0]
     return sources.get(key)
+
+
+def agree(one: str, other: str, approximate: bool = False) -> bool:
+    """Whether two values differ only in spelling or, if approximate, in how much they say."""
+    short, long = sorted((_words(one), _words(other)), key=len)
+    if not approximate or not short:
+        return short == long
+    if short[0].isdigit() and long[0].isdigit():
+        return short == long[: len(short)]
+    return set(short) <= set(long)
+
+
+def _words(value: str) -> list[str]:
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"\((?:r|tm)\)", "", value.lower()))
+    return [word.lstrip("0") or "0" for word in words]

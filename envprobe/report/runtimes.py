@@ -66,6 +66,10 @@ class Runtime(Model):
     rocm_version: Verbatim | None = None
     gpu_architectures: list[Verbatim] | None = None
     """`sm_80` and `gfx90a` are machine code; `compute_90` is PTX."""
+    sees_gpu: bool | None = None
+    """From a paste, which lists no devices: `collect_env`'s "Is CUDA available"."""
+    asked_for: Verbatim | None = None
+    """The device or provider that an issue form says was used."""
     blas: Verbatim | None = None
     blas_kernels: Verbatim | None = None
     """The processor that the BLAS, or the runtime itself, chose its kernels for."""

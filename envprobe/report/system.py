@@ -12,6 +12,10 @@ class System(Section):
     version: Verbatim | None = None
     like: list[Verbatim] | None = None
     """The distributions that it derives from."""
+    build: Verbatim | None = None
+    """Of Android, macOS or Windows: `TQ1A.221205.011`, `21C52`, `19042`."""
+    api_level: int | None = None
+    """Android's."""
     kernel: Verbatim | None = None
     libc: Verbatim | None = None
     """`glibc`, `musl` or `bionic`."""

@@ -11,6 +11,7 @@ from envprobe.diagnosis.facts import (
     runtimes,
 )
 from envprobe.report.document import Report
+from envprobe.report.provenance import Provenance
 
 _SOURCES = (machine, packages, libraries, accelerators, runtimes, models, run)
 
@@ -27,4 +28,6 @@ def flatten(report: Report) -> Facts:
                 unknown.add(item.key)
             else:
                 known.setdefault(item.key, item)
-    return Facts(known, frozenset(unknown), tuple(complete))
+    pasted = report.provenance or Provenance()
+    approximate = frozenset(source.fact for source in pasted.sources if source.approximate)
+    return Facts(known, frozenset((*unknown, *pasted.unlisted)), tuple(complete), approximate)

@@ -101,6 +101,8 @@ def _system(system: System) -> FactStream:
     yield Fact("os.name", "distribution", system.name)
     yield Fact("os.id", "distribution family", system.id, detail_of="os.name")
     yield Fact("os.version", "distribution version", system.version, "version", detail_of="os.name")
+    yield Fact("os.build", "system build", system.build, detail_of="os.version")
+    yield Fact("os.api_level", "API level", system.api_level, "number", detail_of="os.version")
     yield Fact("os.kernel", "kernel", system.kernel, "version")
     yield Fact("os.libc", "C library", system.libc)
     label = f"{system.libc or 'C library'} version"

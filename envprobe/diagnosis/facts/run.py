@@ -36,6 +36,8 @@ def describe_run(report: Report) -> str | None:
         return f"raised {run.exception.type}{message}"
     if ending.signal:
         return f"died of {ending.signal}{place}"
+    if run.crash and run.outcome:
+        return f"crashed{place}"
     if run.outcome is None:
         return None
     status = f"exited with status {run.exit_code}" if run.exit_code else "failed"
@@ -49,6 +51,9 @@ def python_place(frame: PythonFrame) -> str:
 
 def native_place(frame: NativeFrame) -> str:
     """`libfoo.so+0x1a2b (Foo::run)`."""
+    if frame.function and not frame.library:
+        # gdb names no library for a frame that has debugging information.
+        return clipped(frame.function, 120)
     place = file_name(frame.library) if frame.library else "generated code"
     place += f"+{frame.offset:#x}" if frame.offset is not None and frame.library else ""
     return f"{place} ({clipped(frame.function, 90)})" if frame.function else place

@@ -120,6 +120,8 @@ def _runtime(runtime: Runtime) -> FactStream:
     yield detail("cuda", "built for CUDA", runtime.cuda_version, "")
     yield detail("cudnn", "built for cuDNN", runtime.cudnn_version, "")
     yield detail("rocm", "built for ROCm", runtime.rocm_version, "")
+    yield detail("sees_gpu", "finds a GPU", runtime.sees_gpu, "")
+    yield detail("asked_for", "is used on", runtime.asked_for, "")
     yield detail("blas", "BLAS", runtime.blas)
     yield detail("kernels", "kernels for", runtime.blas_kernels, "")
     if runtime.gpu_architectures is not None:

@@ -1,0 +1,167 @@
+"""One machine's claims, as the sections of a report."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from envprobe.parsers.gpu.merge import combine
+from envprobe.pasted.account import Account, Claim, Weight
+from envprobe.pasted.machines import Machine
+from envprobe.pasted.software import RUNTIME_OF
+from envprobe.report.base import Listing, Section
+from envprobe.report.cpu import Cpu
+from envprobe.report.document import Report
+from envprobe.report.libraries import Libraries
+from envprobe.report.packages import CondaPackage, Distribution, Packages
+from envprobe.report.python import Python
+from envprobe.report.run import Crash, Run
+from envprobe.report.runtimes import Runtime, Runtimes
+from envprobe.report.system import System
+from envprobe.report.variables import Variables
+
+S = TypeVar("S", bound=Section)
+
+_MOST_EXCEPTIONS = 8
+_LONGEST_OUTPUT = 8000
+
+
+def assemble(machine: Machine) -> Report:
+    claims = machine.merged.claims
+    _drop_unlisted(machine)
+    packages = _packages(machine.merged)
+    variables = _under("variables.", claims)
+    accelerators = [part.accelerators for part in machine.parts if part.accelerators]
+    return Report(
+        cpu=_section(Cpu, _under("cpu.", claims)),
+        os=_section(System, _under("os.", claims)),
+        python=_section(Python, _under("python.", claims)),
+        variables=Variables(status="partial", values=variables) if variables else Variables(),
+        packages=packages,
+        libraries=_libraries([part.libraries for part in machine.parts if part.libraries]),
+        accelerators=combine(accelerators[:32]),
+        runtimes=_runtimes(machine.merged, packages),
+        run=failure(machine.parts) or Run(),
+    )
+
+
+def _under(start: str, claims: dict[str, Claim]) -> dict[str, Any]:
+    return {
+        key[len(start) :]: claim.value for key, claim in claims.items() if key.startswith(start)
+    }
+
+
+def _section(kind: type[S], values: dict[str, Any]) -> S:
+    fields = {name: value for name, value in values.items() if name in kind.model_fields}
+    return kind(status="partial", **fields) if fields else kind()
+
+
+def _drop_unlisted(machine: Machine) -> None:
+    """A guess from a conda package's name does not stand against pip's complete list."""
+    lists = [part for part in machine.parts if "packages." in part.complete]
+    claims = machine.merged.claims
+    for key in [key for key in claims if key.startswith("packages.")] if lists else ():
+        if not any(key in part.claims or key in part.unlisted for part in lists):
+            del claims[key]
+
+
+def _packages(merged: Account) -> Packages:
+    distributions = [
+        Distribution(name=name, version=None if version is True else version)
+        for name, version in sorted(_under("packages.", merged.claims).items())
+    ]
+    conda = [package for _, package in sorted(_under("packages:conda.", merged.claims).items())]
+    if not distributions and not conda:
+        return Packages()
+    return Packages(
+        status="partial",
+        distributions=Listing[Distribution](
+            complete="packages." in merged.complete, items=distributions
+        ),
+        conda=Listing[CondaPackage](complete="packages:conda." in merged.complete, items=conda),
+    )
+
+
+def _runtimes(merged: Account, packages: Packages) -> Runtimes:
+    found: dict[str, dict[str, Any]] = {}
+    for key, value in _under("runtimes.", merged.claims).items():
+        name, _, field = key.partition(".")
+        found.setdefault(name, {"name": name})[field] = value
+    owners: dict[str, list[Distribution]] = {}
+    for each in packages.distributions.items:
+        if each.name in RUNTIME_OF:
+            owners.setdefault(RUNTIME_OF[each.name], []).append(each)
+    # TensorFlow Lite's C++ names are in the backtraces of the packages that hold it.
+    if {"tensorflow", "tflite_runtime", "ai_edge_litert"} & {*found, *owners}:
+        found = {name: f for name, f in found.items() if name != "tflite" or "version" in f}
+    for name, (owner, *rivals) in owners.items():
+        fields = found.setdefault(name, {"name": name})
+        if not rivals:
+            fields["distribution"] = owner.name
+        if not rivals and owner.version and "version" not in fields:
+            fields["version"] = owner.version
+            at = merged.claims[f"packages.{owner.name}"].at
+            merged.say(f"runtimes.{name}.version", owner.version, at, Weight.ROUGH)
+    items = [Runtime(**fields) for _, fields in sorted(found.items())]
+    return (
+        Runtimes(status="partial", runtimes=Listing[Runtime](items=items)) if items else Runtimes()
+    )
+
+
+def _libraries(parts: Sequence[Libraries]) -> Libraries:
+    """Each is the output of one `ldd`, whose positions count from its own start."""
+    if not parts:
+        return Libraries()
+    result = parts[0]
+    for part in parts[1:16]:
+        files, links = result.files.items, result.links.items
+        moved = [
+            link.model_copy(update={"file": link.file and link.file + len(files)})
+            for link in part.links.items
+        ]
+        roots = [
+            root.model_copy(
+                update={"file": len(files), "links": [len(links) + n for n in root.links]}
+            )
+            for root in part.roots.items
+        ]
+        update = {
+            "files": result.files.model_copy(update={"items": files + part.files.items}),
+            "links": result.links.model_copy(update={"items": links + moved}),
+            "roots": result.roots.model_copy(update={"items": result.roots.items + roots}),
+        }
+        result = result.model_copy(update=update)
+    return result
+
+
+def failure(parts: Sequence[Account]) -> Run | None:
+    """One ending, from a traceback, a backtrace and error lines that each tell a part of it."""
+    runs = [part.run for part in parts if part.run]
+    if not runs:
+        return None
+    crashes = [run.crash for run in runs if run.crash]
+    crash = next((each for each in crashes if each.frames.items), crashes[0] if crashes else None)
+    signal = (crash and crash.signal) or next(filter(None, (run.signal for run in runs)), None)
+    if crash:
+        same = (each for each in crashes if each.signal in (signal, None))
+        frames = next(filter(None, (each.python_frames for each in same)), None)
+        crash = crash.model_copy(update={"signal": signal, "python_frames": frames})
+    # A title or a summary repeats the last line of a traceback.
+    whole = [each for run in runs for each in run.exceptions if _has_frames(run)]
+    exceptions = whole or [each for run in runs for each in run.exceptions]
+    distinct = list({(each.type, each.message): each for each in exceptions}.values())
+    if len(distinct) > _MOST_EXCEPTIONS:
+        del distinct[_MOST_EXCEPTIONS // 2 : -_MOST_EXCEPTIONS // 2]
+    outcomes = {run.outcome for run in runs}
+    output = "\n".join(dict.fromkeys(run.output for run in runs if run.output))
+    return Run(
+        status="partial",
+        source="pasted",
+        outcome="failed" if "failed" in outcomes else "interrupted" if any(outcomes) else None,
+        signal=signal,
+        output=output[-_LONGEST_OUTPUT:] or None,
+        exceptions=distinct,
+        crash=crash or (Crash(signal=signal) if signal else None),
+    )
+
+
+def _has_frames(run: Run) -> bool:
+    return any(each.frames for each in run.exceptions)

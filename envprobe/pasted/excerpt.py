@@ -1,0 +1,113 @@
+"""Of a long text, the parts that are worth reading.
+
+A log of many megabytes holds a few dumps at most. Finding their telltale words costs one fast pass
+for each word, and all that follows works on a bounded amount of text.
+"""
+
+from collections.abc import Iterator
+
+WHOLE_SIZE = 1_000_000
+WHOLE_LINES = 20_000
+"""A text within both limits is read whole."""
+
+# Characters and lines: of each end of a longer text, and before and after each telltale.
+_END = (200_000, 4000)
+_BEFORE = (3000, 30)
+_AFTER = (60_000, 700)
+_BUDGET = (1_500_000, 20_000)
+
+# The most telling first, since the budget may run out.
+_TELLTALES = (
+    "Traceback (most recent call last)",
+    "received signal",
+    "terminated with signal",
+    "Fatal Python error",
+    "Fatal signal",
+    "*** *** ***",
+    "stop reason",
+    "Exception Type:",
+    "#0  ",
+    "(core dumped)",
+    "Segmentation fault",
+    "Illegal instruction",
+    "error while loading shared libraries",
+    "cannot open shared object file",
+    "undefined symbol",
+    "' not found (required by",
+    "terminate called",
+    "PyTorch version",
+    "NVIDIA-SMI",
+    "Architecture:",
+    "vendor_id",
+    "CPU implementer",
+    "Package  ",
+    "pip freeze",
+    "packages in environment",
+    "dependencies:",
+    "Successfully installed",
+    " => not found",
+    "ro.product.",
+    "GLES: ",
+    "Number of platforms",
+    "apiVersion",
+    "HSA Agents",
+    "machdep.cpu",
+    "OS Name:",
+    "PRETTY_NAME=",
+)
+
+
+def is_long(text: str) -> bool:
+    return len(text) > WHOLE_SIZE or text.count("\n") > WHOLE_LINES
+
+
+def excerpts(text: str) -> Iterator[tuple[int, str]]:
+    """Runs of lines, each with the number of its first."""
+    if not is_long(text):
+        yield 1, text
+        return
+    spans = [(0, _forward(text, 0, _END)), (_backward(text, len(text), _END), len(text))]
+    size, lines = _BUDGET
+    for at in _telltales(text):
+        start, end = _backward(text, at, _BEFORE), _forward(text, at, _AFTER)
+        if not any(low <= start and end <= high for low, high in spans):
+            size, lines = size - (end - start), lines - text.count("\n", start, end)
+            if size < 0 or lines < 0:
+                break
+            spans.append((start, end))
+    number, counted = 1, 0
+    for start, end in _merged(spans):
+        number += text.count("\n", counted, start)
+        counted = start
+        yield number, text[start:end]
+
+
+def _telltales(text: str) -> Iterator[int]:
+    for word in _TELLTALES:
+        first = text.find(word)
+        if first >= 0:
+            yield first
+            yield text.rfind(word)
+
+
+def _forward(text: str, at: int, reach: tuple[int, int]) -> int:
+    piece = text[at : at + reach[0]]
+    *lines, _ = piece.split("\n", reach[1])
+    is_end = at + len(piece) == len(text) and len(lines) < reach[1]
+    return at + (len(piece) if is_end or not lines else sum(map(len, lines)) + len(lines))
+
+
+def _backward(text: str, at: int, reach: tuple[int, int]) -> int:
+    start = max(0, at - reach[0])
+    skipped, *lines = text[start:at].rsplit("\n", reach[1])
+    return start + len(skipped) + 1 if lines else start
+
+
+def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged

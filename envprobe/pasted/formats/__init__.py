@@ -1,0 +1,47 @@
+"""One reader for each kind of dump. A reader takes a `Paste`, and yields `Account`s."""
+
+from envprobe.pasted.formats import (
+    android,
+    apple,
+    backtraces,
+    collect_env,
+    conda,
+    errors,
+    forms,
+    gpu,
+    ldd,
+    pip,
+    processors,
+    systems,
+    wheels,
+    windows,
+)
+
+# The lines of one dump are not offered to the readers after it, so the strictest come first.
+READERS = (
+    apple.crash_reports,
+    android.tombstones,
+    collect_env.collect_env,
+    gpu.gpu_tools,
+    apple.sysctl,
+    apple.overviews,
+    windows.systeminfo,
+    processors.cpuinfo,
+    processors.lscpu,
+    android.properties,
+    conda.conda_lists,
+    conda.conda_exports,
+    pip.pip_lists,
+    pip.pip_show,
+    pip.pip_install,
+    ldd.ldd,
+    backtraces.debuggers,
+    backtraces.stack_traces,
+    errors.tracebacks,
+    errors.error_lines,
+    systems.os_release,
+    systems.lone_lines,
+    gpu.logged_gpu,
+    forms.forms,
+    wheels.wheel_names,
+)

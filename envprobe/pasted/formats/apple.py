@@ -1,0 +1,288 @@
+"""A Mac's `sysctl`, `sw_vers` and `system_profiler`, and Apple's crash reports in both forms."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from envprobe.parsers.gpu.chips import identified
+from envprobe.parsers.native_frames import apple_frame, native_frame
+from envprobe.parsers.sysctl import parse_sysctl
+from envprobe.parsers.system_names import parse_system_name
+from envprobe.pasted.account import Account, Weight
+from envprobe.pasted.formats.failures import MOST_FRAMES, say_crash
+from envprobe.pasted.formats.gpu import say_accelerators
+from envprobe.pasted.formats.systems import say_system
+from envprobe.pasted.labels import Field, Labels, by_name, records
+from envprobe.pasted.lines import Paste
+from envprobe.report.accelerators import Accelerators, Device
+from envprobe.report.base import Listing
+from envprobe.report.cpu import CoreType
+from envprobe.report.run import Crash, NativeFrame
+
+_SYSCTL = re.compile(r"(?<!\S)((?:machdep|hw|kern|sysctl)\.[\w.]{1,80})(?::| =)(?: |$)")
+_OVERVIEW = Labels(
+    {
+        "product": "ProductName",
+        "release": "ProductVersion",
+        "build": "BuildVersion",
+        "system": "System Version",
+        "kernel": "Kernel Version",
+        "model": "Model Identifier",
+        "chip": "Chip",
+        "processor": "Processor Name",
+        "cores": "Total Number of Cores",
+        "memory": "Memory",
+        "gpu": "Chipset Model",
+    },
+    (
+        r"Model Number|Processor Speed|Number of Processors|ProductVersionExtra|Boot Volume|Type",
+        r"System Firmware Version|Boot ROM Version|L2 Cache \(per Core\)|Serial Number \(system\)",
+    ),
+)
+_CRASH = Labels(
+    {
+        "model": "Hardware Model",
+        "path": "Path",
+        "code": "Code Type",
+        "system": "OS Version",
+        "exception": "Exception Type",
+        "codes": "Exception Codes|Exception Subtype",
+        "reason": "Termination Reason",
+    },
+    (
+        r"(?:Parent |Terminating )?Process|Identifier|Version|Role|Responsible|Date/Time|User ID",
+        r"Report Version|Release Type|Crashed Thread|Triggered by Thread|Exception Note",
+    ),
+)
+_CODE_TYPES = {"ARM-64": "aarch64", "X86-64": "x86_64", "X86": "i686", "ARM": "armv7l"}
+_CRASHED = re.compile(r"Thread \d+ Crashed")
+_IMAGE = re.compile(r"0x\w+ +- +0x\w+ .{1,300}?<([\w-]{32,36})> (/.{1,1000})")
+_MOST_REPORTS = 4
+
+
+def sysctl(paste: Paste) -> Iterator[Account]:
+    if not paste.has("machdep.cpu", "hw.optional", "hw.memsize", "kern.osproductversion"):
+        return
+    for record in records(_settings(paste), 2000, once=("machdep.cpu.brand_string",)):
+        fields = by_name(record)
+        account = Account("sysctl", record[0].at, record[-1].at)
+        cpu = parse_sysctl("\n".join(f"{f.name}: {f.value}" for f in fields.values()))
+        brand = fields.get("machdep.cpu.brand_string", record[0])
+        flags = fields.get("machdep.cpu.features", brand)
+        if cpu is not None:
+            if "machdep.cpu.extfeatures" not in fields:
+                features = cpu.features.model_copy(update={"complete": False})
+                arch = cpu.arch if cpu.arch == "aarch64" else None
+                cpu = cpu.model_copy(update={"features": features, "level": None, "arch": arch})
+            account.say_cpu(cpu, brand.at, dict.fromkeys(("features", "level"), flags.at), {})
+        elif brand.name.endswith("brand_string"):
+            account.say("cpu.name", " ".join(brand.value.split()), brand.at, Weight.ROUGH)
+        account.say("os.system", "Darwin", brand.at)
+        if field := fields.get("kern.osproductversion"):
+            say_system(account, parse_system_name(f"macOS {field.value}"), field.at)
+        names = {
+            "kern.osrelease": "os.kernel",
+            "kern.osversion": "os.build",
+            "hw.model": "cpu.board",
+        }
+        sizes = {"hw.memsize": "os.memory", "hw.pagesize": "os.page_size"}
+        for name, field in fields.items():
+            if name in names:
+                account.say(names[name], field.value, field.at)
+            elif name in sizes and re.fullmatch("[0-9]{1,15}", field.value):
+                account.say(sizes[name], int(field.value), field.at)
+        paste.taken.update(field.at for field in record)
+        yield account
+
+
+def _settings(paste: Paste) -> Iterator[Field]:
+    for at, line in paste.free():
+        found = list(_SYSCTL.finditer(line.text)) if _SYSCTL.match(line.text) else []
+        ends = [*(match.start() for match in found[1:]), len(line.text)]
+        for match, end in zip(found, ends, strict=False):
+            if not (paste.may_be_cut(at) and "features" in match[1]):
+                yield Field(match[1], line.text[match.end() : end].strip(), at)
+
+
+def overviews(paste: Paste) -> Iterator[Account]:
+    if not paste.has("ProductVersion", "Model Identifier", "System Version", "Chipset Model"):
+        return
+    for record in records(_OVERVIEW.read(paste), 400, once=("product", "model", "system")):
+        fields = by_name(record)
+        own = [f for f in record if f.name in ("product", "model", "system", "gpu")]
+        if not own:
+            continue
+        name = "sw_vers" if "product" in fields else "system_profiler"
+        account = Account(name, own[0].at, own[-1].at)
+        if {"product", "release"} <= set(fields):
+            words = f"{fields['product'].value} {fields['release'].value}"
+            _say_release(account, words, fields["release"].at)
+        if field := fields.get("build"):
+            account.say("os.build", field.value.partition(" ")[0], field.at)
+        if field := fields.get("system"):
+            _say_release(account, field.value, field.at)
+        if (field := fields.get("kernel")) and (match := re.match(r"Darwin ([\d.]+)", field.value)):
+            account.say("os.kernel", match[1], field.at)
+        if "model" in fields:
+            near = [f for f in record if 0 <= f.at - fields["model"].at < 12]
+            _say_hardware(account, by_name(near))
+        if gpus := [field for field in record if field.name == "gpu"][:8]:
+            devices = [identified(Device(name=field.value[:80])) for field in gpus]
+            part = Accelerators(status="partial", devices=Listing[Device](items=devices))
+            say_accelerators(paste, account, part, gpus[0].at, gpus[-1].at)
+        account.last = max((claim.at for claim in account.claims.values()), default=account.last)
+        yield account
+
+
+def _say_release(account: Account, words: str, at: int) -> None:
+    """`macOS 10.15.2 (19C57)`."""
+    name, _, build = words.partition(" (")
+    named = parse_system_name(name)
+    if named.system == "Darwin":
+        say_system(account, named, at)
+        account.say("os.build", build.partition(")")[0], at)
+
+
+def _say_hardware(account: Account, fields: dict[str, Field]) -> None:
+    model = fields["model"]
+    account.say("cpu.board", model.value.partition(" ")[0], model.at)
+    account.say("os.system", "Darwin", model.at)
+    if field := fields.get("chip"):
+        for key, value in (("name", field.value), ("soc", field.value), ("vendor", "Apple")):
+            account.say(f"cpu.{key}", value, field.at)
+        account.say("cpu.arch", "aarch64", field.at)
+    elif (field := fields.get("processor")) and "Intel" in field.value:
+        account.say("cpu.name", field.value[field.value.index("Intel") :], field.at, Weight.ROUGH)
+        account.say("cpu.vendor", "Intel", field.at)
+    if field := fields.get("cores"):
+        counts = re.search(r"\((\d{1,3}) performance and (\d{1,3}) efficiency", field.value, re.I)
+        kinds = zip(("P-core", "E-core"), map(int, counts.groups() if counts else ()), strict=False)
+        if cores := [CoreType(name=name, count=count, threads=count) for name, count in kinds]:
+            account.say("cpu.cores", Listing[CoreType](complete=True, items=cores), field.at)
+    if (field := fields.get("memory")) and (size := re.match(r"(\d{1,4}) GB", field.value)):
+        account.say("os.memory", int(size[1]) << 30, field.at)
+
+
+def crash_reports(paste: Paste) -> Iterator[Account]:
+    if paste.has("Exception Type:", "Code Type:", " Crashed:"):
+        yield from _text_reports(paste)
+    if paste.has('"cpuType"', '"faultingThread"'):
+        yield from _json_reports(paste)
+
+
+def _text_reports(paste: Paste) -> Iterator[Account]:
+    groups = [
+        record
+        for record in records(_CRASH.read(paste), 12, once=("code", "exception"))
+        if "code" in (fields := by_name(record))
+        or re.search("EXC_|SIG", fields["exception"].value if "exception" in fields else "")
+    ][:_MOST_REPORTS]
+    starts = [record[0].at for record in groups]
+    for record, end in zip(groups, [*starts[1:], len(paste.lines)], strict=False):
+        fields = by_name(record)
+        account = Account("Apple crash report", record[0].at, record[-1].at)
+        frames = _text_frames(paste, record[-1].at, end)
+        values = {name: field.value for name, field in fields.items()}
+        places = {name: field.at for name, field in fields.items()}
+        if "reason" in places:
+            below = paste.lines[places["reason"] + 1 : places["reason"] + 4]
+            more = [line.text for line in below if re.match("Library|Symbol|Re[fa]", line.text)]
+            values["reason"] = "\n".join([values["reason"], *more])
+        _say_report(paste, account, values, places, frames)
+        paste.taken.update(range(account.first, account.last + 1))
+        yield account
+
+
+def _text_frames(paste: Paste, start: int, end: int) -> list[tuple[NativeFrame, int]]:
+    heads = (at for at in range(start, end) if _CRASHED.match(paste.lines[at].text))
+    frames = []
+    head = next(heads, end)
+    for at in range(head + 1, min(end, head + 1 + MOST_FRAMES)):
+        frame = apple_frame(paste.lines[at].text)
+        if frame is None:
+            break
+        frames.append((frame, at))
+    images = {}
+    for line in paste.lines[head:end]:
+        if line.text.startswith("0x") and (match := _IMAGE.match(line.text)):
+            identity = match[1].replace("-", "").lower()
+            images[match[2].rpartition("/")[2]] = {"library": match[2], "build_id": identity}
+    return [(f.model_copy(update=images.get(f.library or "", {})), at) for f, at in frames]
+
+
+def _json_reports(paste: Paste) -> Iterator[Account]:
+    starts = [at for at, line in paste.free() if re.match(r'\{(?:$| ?"uptime")', line.text)]
+    marks = [at for at, line in paste.free() if '"cpuType"' in line.text][:_MOST_REPORTS]
+    for mark in marks:
+        first = max((at for at in starts if at <= mark), default=mark)
+        lines = paste.lines[first : first + 20000]
+        text = "".join(line.text if line.continued else "\n" + line.text for line in lines)
+        keys = {"model": "modelCode", "code": "cpuType", "system": "train", "path": "procPath"}
+        keys |= {"exception": "signal", "codes": "subtype", "build": "build", "on": "translated"}
+        # A report that is cut off is no JSON, but its first fields can still be read.
+        found = {
+            name: match
+            for name, key in keys.items()
+            if (match := re.search(rf'"{key}" ?: ?("[^"\n]{{1,500}}"|true)', text))
+        }
+        values = {name: match[1].strip('"').replace("\\/", "/") for name, match in found.items()}
+        values["system"] = f"{values.get('system', '')} ({values.get('build', '')})"
+        values["code"] = values.get("code", "") + (" (Translated)" if "on" in values else "")
+
+        def place(words: str, first: int = first) -> int:
+            near = range(first, min(first + 200, len(paste.lines)))
+            return next((at for at in near if words in paste.lines[at].text), first)
+
+        places = {name: place(match[0]) for name, match in found.items()}
+        account = Account("Apple crash report", first, max(places.values(), default=first))
+        frames = [(frame, place('"threads"')) for frame in _json_frames(text)]
+        _say_report(paste, account, values, places, frames)
+        yield account
+
+
+def _json_frames(text: str) -> list[NativeFrame]:
+    try:
+        report: Any = json.JSONDecoder().raw_decode(text.lstrip())[0]
+        frames = []
+        for frame in report["threads"][report["faultingThread"]]["frames"][:MOST_FRAMES]:
+            image = report["usedImages"][frame["imageIndex"]]
+            path = image.get("path") or image.get("name")
+            found = native_frame(path, frame.get("symbol"), hex(frame["imageOffset"] % 2**64))
+            identity = str(image["uuid"]).replace("-", "")[:32] if path else None
+            frames.append(found.model_copy(update={"build_id": identity}))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return []
+    return frames
+
+
+def _say_report(
+    paste: Paste,
+    account: Account,
+    values: dict[str, str],
+    places: dict[str, int],
+    frames: list[tuple[NativeFrame, int]],
+) -> None:
+    def at(name: str) -> int:
+        return places.get(name, account.first)
+
+    account.say("os.system", "Darwin", at("system"))
+    _say_release(account, values.get("system", ""), at("system"))
+    account.say("cpu.board", values.get("model", "").partition(" ")[0], at("model"))
+    code = values.get("code", "")
+    account.say_process_arch(_CODE_TYPES.get(code.partition(" ")[0]), at("code"), on_mac=True)
+    if "(Translated)" in code:
+        account.say("cpu.arch", "aarch64", at("code"))
+        account.say("cpu.emulation", "Rosetta", at("code"))
+    elif code == "X86-64 (Native)":
+        account.say("cpu.arch", "x86_64", at("code"))
+    signal = re.search(r"SIG[A-Z]+", values.get("exception", ""))
+    fault = re.match(r"([A-Z_]+) at (0x[0-9a-f]+)", values.get("codes", ""))
+    if signal or frames:
+        crash = Crash(
+            signal=signal and signal[0],
+            code=fault and fault[1],
+            address=fault and fault[2],
+            program=values.get("path"),
+        )
+        say_crash(paste, account, crash, at("exception"), frames, values.get("reason"))

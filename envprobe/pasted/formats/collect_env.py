@@ -1,0 +1,225 @@
+"""`collect_env` of PyTorch, and vLLM's version of it. The `lscpu` in them is read as such."""
+
+import re
+from collections.abc import Iterator
+
+from envprobe.parsers.chips import kernel_arch
+from envprobe.parsers.gpu.merge import from_driver
+from envprobe.parsers.gpu.offered import nvidia_device, rocm_device
+from envprobe.parsers.system_names import ARCH, parse_platform, parse_system_name
+from envprobe.parsers.variables import allowed_variables
+from envprobe.parsers.x86 import x86_cpu
+from envprobe.pasted.account import Account, Weight
+from envprobe.pasted.formats.conda import conda_rows, say_conda
+from envprobe.pasted.formats.gpu import say_accelerators
+from envprobe.pasted.formats.systems import say_system
+from envprobe.pasted.labels import Field, Labels, by_name, records
+from envprobe.pasted.lines import Paste
+from envprobe.pasted.software import NAME, VERSION, say_package, say_runtime
+from envprobe.report.accelerators import ApiDevice, Driver, Nvidia
+from envprobe.report.base import Listing
+
+_LABELS = Labels(
+    {
+        "torch": "PyTorch version",
+        "debug": "Is debug build",
+        "cuda": "CUDA used to build PyTorch",
+        "rocm": "ROCM used to build PyTorch",
+        "os": "OS",
+        "gcc": "GCC version",
+        "libc": "Libc version",
+        "python": "Python version",
+        "platform": "Python platform",
+        "available": "Is CUDA available",
+        "gpus": "GPU models and configuration",
+        "driver": "Nvidia driver version",
+        "hip": "HIP runtime version",
+        "libraries": "Versions of relevant libraries",
+    },
+    (
+        r"(?:Clang|CMake|cuDNN|MIOpen runtime|CUDA runtime) version|CUDA_MODULE_LOADING set to",
+        r"Is (?:XNNPACK|XPU) available|XPU used to build PyTorch|Caching allocator config",
+    ),
+)
+_OWN = {"debug", "cuda", "rocm", "platform", "available", "gpus", "libraries"}
+_ROW = re.compile(r"\[(pip3?|conda)\] +(.*)")
+_PIP_ROW = re.compile(rf"({NAME})(?:===?| \(| +)(\d[\w.!+-]{{0,80}})")
+_VLLM = re.compile(rf"vLLM Version {{0,40}}: ({VERSION})")
+_VARIABLE = re.compile(r"([A-Z][A-Z0-9_]{1,60})=(.{0,2000})")
+# Lines from the last label to the packages, between which lscpu stands; and from them to the end.
+_TO_PACKAGES = 150
+_TO_END = 120
+
+
+def collect_env(paste: Paste) -> Iterator[Account]:
+    if not paste.has("used to build PyTorch", "Is CUDA available", "[pip3] ", "[pip] ", "[conda] "):
+        return
+    groups = [
+        record
+        for record in _records(paste)
+        if len(own := _OWN & set(by_name(record))) > 1 or (own and len(by_name(record)) > 3)
+    ]
+    starts = [record[0].at for record in groups]
+    ends = [*starts[1:], len(paste.lines)]
+    for record, end in zip(groups, ends, strict=False):
+        fields = by_name(record)
+        account = Account("collect_env", record[0].at, record[-1].at)
+        _system(account, fields)
+        _torch(account, fields)
+        _gpus(paste, account, fields)
+        paste.taken.update(range(account.first, account.last + 1))
+        _tail(paste, account, account.last, min(end, account.last + _TO_PACKAGES))
+        yield account
+    # People often paste the packages alone.
+    rows = (Field("", "", at) for at, line in paste.free() if _ROW.match(line.text))
+    for record in list(records(rows, 3)):
+        account = Account("collect_env", record[0].at, record[-1].at)
+        for row in record:
+            _package(account, paste.lines[row.at].text, row.at)
+        yield account
+
+
+def _records(paste: Paste) -> Iterator[list[Field]]:
+    """What a reporter typed just above, with the same labels, is no part of it."""
+    fields = list(_LABELS.read(paste))
+    start = 0
+    for position, field in enumerate(fields[:-1]):
+        following = fields[position + 1].name
+        is_vllm_layout = position > 0 and fields[position - 1].name == "libc"
+        opens_torch = (field.name, following) == ("torch", "debug") and not is_vllm_layout
+        opens_vllm = (field.name, following) == ("os", "gcc") and " : " in _text(paste, field)
+        if opens_torch or opens_vllm:
+            yield from records(fields[start:position], 24)
+            start = position
+    yield from records(fields[start:], 24)
+
+
+def _text(paste: Paste, field: Field) -> str:
+    return paste.lines[field.at].text
+
+
+def _version(field: Field | None) -> str | None:
+    match = re.match(rf"{VERSION}(?:-[0-9a-f]{{6,12}})?", field.value) if field else None
+    return match[0] if match else None
+
+
+def _system(account: Account, fields: dict[str, Field]) -> None:
+    if field := fields.get("os"):
+        arch = re.search(rf" \(({ARCH})\)$", field.value)
+        name = field.value[: arch.start()] if arch else field.value
+        named = parse_system_name(name)._replace(arch=arch and kernel_arch(arch[1]))
+        if named.version == "10.16":
+            named = named._replace(version=None, name="macOS")
+        if named.system in ("Linux", None) and not name.startswith(("Could not", "N/A")):
+            account.say("os.name", name, field.at, Weight.HINT)
+        say_system(account, named, field.at)
+    if (field := fields.get("libc")) and (match := re.match(r"glibc-(2\.\d+)", field.value)):
+        account.say("os.libc", "glibc", field.at)
+        python = _version(fields.get("python")) or ""
+        # Before Python 3.8 the number is the newest that the executable asks for.
+        if not re.match(r"2\.|3\.[0-7]\b", python):
+            account.say("os.libc_version", match[1], field.at)
+    if field := fields.get("platform"):
+        say_system(account, parse_platform(field.value), field.at)
+    if (field := fields.get("python")) and (version := _version(field)):
+        weight = Weight.EXACT if version.count(".") > 1 else Weight.ROUGH
+        account.say("python.version", version, field.at, weight)
+        if bits := re.search(r"\((32|64)-bit runtime\)", field.value):
+            account.say("python.bits", int(bits[1]), field.at)
+        if build := re.search(r"bit \((AMD64|ARM64)\)\]", field.value):
+            account.say_process_arch(kernel_arch(build[1]), field.at)
+
+
+def _torch(account: Account, fields: dict[str, Field]) -> None:
+    if not (field := fields.get("torch")) or not (version := _version(field)):
+        return
+    say_runtime(account, "torch", version, field.at)
+    for name, key in (("cuda", "cuda_version"), ("rocm", "rocm_version")):
+        if field := fields.get(name):
+            account.say(f"runtimes.torch.{key}", _version(field), field.at, Weight.ROUGH)
+    if (field := fields.get("available")) and field.value in ("True", "Yes", "False", "No"):
+        account.say("runtimes.torch.sees_gpu", field.value in ("True", "Yes"), field.at)
+
+
+def _gpus(paste: Paste, account: Account, fields: dict[str, Field]) -> None:
+    field, driver = fields.get("gpus"), fields.get("driver")
+    version = _version(driver)
+    text = ""
+    if field:
+        end = driver.at if driver and driver.at >= field.at else field.at + 17
+        text = " ".join([field.value, *(line.text for line in paste.lines[field.at + 1 : end])])
+    names = [re.split(r" \(UUID| MIG |  ", n)[0].strip() for n in re.split(r"GPU \d+: ", text)[1:]]
+    if names or version:
+        devices = [nvidia_device(name=name[:80], driver_version=version) for name in names]
+        listing = Listing[ApiDevice](items=devices)
+        nvml = Driver(api="nvml", outcome="ok", version=version, devices=listing)
+        part = from_driver(nvml, Nvidia(kernel_version=version))
+    elif match := re.match(r"(\w[^()]{0,80})? ?\((gfx[0-9a-f]+)", text):
+        device = rocm_device(name=(match[1] or "").strip(), target=match[2])
+        part = from_driver(Driver(api="hsa", outcome="ok", devices=Listing(items=[device])))
+    else:
+        return
+    places = [each.at for each in (field, driver) if each]
+    say_accelerators(paste, account, part, min(places), max(places))
+
+
+def _tail(paste: Paste, account: Account, start: int, end: int) -> None:
+    """The processor of a Mac or a PC, the packages, and what vLLM adds after them."""
+    limit = end
+    at = start
+    listed = is_vllm = False
+    while at < min(limit, len(paste.lines)):
+        text = paste.lines[at].text
+        if listed and (text.startswith("```") or "Collecting environment" in text):
+            break
+        if "Is debug build" in text and at > start:
+            break
+        found = _package(account, text, at) or (not listed and _processor(account, text, at))
+        if _ROW.match(text):
+            listed, limit = True, at + 6
+        if listed and ("vLLM" in text or "ROCM Version" in text) and not is_vllm:
+            is_vllm, limit = True, at + _TO_END
+        if is_vllm and (match := _VLLM.search(text)):
+            account.format = "vLLM's collect_env"
+            say_package(account, "vllm", match[1], at, Weight.ROUGH)
+            found = True
+        elif is_vllm and (match := _VARIABLE.fullmatch(text)):
+            # Importing torch and vLLM sets these two, whatever the user's shell holds.
+            if match[1] not in ("CUDA_MODULE_LOADING", "NCCL_CUMEM_ENABLE"):
+                for name, value in allowed_variables({match[1]: match[2]}).items():
+                    account.say(f"variables.{name}", value, at, Weight.HINT)
+            found = True
+        if found:
+            account.last = at
+            paste.taken.add(at)
+        at += 1
+
+
+def _package(account: Account, text: str, at: int) -> bool:
+    match = _ROW.match(text)
+    if match is None:
+        return False
+    if match[1] == "conda":
+        for row in conda_rows(match[2])[:1]:
+            # `conda list` describes the active environment, which may not be this Python's.
+            say_conda(account, row, at, describes_python=False)
+    elif pin := _PIP_ROW.match(match[2]):
+        say_package(account, pin[1], pin[2], at)
+    return True
+
+
+def _processor(account: Account, text: str, at: int) -> bool:
+    text = text.removeprefix("CPU: ")
+    if match := re.match(r"Apple M\d(?: (?:Pro|Max|Ultra))?\b", text):
+        for key, value in (("name", match[0]), ("soc", match[0]), ("vendor", "Apple")):
+            account.say(f"cpu.{key}", value, at)
+        account.say("cpu.arch", "aarch64", at)
+        process = account.claims.get("cpu.process_arch")
+        account.say("cpu.emulation", "Rosetta" if process and process[0] == "x86_64" else None, at)
+        return True
+    if match := re.match(r"(?:Name[=:] ?)?((?:\d+th Gen )?(Intel\(R\)|AMD) [^=:]{3,80})$", text):
+        cpu = x86_cpu("AMD" if match[2] == "AMD" else "Intel", match[1], None, None, None, set())
+        account.say("cpu.name", cpu.name, at, Weight.ROUGH)
+        account.say("cpu.vendor", cpu.vendor, at)
+        return True
+    return False

@@ -1,0 +1,169 @@
+"""`conda list` in its three forms, and `conda env export`. mamba's and micromamba's too."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from envprobe.pasted.account import Account, Weight
+from envprobe.pasted.formats.listings import is_whole
+from envprobe.pasted.lines import Paste
+from envprobe.pasted.software import NAME, is_familiar, say_package
+from envprobe.report.packages import CondaPackage
+
+_VERSION = r"v?\d[\w.!+]{0,60}|custom"
+_BUILD = r"[\w.+]{1,80}|<pip>"
+# Builds that nothing but conda would print.
+_TELLING = re.compile(r"(?:py\w*|\w*h[0-9a-f]{7}\w*)_\d+|py\d\.\d+_\w.*|pypi_0|<pip>|<develop>")
+_HEADER = re.compile(r"(?:# ?)?Name\s+Version\s+Build(?:\s+Channel)?")
+_SPEC = re.compile(rf"(?:[\w./-]{{1,100}}::)?({NAME})==?({_VERSION})(?:=({_BUILD}))?")
+_URL = re.compile(
+    rf"https?://\S{{1,300}}/([\w-]+)/([\w-]+)/({NAME})-({_VERSION})-({_BUILD})"
+    r"\.(?:conda|tar\.bz2)(?:#\w+)?"
+)
+_SUBDIR = re.compile(r"(linux|osx|win)-(64|32|aarch64|arm64|ppc64le)")
+_SYSTEMS = {"linux": "Linux", "osx": "Darwin", "win": "Windows"}
+_ARCHES = {"64": "x86_64", "32": "i686", "arm64": "aarch64"}
+_DISTRIBUTIONS = {"pytorch": "torch", "py-opencv": "opencv-python", "matplotlib-base": "matplotlib"}
+_PARTS = ("numpy-base", "tensorflow-base", "python", "python_abi", "pytorch-mutex")
+
+
+class Row(NamedTuple):
+    name: str
+    version: str
+    build: str | None = None
+    channel: str | None = None
+    subdir: str | None = None
+
+    @property
+    def from_pip(self) -> bool:
+        return self.build in ("pypi_0", "<pip>", "<develop>", "dev_0")
+
+
+def conda_rows(text: str) -> list[Row]:
+    """`name version build [channel]`, once or run together. Nothing if anything else is there."""
+    if match := _URL.fullmatch(text):
+        return [Row(match[3], match[4], match[5], match[1], match[2])]
+    if (match := _SPEC.fullmatch(text)) and match[3]:
+        return [Row(match[1], match[2], match[3])]
+    words = text.split()
+    rows = []
+    at = 0
+    while at < len(words):
+        name, version, build = [*words[at : at + 3], "", ""][:3]
+        checks = ((NAME, name), (_VERSION, version), (_BUILD, build))
+        if not all(re.fullmatch(pattern, word) for pattern, word in checks):
+            return []
+        at += 3
+        is_channel = len(words) == at + 1 or (
+            len(words) > at and not re.fullmatch(_VERSION, words[at + 1])
+        )
+        rows.append(Row(name, version, build, words[at] if is_channel else None))
+        at += is_channel
+    return rows
+
+
+def say_conda(account: Account, row: Row, at: int, describes_python: bool = True) -> None:
+    if row.from_pip:
+        # conda can list a copy that pip's own is hiding, so pip's word counts for more.
+        say_package(
+            account, row.name, row.version, at, Weight.ROUGH if describes_python else Weight.HINT
+        )
+        return
+    package = CondaPackage(**row._asdict())
+    account.say(f"packages:conda.{row.name}", package, at)
+    if row.name not in _PARTS and re.search(r"(?:^|_|\d|mkl|cpu|gpu)py(?:\d|h|_)", row.build or ""):
+        say_package(account, _DISTRIBUTIONS.get(row.name, row.name), row.version, at, Weight.HINT)
+    if not describes_python:
+        return
+    if row.name == "python":
+        weight = Weight.EXACT if row.version.count(".") > 1 else Weight.ROUGH
+        account.say("python.version", row.version, at, weight)
+        account.say("python.environment", "conda", at, Weight.HINT)
+    is_linker = row.name.startswith("ld_impl_")
+    if match := _SUBDIR.fullmatch(row.name[8:] if is_linker else row.subdir or ""):
+        account.say("os.system", _SYSTEMS[match[1]], at)
+        account.say_process_arch(_ARCHES.get(match[2], match[2]), at, match[1] == "osx")
+    elif row.name in ("vs2015_runtime", "vc14_runtime", "libgcc-ng"):
+        account.say("os.system", "Linux" if row.name == "libgcc-ng" else "Windows", at)
+
+
+def conda_lists(paste: Paste) -> Iterator[Account]:
+    at = 0
+    while at < len(paste.lines):
+        text = paste.lines[at].text
+        header = _HEADER.search(text) if "Version" in text else None
+        rows = (
+            [] if at in paste.taken else conda_rows(text[header.end() if header else 0 :].strip())
+        )
+        if not header and not rows:
+            at += 1
+            continue
+        found = [(row, at) for row in rows]
+        names = {row.name for row in rows if not row.from_pip}
+        end = at
+        while end + 1 < len(paste.lines) and end + 1 not in paste.taken:
+            text = paste.lines[end + 1].text
+            rows = conda_rows(text)
+            if (not rows and text.strip("─-")) or any(row.name in names for row in rows[:1]):
+                if not (rows and rows[0].from_pip):
+                    break
+            end += 1
+            found += [(row, end) for row in rows]
+            names.update(row.name for row in rows if not row.from_pip)
+        if account := _listed(paste, found, at, end, header is not None):
+            yield account
+        at = end + 1
+
+
+def _listed(
+    paste: Paste, rows: list[tuple[Row, int]], at: int, end: int, has_header: bool
+) -> Account | None:
+    if not has_header:
+        telling = [r for r, _ in rows if r.subdir or _TELLING.fullmatch(r.build or "")]
+        if not telling:
+            return None
+    if rows and paste.may_be_cut(end) and not rows[-1][0].channel:
+        rows[-1] = rows[-1][0]._replace(build=None), end
+    account = Account("conda list", at, end)
+    for row, place in rows:
+        say_conda(account, row, place)
+    start = at
+    while start > max(0, at - 4) and re.match("#|packages in|List of", paste.lines[start - 1].text):
+        start -= 1
+    names = [row.name for row, _ in rows]
+    if has_header and "python" in names and is_whole(paste, names, start, end, of_pip=False):
+        account.complete["packages:conda."] = at
+    return account
+
+
+def conda_exports(paste: Paste) -> Iterator[Account]:
+    """A file that somebody wrote names no builds, and says what is wanted, not what is there."""
+    for at, line in paste.free() if paste.has("dependencies:") else ():
+        before, found, rest = line.text.partition("dependencies:")
+        if not found or (before and "channels:" not in before):
+            continue
+        items = [(item, at) for item in rest.split(" - ")[1:]]
+        end = at
+        while end + 1 < len(paste.lines) and paste.lines[end + 1].text[:2] in ("- ", "* ", "• "):
+            end += 1
+            items.append((paste.lines[end].text[2:], end))
+        if paste.may_be_cut(end) and items:
+            items.pop()
+        specs = [(m, place) for item, place in items if (m := _SPEC.fullmatch(item.split()[0]))]
+        pinned = [match for match, _ in specs if match[3] or match[2].count(".") > 1]
+        has_builds = sum(bool(match[3]) for match in pinned) > 2
+        if not has_builds and (len(pinned) < 10 or len(specs) < len(items) - 1):
+            continue
+        account = Account("conda env export", at, end)
+        names = []
+        for match, place in specs:
+            if "==" in match[0] and not match[3]:
+                say_package(account, match[1], match[2], place, Weight.ROUGH)
+                continue
+            names.append(match[1])
+            say_conda(account, Row(match[1], match[2], match[3]), place)
+            if not match[3] and is_familiar(match[1]) and match[1] not in _PARTS:
+                say_package(account, match[1], match[2], place, Weight.HINT)
+        if "python" in names and is_whole(paste, names, at, end, of_pip=False):
+            account.complete["packages:conda."] = at
+        yield account

@@ -1,0 +1,51 @@
+"""What the readers of crashes and errors have in common."""
+
+import re
+from collections.abc import Sequence
+
+from envprobe.pasted.account import Account, Weight
+from envprobe.pasted.formats.paths import say_paths
+from envprobe.pasted.lines import Paste
+from envprobe.report.base import Listing
+from envprobe.report.run import Crash, NativeFrame, Run
+
+MOST_FRAMES = 64
+_NAMESPACES = {
+    "tflite::": "tflite",
+    "onnxruntime::": "onnxruntime",
+    "ov::": "openvino",
+    "armnn::": "armnn",
+}
+# gdb asks for the debugging symbols of the very package that is installed.
+_DEBUGINFO = re.compile(r"debuginfo-install .{0,300}?glibc-(2\.\d+)-[\w.]{1,40}\.(x86_64|aarch64)")
+
+
+def say_crash(
+    paste: Paste,
+    account: Account,
+    crash: Crash,
+    at: int,
+    frames: Sequence[tuple[NativeFrame, int]] = (),
+    output: str | None = None,
+) -> None:
+    """`at` is the line of the signal, and each frame comes with its own."""
+    listing = Listing[NativeFrame](items=[frame for frame, _ in frames[:MOST_FRAMES]])
+    account.run = Run(
+        outcome="failed",
+        signal=crash.signal,
+        output=output,
+        crash=crash.model_copy(update={"frames": listing}),
+    )
+    account.say("run", True, at, Weight.HINT)
+    if frames:
+        account.say("run.crash", True, frames[0][1], Weight.HINT)
+    say_paths(account, [(frame.library, place) for frame, place in frames if frame.library])
+    for frame, place in frames:
+        for start, name in _NAMESPACES.items():
+            if (frame.function or "").startswith(start):
+                account.say(f"runtimes.{name}.name", name, place, Weight.HINT)
+    for place in range(account.first, account.last + 1) if paste.has("debuginfo-") else ():
+        if match := _DEBUGINFO.search(paste.lines[place].text[-1000:]):
+            account.say("os.libc", "glibc", place)
+            account.say("os.libc_version", match[1], place)
+            account.say_process_arch(match[2], place)

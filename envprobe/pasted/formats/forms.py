@@ -1,0 +1,142 @@
+"""The fields of issue forms and templates, and the `Label: value` lists that people write.
+
+A value counts only if it is one plain answer. `2.15 and 2.16`, or a sentence, is prose.
+"""
+
+import re
+from collections.abc import Iterator
+
+from envprobe.parsers.chips import kernel_arch
+from envprobe.parsers.gpu.chips import identified
+from envprobe.parsers.system_names import ARCH, parse_platform, parse_system_name
+from envprobe.pasted.account import Account, Weight
+from envprobe.pasted.formats.gpu import say_accelerators
+from envprobe.pasted.formats.systems import say_system
+from envprobe.pasted.labels import Field, by_name, records
+from envprobe.pasted.lines import Paste
+from envprobe.pasted.software import (
+    NAME,
+    RUNTIME_WORDS,
+    VERSION,
+    is_familiar,
+    runtime_named,
+    say_package,
+    say_runtime,
+)
+from envprobe.report.accelerators import Accelerators, Device, Nvidia
+from envprobe.report.base import Listing
+
+_LABELS = {
+    "os": r"OS(?: platform and distribution|/platform)?|operating system(?: / platform)?",
+    "platform": r"platform",
+    "os version": r"OS version",
+    "python": r"python(?: version)?",
+    "arch": r"(?:CPU )?architecture",
+    "device": r"device used for inference",
+    "provider": r"execution provider",
+    "phone": r"mobile device(?: if the issue happens on mobile device)?",
+    "gpu": r"GPU(?: model(?: and memory)?| type)?",
+    "driver": r"(?:NVIDIA|GPU) driver(?: version)?",
+}
+_LABEL = re.compile("|".join(f"({pattern})" for pattern in _LABELS.values()), re.IGNORECASE)
+_RUNTIME = re.compile(rf"({RUNTIME_WORDS})( version(?: or commit id)?)?", re.IGNORECASE)
+_PACKAGE = re.compile(rf"({NAME})(?: version)?", re.IGNORECASE)
+_ANSWER = re.compile(rf"(?:[A-Za-z-]{{1,12}}(?: |==))??[vV]?({VERSION})(?:-\d{{4,5}}-\S+)?\.?")
+# Headings with a value on the next line. `Python` alone is more often an answer than a question.
+_HEADING = re.compile(r"(?i)version|system|platform|architecture|device|provider|memory|^OS$")
+_PROVIDERS = ("CUDA", "TensorRT", "DirectML", "OpenVINO", "CoreML", "NNAPI", "ROCm", "QNN")
+_REACH = 400
+
+
+def forms(paste: Paste) -> Iterator[Account]:
+    for record in records(_fields(paste), _REACH):
+        account = Account("issue form", record[0].at, record[-1].at, minor=True)
+        fields = by_name(record)
+        for field in record:
+            _say(account, field, fields)
+        _say_gpu(paste, account, fields)
+        places = [claim.at for claim in account.claims.values()]
+        account.first, account.last = min(places, default=0), max(places, default=0)
+        yield account
+
+
+def _plain(text: str) -> str:
+    """Without bullets, emphasis, and the hints that templates put in brackets."""
+    return re.sub(r"\*\*|__|`", "", re.sub(r"^(?:#{1,6}|[-*+•]) +", "", text)).strip()
+
+
+def _name(label: str) -> str | None:
+    label = " ".join(re.sub(r"\([^()]{0,100}\)", " ", label).split())
+    if match := _LABEL.fullmatch(label):
+        return list(_LABELS)[(match.lastindex or 1) - 1]
+    if match := _RUNTIME.fullmatch(label):
+        return f"runtime {runtime_named(match[1])}"
+    if (match := _PACKAGE.fullmatch(label)) and is_familiar(match[1]):
+        return f"package {match[1]}"
+    return None
+
+
+def _fields(paste: Paste) -> Iterator[Field]:
+    for at, line in paste.free():
+        if len(line.text) > 300 or line.logged:
+            continue
+        text = _plain(line.text)
+        label, *rest = re.split(r":(?![^()]{0,100}\))| => ", text, maxsplit=1)
+        name = _name(label) if len(label) < 120 else None
+        value = "".join(rest).strip()
+        if name and value:
+            yield Field(name, value, at)
+        elif name and _HEADING.search(label) and at + 1 < len(paste.lines):
+            answer = paste.lines[at + 1].text
+            if at + 1 not in paste.taken and not answer.startswith("#") and ": " not in answer:
+                yield Field(name, _plain(answer[:300]), at + 1)
+
+
+def _version(value: str) -> str | None:
+    match = _ANSWER.fullmatch(re.sub(r" ?\([^()]{0,100}\)$", "", value))
+    return match[1] if match else None
+
+
+def _say(account: Account, field: Field, fields: dict[str, Field]) -> None:
+    kind, _, subject = field.name.partition(" ")
+    value, at = field.value, field.at
+    if kind == "runtime" and (version := _version(value)):
+        say_runtime(account, subject, version, at)
+    elif kind == "package" and (version := _version(value)):
+        say_package(account, subject, version, at, Weight.ROUGH)
+    elif kind == "python" and re.match(r"[23]\.\d", version := _version(value) or ""):
+        account.say("python.version", version, at, Weight.ROUGH)
+    elif kind in ("os", "platform") and len(value) < 80:
+        named = parse_platform(value)
+        if not named.system:
+            is_number = subject and re.fullmatch(r"[\d.]+", value) and "platform" in fields
+            named = parse_system_name(f"{fields['platform'].value} {value}" if is_number else value)
+        say_system(account, named, at)
+        if named.system and (arch := re.search(rf"\b({ARCH})\b", value)):
+            account.say_process_arch(kernel_arch(arch[1]), at, named.system == "Darwin")
+    elif kind == "arch" and re.fullmatch(rf"{ARCH}|x64", value, re.IGNORECASE):
+        account.say_process_arch(kernel_arch(value), at)
+    elif kind == "phone" and re.search(r"(?i)pixel|galaxy|iphone|ipad|xiaomi|redmi|oneplus", value):
+        account.say(
+            "cpu.board", value if len(value) < 40 and "," not in value else None, at, Weight.HINT
+        )
+    elif kind == "device" and re.fullmatch(r"CPU|GPU|NPU|GNA|AUTO|HETERO|BATCH", value):
+        say_runtime(account, "openvino", None, at)
+        account.say("runtimes.openvino.asked_for", value, at, Weight.HINT)
+    elif kind == "provider" and (value in _PROVIDERS or value == "Default CPU"):
+        say_runtime(account, "onnxruntime", None, at)
+        account.say(
+            "runtimes.onnxruntime.asked_for", value.removeprefix("Default "), at, Weight.HINT
+        )
+
+
+def _say_gpu(paste: Paste, account: Account, fields: dict[str, Field]) -> None:
+    gpu, driver = fields.get("gpu"), fields.get("driver")
+    device = identified(Device(name=gpu.value)) if gpu and len(gpu.value) < 60 else None
+    version = re.fullmatch(r"\d{3}\.\d{2,3}(?:\.\d\d)?", driver.value) if driver else None
+    devices = [device.model_copy(update={"name": None})] if device and device.model else []
+    if devices or version:
+        nvidia = Nvidia(kernel_version=version[0]) if version else None
+        part = Accelerators(status="partial", devices=Listing[Device](items=devices), nvidia=nvidia)
+        places = [field.at for field in (gpu, driver) if field]
+        say_accelerators(paste, account, part, min(places), max(places))

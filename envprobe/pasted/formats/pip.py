@@ -1,0 +1,189 @@
+"""`pip list`, `pip freeze`, `pip show`, and the last line of `pip install`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from envprobe.pasted.account import Account, Weight
+from envprobe.pasted.formats.listings import is_whole
+from envprobe.pasted.formats.paths import say_paths
+from envprobe.pasted.lines import Paste
+from envprobe.pasted.software import NAME, VERSION, is_familiar, normal, say_package
+
+_ANY_VERSION = r"\d[\w.!+-]{0,80}"
+_HEADER = re.compile(
+    r"Package\s+Version(?:\s+(?:Editable project location|Location|Build|Installer))*"
+)
+_PIN = re.compile(rf"({NAME})===?({_ANY_VERSION})")
+_LEGACY = re.compile(rf"({NAME}) \(({_ANY_VERSION})(?:, [^)]{{1,500}})?\)")
+_COLUMNS = re.compile(rf"({NAME})(\s+)({_ANY_VERSION})(?:\s+(?:[/~]|[A-Za-z]:\\).*|\s+\d\w*)?")
+_DIRECT = re.compile(rf"({NAME}) @ (?:file|https?|git\+\w+)://(\S+)")
+_EDITABLE = re.compile(rf"-e \S{{1,500}}#egg=({NAME})\S*")
+_RANGE = re.compile(rf"{NAME}(?:\[[\w,-]+\])? ?(?:[<>~!]=|[<>]) ?\d")
+_NOT_PACKAGES = re.compile(
+    r"(?i)python\d?|cuda|cudnn|ubuntu|debian|centos|windows|macos|android|gcc|driver|os|version"
+)
+# What `pip freeze` leaves out unless it is given --all.
+_UNFROZEN = ("pip", "setuptools", "wheel", "distribute")
+_ADVICE = re.compile(r"(?i)\binstall\b|\\$|\btry\b|(?:up|down)grad|\bpin|should|recommend")
+
+
+class _Row(NamedTuple):
+    name: str
+    version: str | None
+    at: int
+
+
+def pip_lists(paste: Paste) -> Iterator[Account]:
+    at = 0
+    while at < len(paste.lines):
+        text = paste.lines[at].text
+        header = _HEADER.match(text)
+        if header and text[header.end() :].strip().startswith("Latest"):
+            header = None
+        if at in paste.taken or not (header or _pins(text, at) or _columns(text, at)):
+            at += 1
+            continue
+        is_freeze = not header and bool(_pins(text, at))
+        rows, end, interrupted = _rows(paste, at, is_freeze, header.end() if header else 0)
+        account = None
+        if rows and is_freeze:
+            account = _freeze(paste, rows, at, end, interrupted)
+        elif rows:
+            account = _list(paste, rows, at, end, bool(header), interrupted)
+        if account:
+            yield account
+        at = end + 1
+
+
+def _pins(text: str, at: int) -> list[_Row]:
+    text = text.strip("`").removeprefix("- ")
+    if match := _DIRECT.fullmatch(text):
+        wheel = re.search(r"-(\d[^-/]{0,80})(?:-[^-/]{1,100}){3,4}\.whl", match[2][-400:])
+        return [_Row(match[1], wheel and wheel[1].replace("%2B", "+"), at)]
+    if match := _EDITABLE.fullmatch(text):
+        return [_Row(match[1], None, at)]
+    words = text.split() if "==" in text else []
+    found = [match for word in words if (match := _PIN.fullmatch(word))]
+    return [_Row(match[1], match[2], at) for match in found] if len(found) == len(words) else []
+
+
+def _columns(text: str, at: int) -> list[_Row]:
+    if match := _COLUMNS.fullmatch(text):
+        return [_Row(match[1], match[3], at)]
+    if text.endswith(")") and not _LEGACY.sub("", text).strip():
+        return [_Row(match[1], match[2], at) for match in _LEGACY.finditer(text)]
+    words = [word for word in text.split() if word.strip("-")]
+    pairs = list(zip(words[::2], words[1::2], strict=False))
+    if len(words) % 2 or not all(_COLUMNS.fullmatch(f"{name} {number}") for name, number in pairs):
+        return []
+    return [_Row(name, version, at) for name, version in pairs]
+
+
+def _rows(paste: Paste, start: int, is_freeze: bool, skip: int) -> tuple[list[_Row], int, bool]:
+    """The rows, the last line, and whether anything that is no row stands among them."""
+    parse = _pins if is_freeze else _columns
+    rows: list[_Row] = []
+    seen: set[str] = set()
+    end = start
+    interrupted = False
+    for at in range(start, len(paste.lines)):
+        text = paste.lines[at].text[skip if at == start else 0 :].strip()
+        found = [] if at in paste.taken else parse(text, at)
+        names = {normal(row.name) for row in found}
+        if names & seen or (at > start and _HEADER.match(text)):
+            break
+        if found:
+            # A second list that follows a blank line starts its alphabet again.
+            restarts = len(rows) > 3 and found[0].name.lower() < rows[-1].name.lower()
+            if restarts and (paste.lines[at].after_blank or at > end + 1):
+                break
+            interrupted |= bool(rows) and at > end + 1
+            rows += found
+            seen |= names
+            end = at
+        elif not text.strip("- ") or (is_freeze and text.startswith(("# Editable", "-e ", "## "))):
+            interrupted |= text.startswith("-e ")
+            end = at
+        elif at - end > 1 or not (_RANGE.match(text) or text.strip("[]() ") in ("...", "…")):
+            break
+    return rows, end, interrupted
+
+
+def _freeze(paste: Paste, rows: list[_Row], at: int, end: int, broken: bool) -> Account | None:
+    intro = paste.before(at)
+    asked = re.search(r"\b(?:freeze|pip3? list)\b", intro) is not None
+    around = paste.lines[max(0, at - 1) : end + 2]
+    is_wish = not asked and (
+        "requirements" in intro.lower() or any(_RANGE.match(line.text) for line in around)
+    )
+    if not asked and (is_wish or (len(rows) < 10 and _ADVICE.search(intro))):
+        return None
+    if not asked and len(rows) < 5 and not any(is_familiar(row.name) for row in rows):
+        return None
+    account = _account(paste, "pip freeze", rows, at, end)
+    account.minor = not asked and len(rows) < 5
+    names = [row.name for row in rows]
+    if not broken and (asked or len(rows) >= 10) and is_whole(paste, names, at, end):
+        account.complete["packages."] = at
+        account.unlisted = {f"packages.{name}" for name in _UNFROZEN}
+    return account
+
+
+def _list(
+    paste: Paste, rows: list[_Row], at: int, end: int, has_header: bool, broken: bool
+) -> Account | None:
+    asked = re.search(r"\bpip3? list\b", paste.before(at)) is not None
+    if not (has_header or asked):
+        rows = [row for row in rows if not _NOT_PACKAGES.fullmatch(row.name)]
+        dotted = [row for row in rows if re.fullmatch(VERSION, row.version or "")]
+        # People type `PyTorch 2.1` too, but do not line such words up in columns.
+        aligned = all(re.search(r"\s\s|\t", paste.lines[row.at].text) for row in rows[1:] or rows)
+        familiar = sum(is_familiar(row.name) for row in dotted)
+        if not familiar or not (aligned or len(dotted) >= 10):
+            return None
+    account = _account(paste, "pip list", rows, at, end)
+    account.minor = not (has_header or asked) and len(rows) < 5
+    is_legacy = paste.lines[at].text.endswith(")") and "pip" in {row.name for row in rows}
+    names = [row.name for row in rows]
+    if (has_header or is_legacy) and not broken and is_whole(paste, names, at, end):
+        account.complete["packages."] = at
+    return account
+
+
+def _account(paste: Paste, name: str, rows: Sequence[_Row], at: int, end: int) -> Account:
+    account = Account(name, at, end)
+    for row in rows:
+        is_cut = paste.may_be_cut(row.at) and row is rows[-1]
+        is_short = is_cut and not re.fullmatch(r"\d+\.\d+\.\w*\d.*", row.version or "")
+        version = None if is_short and len(rows) > 1 else row.version
+        say_package(account, row.name, version, row.at, Weight.ROUGH if is_cut else Weight.EXACT)
+    return account
+
+
+def pip_show(paste: Paste) -> Iterator[Account]:
+    if not paste.has("Summary:"):
+        return
+    for at, line in paste.free():
+        if line.text.startswith("Name: "):
+            text = " ".join(each.text[:300] for each in paste.lines[at : at + 3])
+            if match := re.match(rf"Name: ({NAME}) Version: ({_ANY_VERSION}) Summary:", text):
+                account = Account("pip show", at, at, minor=True)
+                say_package(account, match[1], match[2], min(at + 1, len(paste.lines) - 1))
+                for below, each in enumerate(paste.lines[at : at + 10], at):
+                    if each.text.startswith("Location: "):
+                        say_paths(account, [(each.text[10:] + "/", below)])
+                        account.last = below
+                        break
+                yield account
+
+
+def pip_install(paste: Paste) -> Iterator[Account]:
+    for at, line in paste.free():
+        if line.text.startswith("Successfully installed "):
+            account = Account("pip install", at, at, minor=True)
+            for word in line.text.split()[2:]:
+                name, _, version = word.rpartition("-")
+                if re.fullmatch(NAME, name) and re.fullmatch(_ANY_VERSION, version):
+                    say_package(account, name, version, at)
+            yield account

@@ -1,0 +1,133 @@
+"""A partial report as text: each fact beside the line that it was read from."""
+
+from collections import defaultdict
+
+from envprobe.diagnosis.fact import Fact
+from envprobe.diagnosis.facts import flatten
+from envprobe.diagnosis.facts.run import native_place, python_place
+from envprobe.diagnosis.wording import clipped, counted, listed
+from envprobe.render.screen import Screen
+from envprobe.report.document import Report
+from envprobe.report.provenance import Conflict, Dump, Provenance, Source, source_of
+
+_FACTS_PER_DUMP = 16
+_FRAMES = 8
+_CONFLICTS = 4
+_LABEL_WIDTH = 24
+
+
+def conflict_text(conflict: Conflict) -> str:
+    place = f"line {conflict.one_line}" if conflict.one_line else "the report"
+    one, other = clipped(conflict.one, 80), clipped(conflict.other, 80)
+    outcome = "left out" if conflict.settled else "neither is used"
+    return f"{conflict.label}: {one} ({place}), but {other} (line {conflict.other_line}; {outcome})"
+
+
+def doubts(provenance: Provenance, everything: bool = False) -> list[str]:
+    """What the reader should know before trusting a report that holds pasted facts."""
+    reasons: dict[str, list[str]] = defaultdict(list)
+    for dump in provenance.dumps:
+        if dump.left_out:
+            reasons[dump.left_out].append(_place(dump))
+    lines = [f"Left out, as {why}: {listed(places)}" for why, places in reasons.items()]
+    conflicts = provenance.conflicts if everything else provenance.conflicts[:_CONFLICTS]
+    lines += (f"Conflict in {conflict_text(conflict)}" for conflict in conflicts)
+    if provenance.abridged:
+        lines.append("The text is long: its ends, and the lines around known dumps, were read")
+    return lines
+
+
+def draw_partial(screen: Screen, report: Report, provenance: Provenance, everything: bool) -> None:
+    sources = provenance.by_fact()
+    rows: dict[str, list[tuple[Fact, Source]]] = defaultdict(list)
+    known = flatten(report).known
+    for fact in known.values():
+        source = source_of(fact.key, sources)
+        if source and fact.section != "run" and (everything or _is_worth_a_row(fact, known)):
+            rows[source.format].append((fact, source))
+    folded = _draw_failure(screen, report, sources, everything)
+    for name, own in sorted(rows.items(), key=lambda item: min(s.line for _, s in item[1])):
+        screen.blank()
+        screen.paragraph(f"From {name}", style="bold cyan")
+        shown = own if everything or len(own) <= _FACTS_PER_DUMP + 1 else _chosen(report, own)
+        for fact, source in shown:
+            text = fact.text if everything else clipped(fact.text, 150)
+            lead = f"{clipped(fact.label, 40):<{_LABEL_WIDTH}}  "
+            screen.paragraph(text, lead=lead, indent=2, note=f"line {source.line}")
+            if everything:
+                screen.paragraph(source.text, lead="| ", indent=6, style="dim", lead_style="dim")
+        if len(shown) < len(own):
+            screen.paragraph(f"and {len(own) - len(shown)} more", indent=2, style="dim")
+            folded = True
+    if lines := doubts(provenance, everything):
+        screen.blank()
+        for line in lines:
+            screen.paragraph(line, lead="! ", lead_style="yellow")
+    screen.blank()
+    hint = "--all shows everything, and quotes" if folded else "--all quotes"
+    screen.paragraph(
+        f"Read from pasted text; what it does not say is unknown. {hint} each line.", style="dim"
+    )
+
+
+def _place(dump: Dump) -> str:
+    one = dump.first_line == dump.last_line
+    lines = f"line {dump.first_line}" if one else f"lines {dump.first_line}-{dump.last_line}"
+    return f"{dump.format} ({lines})"
+
+
+def _is_worth_a_row(fact: Fact, known: dict[str, Fact]) -> bool:
+    if fact.key in ("os.build", "os.api_level", "os.libc_version", "cpu.features", "cpu.name"):
+        return True
+    parent = known.get(fact.detail_of)
+    if fact.section == "accelerators":
+        return fact.key.rpartition(".")[2] not in ("vendor", "series", "driver_branch", "pci_id")
+    return parent is None or (fact.section == "runtimes" and parent.value != fact.value)
+
+
+def _chosen(report: Report, rows: list[tuple[Fact, Source]]) -> list[tuple[Fact, Source]]:
+    """Of a long list of packages, the runtimes and NumPy come first."""
+    wanted = {"numpy", *(runtime.distribution for runtime in report.runtimes.runtimes.items)}
+    rest = [row for row in rows if row[0].section != "packages"]
+    packages = [row for row in rows if row[0].section == "packages"]
+    packages.sort(key=lambda row: row[0].owner not in wanted)
+    return rest[: 2 * _FACTS_PER_DUMP] + packages[: max(6, _FACTS_PER_DUMP - len(rest))]
+
+
+def _draw_failure(
+    screen: Screen, report: Report, sources: dict[str, Source], everything: bool
+) -> bool:
+    run = report.run
+    source = sources.get("run.crash") or sources.get("run")
+    if not run.known or source is None:
+        return False
+    lines = [f"{each.type}: {each.message}".removesuffix(": ") for each in run.exceptions]
+    printed = (run.output or "").splitlines()[-_FRAMES:]
+    # The shell's two words for the signal add nothing to the summary.
+    lines = lines or [line for line in printed if not run.signal or len(line.split()) > 3]
+    lines = [line if everything else clipped(line, 400) for line in lines]
+    python = run.exception.frames if run.exception else run.crash and run.crash.python_frames
+    places = [native_place(frame) for frame in (run.crash.frames.items if run.crash else ())]
+    places += (f"{python_place(f)} ({f.function or '?'})" for f in reversed(python or ()))
+    stack = _without_repeats(places)
+    lines = lines if lines or stack else [source.text]
+    screen.blank()
+    screen.paragraph(
+        f"Failure, from {source.format}", style="bold cyan", note=f"line {source.line}"
+    )
+    for line in lines:
+        screen.paragraph(line, indent=2)
+    shown = stack if everything else stack[:_FRAMES]
+    for position, place in enumerate(shown):
+        screen.paragraph(place, lead="under " if position else "in    ", indent=2, lead_style="dim")
+    if len(shown) < len(stack):
+        screen.paragraph(f"and {len(stack) - len(shown)} more", indent=2, style="dim")
+    return len(shown) < len(stack)
+
+
+def _without_repeats(places: list[str]) -> list[str]:
+    runs: list[tuple[str, int]] = []
+    for place in places:
+        is_same = bool(runs) and runs[-1][0] == place
+        runs.append((place, runs.pop()[1] + 1 if is_same else 1))
+    return [f"{place}, {counted(count, 'frame')}" if count > 1 else place for place, count in runs]
