@@ -114,6 +114,18 @@ def test_rejected_inputs_say_nothing_about_the_machine(env, other_env):
     assert not alarms(diff(tried(other_env, loaded=indices), fails))
 
 
+@pytest.mark.parametrize("checks", ["intra_op_num_threads != 1", "graph_optimization_level"])
+def test_setting_that_lets_bad_inputs_pass_raises_no_alarm(env, checks):
+    report = tried(
+        env,
+        model={"shape": ["n"]},
+        loaded="ports = [('x', 'float', ['n'])]",
+        ran=f"if options.{checks}: raise ValueError('cannot be reshaped')",
+    )
+    assert only_trial(report).cure
+    assert not alarms(check(report))
+
+
 def test_open_dimensions_that_must_agree_get_a_second_try(env):
     square = "ports = [('x', 'float', ['rows', 'columns'])]"
     trial = only_trial(tried(env, loaded=square, ran="y = x @ x"))

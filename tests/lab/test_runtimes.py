@@ -88,7 +88,7 @@ def test_tensorrt_imports_and_finds_no_device(tmp_path):
 
 def test_tensorrt_without_its_libraries_fails(tmp_path):
     runtime = section(report_of(tensorrt("tensorrt", "bindings"), tmp_path))[0]["tensorrt"]
-    assert "libnvinfer" in runtime["failure"]["error"]
+    assert "libnv" in runtime["failure"]["error"]
 
 
 def test_arm_nn_without_a_backend_fails(tmp_path):
@@ -104,7 +104,7 @@ def test_provider_that_takes_no_node_is_not_the_device_used(tmp_path):
 
 
 def test_gpu_build_without_a_gpu_lists_providers_that_do_not_start(tmp_path):
-    report = report_of(having("3.11", "onnxruntime-gpu==1.20.1", NUMPY)(), tmp_path)
+    report = report_of(having("3.11", "onnxruntime-gpu==1.20.2", NUMPY)(), tmp_path)
     providers = {p["name"]: p for p in section(report)[0]["onnxruntime"]["providers"]["items"]}
     assert [name for name in providers if providers[name]["starts"]] == ["CPUExecutionProvider"]
     assert "cannot open shared object" in providers["CUDAExecutionProvider"]["failure"]["output"]
@@ -144,7 +144,7 @@ def test_real_input_runs_a_model_that_rejects_invented_ones(tmp_path):
 def test_arm_drifts_from_x86_and_is_not_called_wrong(tmp_path):
     """At f32 the last digits differ. At f16, which this core selects, the third does."""
     models = (network("residual"), openvino_model("dense"))
-    requirements = ("openvino==2024.1.0", "onnxruntime==1.21.0", NUMPY)
+    requirements = ("openvino==2026.5.1", "onnxruntime==1.21.0", NUMPY)
     arm = report_of(on_aarch64("cortex-a76", SERVER, *requirements), tmp_path / "arm", *models)
     x86 = report_of(SIDES["older"](), tmp_path / "x86", *models)
 

@@ -102,7 +102,7 @@ def _profiled_session(
     try:
         session = _session(ort, path, provider, setting, os.path.join(folder.name, "profile"))
         written = [os.path.join(folder.name, name) for name in os.listdir(folder.name)]
-        return session, open(written[0], "rb") if written else None  # noqa: SIM115
+        return session, open(written[0], "rb") if written else None
     finally:
         optional(folder.cleanup)
 

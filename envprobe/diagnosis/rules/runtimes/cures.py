@@ -6,8 +6,10 @@ from functools import partial
 
 from envprobe.diagnosis.facts.runtimes import briefly, describe_attempt, trial_key
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
+from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.rules.runtimes.settings import advice
 from envprobe.diagnosis.rules.runtimes.subjects import (
+    BLAME_INPUTS,
     Tried,
     affected,
     counterpart,
@@ -80,6 +82,9 @@ def threading_crash(report: Report) -> Results:
     yourself, and raise it from one for as long as the model runs.
     """
     for each, failure in _cured_by(report, "one-thread"):
+        # On one thread OpenVINO 2026.5 lets a Reshape of the wrong size pass, and returns garbage.
+        if each.objects:
+            continue
         yield _problem(
             each,
             "one-thread",
@@ -169,12 +174,13 @@ def _signs(failure: Failure | None) -> tuple[str, ...]:
 
 def _problem(each: Tried, setting: Setting, title: str, explanation: str) -> Problem:
     package = each.runtime.distribution or each.runtime.name
+    sure: Confidence = "likely" if setting == "one-thread" else "confirmed"
     return Problem(
         subject=f"{each.digest or each.trial.model} on {each.family}",
         culprit=each.trial.device,
-        confidence="likely" if setting == "one-thread" else "confirmed",
+        confidence="possible" if each.objects else sure,
         title=title,
-        explanation=explanation,
+        explanation=f"{explanation} {BLAME_INPUTS}" if each.objects else explanation,
         remedy=f"{advice(each, setting)} A newer {package} may not need it.",
         evidence=(each.evidence(), each.evidence(each.trial.cure)),
         cause=each.cause,

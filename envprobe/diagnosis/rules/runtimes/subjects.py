@@ -12,10 +12,16 @@ from envprobe.report.models import ModelFile
 from envprobe.report.runtimes import Backend, Runtime
 from envprobe.report.trials import Retry, Trial
 
+BLAME_INPUTS = "The invented inputs may be to blame: give real ones with --input."
+
 _TFLITE = ("tflite_runtime", "ai_edge_litert", "tensorflow")
 # Operators by their names in ONNX, TFLite and OpenVINO.
 _RANDOM = re.compile(r"random|multinomial|bernoulli|^sampling$", re.IGNORECASE)
 _SELECTING = re.compile(r"arg_?m(ax|in)|topk|non_?max|nms|detection|proposal|search$", re.I)
+# Settings and releases differ in which sizes and indices they check, and which they let pass.
+_OBJECTS = re.compile(
+    r"\bind(ex|ices)\b|out of (range|bounds)|shape|dimension|broadcast|INVALID_ARGUMENT", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -60,11 +66,18 @@ class Tried:
     @property
     def guessed(self) -> bool:
         """Whether the invented inputs have sizes or indices that the model may not accept."""
-        stated = self.model.inputs.items if self.model else []
+        shapes = [each.shape for each in self.model.inputs.items] if self.model else []
         return self.trial.inputs_from != "user" and (
             any(each.dtype in ("int32", "int64") for each in self.trial.inputs or ())
-            or any(each.shape is None or None in each.shape[1:] for each in stated)
+            or any(shape is None or None in (shape[1:] or shape) for shape in shapes)
         )
+
+    @property
+    def objects(self) -> bool:
+        """Whether it failed by complaining of such sizes or indices."""
+        failure = self.trial.failure
+        said = failure.error if failure and failure.stage == "infer" else None
+        return self.guessed and bool(_OBJECTS.search(said or ""))
 
     @property
     def fell_back(self) -> bool:

@@ -8,6 +8,7 @@ from envprobe.diagnosis.problem import Problem, Results, pair_rule, rule
 from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.rules.runtimes.cures import runs_on_cpu
 from envprobe.diagnosis.rules.runtimes.subjects import (
+    BLAME_INPUTS,
     Tried,
     affected,
     counterpart,
@@ -25,11 +26,6 @@ _BROUGHT_ALONG = re.compile(
     r"|unsupported opset: extension|No conversion rule found|EPContext",
     re.IGNORECASE,
 )
-# A later release may check sizes and indices that an earlier one let pass.
-_OBJECTS = re.compile(
-    r"\bind(ex|ices)\b|out of (range|bounds)|shape|dimension|broadcast|INVALID_ARGUMENT", re.I
-)
-_INVENTED = "The invented inputs may be to blame: give real ones with --input."
 # The part of an error that says where in the runtime's sources it was raised.
 _SOURCE_PLACE = re.compile(r"Exception from \S+:\d+:|\S+\.(?:cc|cpp|h|hpp):\d+(?: \S+\(.*?\))?")
 
@@ -81,8 +77,8 @@ def fails_only_here(works: Report, fails: Report) -> Results:
             doubt = ""
             if failure.kind == "error" and each.foreign and others:
                 doubt = f" Here it runs in {listed(others)}, which may be what your program uses."
-            elif failure.stage == "infer" and each.guessed and _OBJECTS.search(failure.error or ""):
-                doubt = f" {_INVENTED}"
+            elif each.objects:
+                doubt = f" {BLAME_INPUTS}"
             # What fails now and then may have passed on the working machine by luck.
             sure: Confidence = "likely" if each.trial.intermittent else "confirmed"
             confidence: Confidence = "possible" if doubt else sure
@@ -115,7 +111,7 @@ def _doubt(this: Tried, failure: Failure, everything: list[Tried], invented: boo
     if _BROUGHT_ALONG.search(symptom_text(failure)):
         return "Your program may register the operators or the delegate that it needs."
     if invented and (this.guessed or failure.signal == "SIGKILL"):
-        return _INVENTED
+        return BLAME_INPUTS
     if this.foreign:
         return "Your program may run it with another runtime."
     if this.model and this.model.found_in:
