@@ -70,10 +70,15 @@ def collect_models(target: Target) -> Models:
             models.append(_folder(files, folder, parts, contents[folder]))
         if not any(candidate.path.startswith(folder) for candidate in plans):
             gaps.append(f"{folder}: no model in a known format was found in it")
+    gaps += [f"{m.path}: its format is not known" for m in models if _is_opaque(m)]
     gaps += files.gaps()
     models = sorted(_named_apart(models), key=lambda model: model.name)
     listing = Listing[ModelFile](complete=complete, items=models)
     return Models(status=status_of(gaps), gaps=gaps, files=listing)
+
+
+def _is_opaque(model: ModelFile) -> bool:
+    return model.format == "unknown" and model.intact and model.sha256 is not None
 
 
 def _walk(host: Host, folder: str, gaps: list[str]) -> list[str]:

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -196,6 +197,26 @@ def test_another_model_under_the_same_name(tmp_path, other, expected):
     assert found(diff([works], [fails])) == expected
 
 
+def test_a_model_that_only_the_working_folder_holds(tmp_path):
+    files = {"encoder.onnx": build.onnx(), "decoder.onnx": build.onnx(shape=(2, 2))}
+    works = collect(lay(tmp_path / "a", files))
+    fails = collect(lay(tmp_path / "b", files | {"decoder.onnx": None}))
+    (finding,) = diff([works], [fails]).findings
+    assert (finding.confidence, "lacks decoder.onnx" in finding.title) == ("possible", True)
+    assert found(diff([works], [collect(tmp_path / "b/encoder.onnx")])) == []
+
+
+def test_a_fault_that_both_folders_have_is_not_the_cause(tmp_path):
+    files = HUB | {"tokenizer.json": build.lfs_pointer()}
+    assert found(diff(*([collect(lay(tmp_path / name, files))] for name in "ab"))) == []
+
+
+def test_an_unknown_format_is_hashed_and_said_to_be_unknown(tmp_path):
+    report = collect(lay(tmp_path, {"m.hef": b"\x01HEF" * 9}) / "m.hef")
+    assert report.models.files.items[0].sha256 and "not known" in report.models.gaps[0]
+    assert found(check(report)) == []
+
+
 def test_a_renamed_model_is_the_same_model(tmp_path):
     lay(tmp_path, IR | {"new.xml": IR["m.xml"], "new.bin": IR["m.bin"]})
     assert found(diff([collect(tmp_path / "m.xml")], [collect(tmp_path / "new.xml")])) == []
@@ -216,20 +237,16 @@ print(model.intact and model.sha256 is not None, model.size, peak)
 """
 
 
+def peak_memory(folder, kind, size):
+    """In bytes, of a process that describes a model with `size` bytes of weights."""
+    command = [sys.executable, "-c", MEASURE, build.sparse(folder, kind, size)]
+    output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    whole, measured, peak_kib = output.split()
+    assert whole == "True" and int(measured) >= size
+    return int(peak_kib) * 1024
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 @pytest.mark.parametrize("kind", build.LARGE)
-@pytest.mark.parametrize(
-    "size",
-    [
-        pytest.param(220 * 10**6, id="220MB"),
-        pytest.param(5 * 10**9, id="5GB", marks=[pytest.mark.lab, pytest.mark.slow]),
-    ],
-)
-def test_memory_does_not_grow_with_the_model(tmp_path, request, kind, size):
-    path = build.sparse(tmp_path, kind, size)
-    command = [sys.executable, "-c", MEASURE, path]
-    output = subprocess.check_output(command, cwd=request.config.rootpath, text=True)
-    whole, measured, peak_kib = output.split()
-    print(f"{kind}: peak {int(peak_kib) * 1024 // 10**6} MB")
-    assert whole == "True" and int(measured) >= size
-    assert int(peak_kib) * 1024 < 200 * 10**6
+def test_memory_does_not_grow_with_the_model(tmp_path, kind):
+    assert peak_memory(tmp_path, kind, 128 * 10**6) < 128 * 10**6

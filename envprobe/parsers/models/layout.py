@@ -44,7 +44,7 @@ def may_hold_weights(name: str) -> bool:
 
 
 def lacking_index(names: list[str]) -> str | None:
-    """The index that a Hugging Face folder's shards call for, if no weights can be found by name."""
+    """The index that a Hugging Face folder's shards call for, if nothing else finds weights."""
     found = {"model.safetensors", "pytorch_model.bin"}.intersection(names)
     if found or any(name.endswith(".index.json") for name in names):
         return None

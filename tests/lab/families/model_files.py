@@ -168,6 +168,19 @@ def tflite_flex():
 
 
 @case(
+    Symptom("Select TensorFlow op"),
+    Finding("custom-operator", says=("FlexMatMul", r"2\.20\.0"), remedy=(r"<2\.19",)),
+    slow=True,
+)
+def flex_dropped():
+    job = running("run_flex", tflite_model("flex"))
+    return (
+        SERVER.side("tensorflow-cpu==2.15.1", NUMPY, **job),
+        LAPTOP.side("tensorflow-cpu==2.20.0", NUMPY, **job),
+    )
+
+
+@case(
     Symptom("unsupported opset: opset14"),
     Finding("openvino-version", says=("opset14", r"2022\.3"), remedy=("openvino>=2024",)),
     slow=True,

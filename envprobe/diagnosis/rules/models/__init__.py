@@ -24,4 +24,8 @@ RULES: tuple[SingleRule, ...] = (
     compiled.compiled_model,
     operators.custom_operator,
 )
-PAIR_RULES: tuple[PairRule, ...] = (compiled.copied_model, differences.differs)
+PAIR_RULES: tuple[PairRule, ...] = (
+    compiled.copied_model,
+    differences.differs,
+    differences.absent_from_folder,
+)

@@ -1,6 +1,7 @@
 """The two machines do not have the same model."""
 
 import posixpath
+import re
 from collections.abc import Callable, Hashable, Iterator
 
 from envprobe.diagnosis.facts.models import key, operator_name
@@ -61,6 +62,40 @@ def differs(works: Report, fails: Report) -> Results:
                 yield Undecided(f"the hash of {bad.name} on both sides")
         elif good.sha256 != bad.sha256 and good.intact and bad.intact:
             yield _problem(good, bad, fails)
+
+
+@pair_rule("model-part-missing")
+def absent_from_folder(works: Report, fails: Report) -> Results:
+    """It is possible if the working machine's folder holds a model that the failing one's lacks,
+    such as the decoder of a pair. The program may not use it.
+    """
+    here = fails.models.files
+    folders = [{m.found_in for m in r.models.files.items if m.found_in} for r in (works, fails)]
+    if not here.complete or any(len(each) != 1 for each in folders):
+        return
+    paired = [good for good, _ in pair_models(works, fails)]
+    # The parts of a model that has lost its index or its first shard stand alone.
+    names = {posixpath.basename(part.name) for model in here.items for part in model.parts.items}
+    absent = [
+        model
+        for model in works.models.files.items
+        if model.found_in and model.format != "folder" and model not in paired
+        if model.parts.items and model.parts.items[0].name not in names
+    ]
+    if absent:
+        said = listed(model.name for model in absent)
+        yield Problem(
+            subject="folder",
+            culprit="models",
+            confidence="possible",
+            title=f"The model's folder lacks {said}, which the working machine's has",
+            explanation="A copy or download may have stopped early, or left some files out.",
+            remedy="Copy the working machine's folder over, and try again.",
+            evidence=(Evidence(f"no {said} in {min(folders[1])}", "models.files"),),
+            signs=tuple(re.escape(posixpath.basename(model.name)) for model in absent),
+            contrast=tuple(key(model) for model in absent[:3]),
+            weight=4,
+        )
 
 
 def _problem(good: ModelFile, bad: ModelFile, fails: Report) -> Problem:

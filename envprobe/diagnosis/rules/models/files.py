@@ -238,7 +238,7 @@ def _problem(
     if parts[3:]:
         evidence.append(Evidence(f"and {counted(len(parts[3:]), 'more file')}", where(model)))
     return Problem(
-        subject=model.name,
+        subject="folder" if model.format == "folder" else model.name,
         confidence=confidence(model, report, certain=certain),
         title=title,
         explanation=explanation,

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
-from envprobe.diagnosis.rules.models.readers import TFLITE, has_read, readers
+from envprobe.diagnosis.rules.models.readers import TFLITE, Reader, has_read, readers, spelled
 from envprobe.diagnosis.rules.models.spares import cause, confidence, where
+from envprobe.diagnosis.rules.packages.provenance import install
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile, Operator
@@ -17,6 +18,8 @@ _STOCK_DOMAINS = re.compile(
     r"local|ai\.onnx\.ml|ai\.onnx\.preview.*|com\.microsoft.*|com\.ms\.internal.*"
     r"|org\.openvinotoolkit|ie_internal_opset|experimental|util"
 )
+# Measured on the Linux wheels of tensorflow-cpu: 2.18.1 runs a Flex model, and none since does.
+_FLEX_DROPPED = (2, 19)
 _EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")
 _TOKENIZING = re.compile(r"String|Tokenizer|Regex|Ragged|Sentencepiece|Vocab|CaseFold|Normalize")
 _REGISTER = {
@@ -38,13 +41,15 @@ class _Need(NamedTuple):
     explanation: str
     remedy: str
     signs: tuple[str, ...] = _SIGNS
+    flex_lack: str = ""
+    """How the title ends, if it is the installed interpreters that lack Flex."""
 
 
 @rule("custom-operator")
 def custom_operator(report: Report) -> Results:
     """The model has operators that the runtime lacks, and nothing installed supplies them.
 
-    Flex operators are TensorFlow's own kernels, which only the full tensorflow package carries.
+    Flex operators are TensorFlow's own kernels, which only tensorflow before 2.19 lends to TFLite.
     A model compiled for the Edge TPU is one operator, which libedgetpu runs. Tokenizers in ONNX and
     OpenVINO models come from onnxruntime-extensions and openvino-tokenizers.
 
@@ -58,9 +63,12 @@ def custom_operator(report: Report) -> Results:
             title = (
                 f"{model.name} uses the custom operator{'s' * (len(need.operators) > 1)} {names}"
             )
-            if need.supplier:
+            if need.flex_lack:
+                title = f"{model.name} uses {names} from TensorFlow, {need.flex_lack}"
+            elif need.supplier:
                 title = f"{model.name} needs {need.supplier} for {names}"
                 title += ", and it is not installed" if need.certain else ""
+            named = need.supplier and not need.flex_lack
             yield Problem(
                 subject=model.name,
                 culprit=need.supplier,
@@ -71,8 +79,9 @@ def custom_operator(report: Report) -> Results:
                 evidence=(Evidence(f"{model.name} uses {names}", where(model, "operators")),),
                 cause=cause(model),
                 signs=need.signs,
-                contrast=(f"packages.{need.supplier}",) if need.supplier else (),
-                weight=2,
+                contrast=(f"packages.{need.supplier}",) if named else (),
+                escape=_flex_there if need.flex_lack else None,
+                weight=7 if need.supplier else 2,
             )
 
 
@@ -90,19 +99,7 @@ def _needs(model: ModelFile, report: Report) -> Iterator[_Need]:
     sure = bool(interpreters) and report.packages.distributions.complete
     for supplier, operators in groups.items():
         if supplier == "tensorflow":
-            full = any(reader.module == "tensorflow" for reader in interpreters)
-            if not full or len(interpreters) > 1:
-                yield _Need(
-                    supplier,
-                    operators,
-                    sure and not full,
-                    "The converter kept these as TensorFlow's own operators (Flex). Only the "
-                    "interpreter in the full TensorFlow package has them, or a program that links "
-                    "the Flex delegate.",
-                    "pip install tensorflow and use tf.lite.Interpreter, or convert the model "
-                    "without SELECT_TF_OPS.",
-                    (r"Select TensorFlow op|Regular TensorFlow ops|Flex delegate|op: Flex",),
-                )
+            yield from _flex(operators, interpreters, report, sure)
         elif supplier == "libedgetpu":
             yield from _edge_tpu(operators, report)
         elif not supplier:
@@ -122,6 +119,35 @@ def _needs(model: ModelFile, report: Report) -> Iterator[_Need]:
                 f"The runtime does not have these operators; {supplier} adds them.",
                 f"pip install {supplier}, and load it before the model.",
             )
+
+
+def _flex(
+    operators: list[Operator], interpreters: list[Reader], report: Report, sure: bool
+) -> Iterator[_Need]:
+    full = next((reader for reader in interpreters if reader.module == "tensorflow"), None)
+    dropped = full if full and full.release >= _FLEX_DROPPED else None
+    if full and not dropped and len(interpreters) == 1:
+        return
+    last = spelled(_FLEX_DROPPED)
+    yield _Need(
+        "tensorflow",
+        operators,
+        sure and full is dropped,
+        "The converter kept these as TensorFlow's own operators (Flex). Only the interpreter in "
+        f"the full TensorFlow package before {last} has them, or a program that links the Flex "
+        "delegate.",
+        f"{install(report, (full.distribution if full else 'tensorflow') + '<' + last)} and use "
+        "tf.lite.Interpreter, or convert the model without SELECT_TF_OPS.",
+        (r"Select TensorFlow op|Regular TensorFlow ops|Flex delegate|op: Flex",),
+        f"which {listed(r.label for r in interpreters if r is not full or dropped)} cannot run"
+        if interpreters
+        else "",
+    )
+
+
+def _flex_there(works: Report) -> str | None:
+    labels = [r.label for r in readers(works, "tensorflow") if r.release < _FLEX_DROPPED]
+    return f"The working machine has {labels[0]}." if labels else None
 
 
 def _edge_tpu(operators: list[Operator], report: Report) -> Iterator[_Need]:
