@@ -83,6 +83,9 @@ def _whole_document(text: str) -> Report | None:
         data = json.loads(text) if text.lstrip().startswith("{") else None
     except (ValueError, RecursionError):
         return None
+    if data and data.keys() >= {"verdict", "findings"}:
+        # It is refused, before the errors that it quotes can be taken for a log.
+        return loads(text)
     return validate(data) if data and "schema_version" in data and is_ours(data) else None
 
 
@@ -148,5 +151,5 @@ def _from_dumps(
     if errors:
         raise errors[0]
     # It says what the text is instead.
-    loads(text[:100_000])
+    loads(text.lstrip()[:100_000])
     raise NotAReport("it is not an envprobe report; make one with `envprobe collect`")

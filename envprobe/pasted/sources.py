@@ -2,6 +2,7 @@
 
 import binascii
 import html
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -53,9 +54,13 @@ def unwrap(text: str, author: str | None = None, depth: int = 0) -> list[Message
     messages = []
     for each in inner:
         messages += unwrap(each.text, each.author or author, depth + 1)
-        if len(messages) > MOST_MESSAGES:
-            raise OverLimit(f"it holds over the limit of {MOST_MESSAGES:,} messages")
+        _count(len(messages))
     return messages
+
+
+def _count(messages: int) -> None:
+    if messages > MOST_MESSAGES:
+        raise OverLimit(f"it holds over the limit of {MOST_MESSAGES:,} messages")
 
 
 def as_thread(messages: list[Message]) -> str:
@@ -77,10 +82,12 @@ def _posts(text: str) -> list[Message]:
         while (at := space.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             value, at = decoder.raw_decode(text, at)
             posts += _bodies(value)
+            if len(posts) > MOST_MESSAGES:
+                break
     except RecursionError:
         raise OverLimit("its JSON nests too deeply") from None
     except ValueError:
-        return [*posts, *_cut_bodies(text, at)]
+        return [*posts, *itertools.islice(_cut_bodies(text, at), MOST_MESSAGES + 1)]
     return posts
 
 
@@ -131,8 +138,11 @@ def _mail(text: str) -> list[Message]:
         raise OverLimit("the mail has a Content-Type of over the limit of 2,000 characters")
     import email
 
+    mails = _NEXT_MAIL.split(text) if text.startswith("From ") else [text]
+    # A part needs no header, only a boundary before it.
+    _count(len(mails) + (text.count("\n--") if nested else 0))
     messages = []
-    for one in _NEXT_MAIL.split(text) if text.startswith("From ") else [text]:
+    for one in mails:
         mail = email.message_from_bytes(one.encode("utf-8", "replace"))
         sender = re.search(r"[^\s<>]+@[^\s<>]+", str(mail.get("From", ""))[:500])
         # The body and the attachments of one mail are beside one another.

@@ -137,7 +137,7 @@ def _compress(data: bytes, codec: int) -> Packed:
 
 def read_block(frames: Iterable[Frame], allowance: Allowance) -> Unpacked:
     """The report in the frames of one block, which may be in any order, repeated or missing."""
-    found = {(frame.part, frame.position): frame for frame in frames}
+    found = {(frame.part, frame.position): frame for frame in reversed(list(frames))}
     any_frame = next(iter(found.values()))
     data: Json = {}
     whole: list[Packed] = []
