@@ -64,7 +64,17 @@ def components(elf: Elf, data: bytes, names: bytes) -> List[Component]:
                 found[component.name] = component
     if "oneDNN" in found:
         found["oneDNN"] = Component("oneDNN", onednn_version(elf))
+    if found.get("FlatBuffers") == Component("FlatBuffers"):
+        found["FlatBuffers"] = _by_private_names(elf, "FlatBuffers")
     return sorted(found.values())
+
+
+def _by_private_names(elf: Elf, name: str) -> Component:
+    """A file that was not stripped also names the functions that it does not export."""
+    section = elf.section(".strtab")
+    names = elf.read(section.offset, min(section.size, _MOST_DATA)) if section else b""
+    own = (each for each in SIGNATURES if each.component == name and each.in_symbols)
+    return next(filter(None, (_match(each, names) for each in own)), Component(name))
 
 
 def _match(signature: Signature, text: bytes) -> Optional[Component]:
@@ -82,13 +92,17 @@ def _match(signature: Signature, text: bytes) -> Optional[Component]:
 
 def onednn_version(elf: Elf) -> Optional[str]:
     """Three integers, told from others by the pointer to a commit hash that follows them."""
-    section, table = elf.section(".data.rel.ro"), elf.table(DT_RELA)
-    if section is None or table is None or (elf.bits, elf.order) != (64, "<"):
+    table = elf.table(DT_RELA)
+    if table is None or (elf.bits, elf.order) != (64, "<"):
         return None
     try:
         rows = elf.numbers("Q", elf.read(table, elf.tag(DT_RELASZ) or 0))
-        matches = _ONEDNN_VERSION.finditer(elf.read(section.offset, section.size))
-        candidates = {section.address + match.start() + 16: match.group() for match in matches}
+        candidates = {
+            section.address + match.start() + 16: match.group()
+            # gold keeps the second apart.
+            for section in filter(None, map(elf.section, (".data.rel.ro", ".data.rel.ro.local")))
+            for match in _ONEDNN_VERSION.finditer(elf.read(section.offset, section.size))
+        }
         for place, addend in zip(rows[::3], rows[2::3]):
             if place in candidates and _COMMIT.match(_at(elf, addend, 41)):
                 return "{}.{}.{}".format(*struct.unpack_from("<3I", candidates[place]))

@@ -1,7 +1,6 @@
 """One compiled case for each rule of glibc's loader. `loaded` asks it and the linker."""
 
 import os
-import random
 import shutil
 import subprocess
 
@@ -11,7 +10,7 @@ from envprobe.hosts.local import LocalHost
 from envprobe.linker import find_library
 from envprobe.linker.binding import Symbols, missing_versions
 from envprobe.linker.cache import parse_cache
-from tests.linker.oracle import loaded, predict
+from tests.linker.oracle import loaded, predict, random_graph
 from tests.natives import cut_short, library, make_foreign, program, run, versioned
 
 
@@ -193,32 +192,6 @@ def test_symbols_come_from_the_program_but_not_from_an_earlier_dlopen(top):
     assert run(linked, user).returncode == 0 and unbound(linked, user) == []
     main = program(top / "main")
     assert run(main, giver, user).returncode == 1 and unbound(main, giver, user) == ["f"]
-
-
-def random_graph(top, seed):
-    """Names that may need later ones, with copies in several folders and every kind of path."""
-    chance = random.Random(seed)
-    names = [f"lib{letter}.so" for letter in "pqrst"]
-
-    def paths(most):
-        entries = ["$ORIGIN", *(f"$ORIGIN/../{f}" for f in "uvw"), *(f"{top}/{f}" for f in "uvw")]
-        kind = chance.choice(["rpath", "rpath", "runpath", "runpath", None])
-        return {kind: ":".join(chance.sample(entries, chance.randint(1, most)))} if kind else {}
-
-    copies = []
-    for index, name in enumerate(names):
-        for folder in chance.sample("uvw", chance.randint(2, 3)):
-            later = names[index + 1 :]
-            needs = chance.sample(later, min(len(later), chance.randint(0, 2)))
-            copies.append(library(top / folder / name, needs=needs, **paths(3)))
-    make_foreign(copies.pop(chance.randrange(len(copies))))
-    main = program(top / "bin/main", needs=chance.sample(names, 2), **paths(5))
-    for _ in range(8):
-        folders = chance.sample("uvw", chance.randint(0, 3))
-        variables = {"LD_LIBRARY_PATH": ":".join(f"{top}/{folder}" for folder in folders)}
-        if chance.random() < 0.3:
-            variables["LD_PRELOAD"] = chance.choice(copies)
-        yield (main, *chance.sample(copies, chance.randint(0, 2))), variables
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ENVPROBE_GRAPHS", "6"))))

@@ -14,6 +14,7 @@ from envprobe.linker.process import Load
 
 MOST_NAMES = 5
 
+_TOOLCHAIN = re.compile(r"ld|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.")
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
 
 
@@ -115,8 +116,15 @@ def infer_providers(host: Host, shortfalls: Sequence[Shortfall]) -> None:
         if each.provider is None and relatives:
             best = max(relatives, key=lambda b: sum(r.shared for r in relatives[b]))
             each.provider = best if any(r.shared for r in relatives[best]) else None
+        each.provider = each.provider or _only_candidate(each, binaries)
         if each.provider in relatives:
             each.cxx_abi_differs = any(r.other_string_abi for r in relatives[each.provider])
+
+
+def _only_candidate(shortfall: Shortfall, binaries: Sequence[Binary]) -> Binary | None:
+    """A program cannot be linked with a symbol unmet, so one of its own libraries once had it."""
+    own = [each for each in binaries if not _TOOLCHAIN.match(each.elf.soname or "")]
+    return own[0] if shortfall.needed_by.elf.is_program and len(own) == 1 else None
 
 
 def _dependencies(shortfall: Shortfall) -> list[Binary]:

@@ -21,7 +21,7 @@ from envprobe.report.document import Report
 from envprobe.report.libraries import Library, Link, Root
 
 _OTHER_SYSTEMS = {"is a Windows binary": "Windows", "is a macOS binary": "macOS"}
-_LIBC_NAMES = re.compile(r"(/.*/)?(libc\.musl-|ld-musl-|ld-linux|libc\.so$)")
+_LIBC_NAMES = re.compile(r"(/.*/)?(libc\.musl-|ld-musl-|ld-linux|ld(64)?\.so|libc\.so$)")
 # What a kernel may run besides its own architecture, given the libraries.
 _SMALLER = {"x86_64": "i686", "aarch64": "arm"}
 _RESTORE = {
