@@ -44,5 +44,10 @@ class Diagnosis(Model):
     """Titles of serious problems that a working machine has too, and that so are not the cause."""
     unknowns: list[str] = []
     """What could not be judged, and the facts that it would take."""
+    partial: bool = False
+    """True if a report was pieced together from pasted text. `unknowns` then holds only the few
+    facts that would settle the question, each with the command that gets it."""
+    doubts: list[str] = []
+    """What was left out of pasted text, and where that text contradicts itself or the report."""
     next_step: str | None = None
     """What to run next, when nothing explains the failure."""

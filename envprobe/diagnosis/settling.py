@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from envprobe.diagnosis.doubts import doubts
 from envprobe.diagnosis.result import Diagnosis
-from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 
 _MOST = 3
@@ -85,21 +85,45 @@ _SYSTEM = _Question(
         "Windows": "systeminfo",
     },
 )
-_MODEL = _Question("the model's file", lambda report: report.models.known, {})
+_MEMORY = _Question(
+    "whether it ran out of memory",
+    lambda report: report.limits.known,
+    {"": "dmesg | grep -i oom", "android": "", "Darwin": "", "Windows": ""},
+)
+_MAPPED = _Question(
+    "whether a file was overwritten while it was mapped, or /dev/shm is full",
+    lambda report: report.limits.known,
+    {"": "df -h /dev/shm", "android": "", "Darwin": "", "Windows": ""},
+)
+_MODEL = _Question(
+    "whether the model runs in a clean process",
+    lambda report: report.models.known,
+    {"": "envprobe collect --model MODEL", "android": ""},
+)
 
 
 def settle(diagnosis: Diagnosis, works: Sequence[Report], fails: Sequence[Report]) -> Diagnosis:
     """Every rule lacks something in a partial report. Only what bears on this failure is asked."""
     sides = {"working": works, "failing": fails}
     partial = {name: [each for each in side if each.partial] for name, side in sides.items()}
-    if not any(partial.values()):
+    notes = [
+        f"{line} ({name} side)" if works else line
+        for name, side in sides.items()
+        for report in side
+        for line in (doubts(report.provenance) if report.provenance else ())
+    ]
+    is_partial = any(partial.values())
+    diagnosis = diagnosis.model_copy(update={"partial": is_partial, "doubts": notes[:12]})
+    if not is_partial:
         return diagnosis
     if diagnosis.verdict == "explained":
         return diagnosis.model_copy(update={"unknowns": []})
-    asked = []
+    asked: list[str] = []
     lacking_sides: set[str] = set()
     for question in {each.fact: each for each in _bearing(fails[0], works)}.values():
-        concerned = ("failing",) if question in (_ERROR, _BACKTRACE) else tuple(sides)
+        concerned = (
+            ("failing",) if question in (_ERROR, _BACKTRACE, _MEMORY, _MAPPED) else tuple(sides)
+        )
         lacking = [n for n in concerned if not all(map(question.is_answered, partial[n]))]
         if lacking and len(asked) < _MOST:
             lacking_sides.update(lacking)
@@ -136,8 +160,12 @@ def _bearing(report: Report, works: Sequence[Report]) -> Iterator[_Question]:
     yield _ERROR
     if run.signal == "SIGILL":
         yield _CPU
-    if run.signal and run.signal != "SIGKILL":
+    if run.signal == "SIGKILL":
+        yield _MEMORY
+    elif run.signal:
         yield _BACKTRACE
+    if run.signal == "SIGBUS":
+        yield _MAPPED
     if _GPU.search(said) or (not run.known and any(r.accelerators.known for r in (report, *works))):
         yield _DRIVER
     if _LOADING.search(said):
@@ -145,7 +173,7 @@ def _bearing(report: Report, works: Sequence[Report]) -> Iterator[_Question]:
     if _FORMAT.search(said):
         yield _MODEL
     if run.crash:
-        yield from (_CPU, _PACKAGES, _LIBRARIES) if has_python else (_LIBRARIES, _CPU)
+        yield from (_CPU, _PACKAGES) if has_python else (_LIBRARIES, _CPU)
         yield _MODEL
     elif has_python:
         yield _PACKAGES
@@ -171,13 +199,16 @@ def _command(question: _Question, report: Report, failing: Report) -> str:
 
 
 def _step(report: Report, where: str, asked: bool, compared: bool) -> str:
-    if _kind(report) == "android" or (report.os.name and report.os.name.startswith("iOS")):
-        tools = ("`adb shell getprop`", "`adb shell dumpsys SurfaceFlinger | grep GLES`")
-        if compared or _kind(report) != "android":
-            return "Try the same model on the CPU alone. If it runs there, the fault is in the driver or the delegate."
-        return f"On a device where it works, save {listed(tools)}, and `envprobe diff` the two."
-    purpose = "One command gets all of these" if asked else "A full report says far more"
+    # envprobe does not run on a phone.
+    if _kind(report) == "android" and not compared:
+        return (
+            "On a device where it works, save the output of `adb shell getprop` and of "
+            "`adb shell dumpsys SurfaceFlinger | grep GLES`, and `envprobe diff` the two."
+        )
+    if _kind(report) == "android" or (report.os.name or "").startswith("iOS"):
+        return "Run the model on the CPU alone: that tells a driver's fault from the model's."
+    purpose = "One command gets all of this" if asked else "A full report says far more"
     return (
-        f"{purpose}: run `envprobe run --format markdown -- COMMAND`{where}, "
-        "with the command that fails, and paste what it prints."
+        f"{purpose}. Run `envprobe run --format markdown -- COMMAND`{where}, "
+        "with the command in question, and paste what it prints."
     )

@@ -79,7 +79,9 @@ def device_facts(properties: Mapping[str, str]) -> Iterator[Stated]:
 def device_name(maker: str, model: str) -> str:
     if not maker or maker.lower() in model.lower():
         return model
-    return f"{maker.capitalize() if maker.islower() else maker} {model}"
+    if maker.islower():
+        maker = maker.capitalize() if len(maker) > 3 else maker.upper()
+    return f"{maker} {model}"
 
 
 def _hardware(known: Mapping[str, str]) -> Iterator[Stated]:

@@ -14,7 +14,8 @@ from envprobe.report.cpu import CoreType, Cpu, arch_family
 
 # English, then as translated into zh_CN, pt_BR, es, de, fr, ja, ko, ru.
 LABELS = {
-    "arch": "Architecture|架构|Arquitetura|Arquitectura|Architektur|アーキテクチャ|아키텍처|Архитектура",
+    "arch": """Architecture|架构|Arquitetura|Arquitectura|Architektur|アーキテクチャ|아키텍처
+        |Архитектура""",
     "cpus": "CPU(s)|CPU|Processeur(s)|CPU 개수",
     "online": """On-line CPU(s) list|在线 CPU 列表|Lista de CPU(s) on-line
         |Lista de la(s) CPU(s) en línea|Liste der Online-CPU(s)|Liste de processeur(s) en ligne
@@ -22,8 +23,8 @@ LABELS = {
     "offline": "Off-line CPU(s) list|离线 CPU 列表",
     "vendor": """Vendor ID|厂商 ID|ID de fornecedor|ID de fabricante|Anbieterkennung
         |Identifiant constructeur|ベンダー ID|공급업체 ID|ID прроизводителя|ID производителя""",
-    "name": """Model name|型号名称|Nome do modelo|Nombre del modelo|Modellname|Nom de modèle|モデル名
-        |모델 이름|Имя модели""",
+    "name": """Model name|型号名称|Nome do modelo|Nombre del modelo|Modellname|Nom de modèle
+        |モデル名|모델 이름|Имя модели""",
     "family": """CPU family|CPU 系列|Família da CPU|Familia de CPU|Prozessorfamilie
         |Famille de processeur|CPU ファミリー|CPU 계열|Семейство ЦПУ""",
     "model": "Model|型号|Modelo|Modell|Modèle|モデル|모델|Модель",
@@ -35,8 +36,9 @@ LABELS = {
         |Núcleo(s) por «socket»|Kern(e) pro Socket|Kern(e) pro Sockel|Kern(e) je Sockel
         |Cœur(s) par socket|ソケットあたりのコア数|소켓 당 코어 수|Ядер на сокет""",
     "sockets": "Socket(s)|Cluster(s)|座|Soquete(s)|«Socket(s)»|Sockel|ソケット数|소켓|Сокетов",
-    "hypervisor": """Hypervisor vendor|超管理器厂商|Fabricante do hipervisor|Fabricante del hipervisor
-        |Hypervisor-Anbieter|Constructeur d'hyperviseur|ハイパーバイザのベンダー""",
+    "hypervisor": """Hypervisor vendor|超管理器厂商|Fabricante do hipervisor
+        |Fabricante del hipervisor|Hypervisor-Anbieter|Constructeur d'hyperviseur
+        |ハイパーバイザのベンダー""",
     "flags": "Flags|标记|Opções|Indicadores|Markierungen|Drapeaux|フラグ|플래그|Флаги",
 }
 OTHER_LABELS = (
@@ -83,9 +85,9 @@ def parse_lscpu(fields: Iterable[tuple[str, str]]) -> Cpu:
         cpu = _arm(types, vendor, flags, arch)
     else:
         cores = _core_types(types)
-        name = " + ".join(core.name for core in cores) or None
+        names = " + ".join(core.name for core in cores) or None
         features = Listing[Verbatim](complete=bool(flags), items=sorted(flags))
-        cpu = Cpu(name=name, cores=Listing[CoreType](items=cores), features=features)
+        cpu = Cpu(name=names, cores=Listing[CoreType](items=cores), features=features)
     counted = [core.threads for core in cpu.cores.items]
     if online is None or None in counted or sum(filter(None, counted)) != online:
         # Old releases describe the first type of core alone, and count all the others as it.
@@ -117,7 +119,7 @@ def _x86(fields: dict[str, str], flags: set[str], online: int | None) -> Cpu:
 def _core_types(types: list[dict[str, str]]) -> list[CoreType]:
     found: dict[str, CoreType] = {}
     for each in types:
-        name = re.split(r" \(|,", each.get("name", ""))[0]
+        name = re.split(r" \(|, ", each.get("name", ""))[0]
         name = _KRYO.get(name, name)
         counts = _counts(each)
         if name in found:

@@ -28,12 +28,11 @@ _LONGEST_FUNCTION = 300
 
 _ANDROID = re.compile(r"#\d{2,3} pc (?:0x)?([0-9a-f]{8,16}) +(\S{1,500})(.*)")
 _LLDB = re.compile(rf"(?:\* )?frame #\d+: {_HEX}(?: ([^`]{{1,200}})(?:`(.*))?)?$")
-_APPLE = re.compile(
-    r"\d{1,4}\s{1,8}(\S{1,200}(?: \S{1,60}){0,4}?)\s{1,60}0x[0-9a-f]{8,16} (.*)"
-)
+_APPLE = re.compile(r"\d{1,4}\s{1,8}(\S{1,200}(?: \S{1,60}){0,4}?)\s{1,60}0x[0-9a-f]{8,16} (.*)")
 # Of backtrace_symbols(3), the JVM, and crash reporters that print `function (library)`.
 _GLIBC = re.compile(
-    rf"(?:\[[^\]]{{1,40}}\] ?){{0,2}}(?:\(?\d+[):]? )?({_FILE}) ?\(([^()+]*)(?:\+({_HEX}))?\) ?\[{_HEX}\]"
+    rf"(?:\[[^\]]{{1,40}}\] ?){{0,2}}(?:\(?\d+[):]? )?"
+    rf"({_FILE}) ?\(([^()+]*)(?:\+({_HEX}))?\) ?\[{_HEX}\]"
 )
 _JVM = re.compile(rf"(?:# )?C +\[([^\s+\]]{{1,200}})\+({_HEX})\](?: +(.*?)(?:\+{_HEX})?)?$")
 _BRACKETED = re.compile(rf" \(({_FILE}?)(?: ?\+ ?({_HEX}))?\)(?: \(BuildId: \w+\))?$")
@@ -54,9 +53,8 @@ def gdb_frame(text: str) -> NativeFrame:
     head, _, path = text.rpartition(") from ")
     if head and (match := re.match(r"[A-Za-z]:[\\/].{1,400}?\.(?i:dll|pyd|exe)|\S+", path)):
         return native_frame(match[0].removeprefix("target:"), _before_arguments(head))
-    if match := _BRACKETED.search(" " + text[-700:]):
-        if match[2]:
-            return native_frame(match[1], text[: -len(match[0])], match[2])
+    if (match := _BRACKETED.search(" " + text[-700:])) and match[2]:
+        return native_frame(match[1], text[: -len(match[0])], match[2])
     return native_frame(None, _before_arguments(text))
 
 
@@ -118,4 +116,4 @@ def native_frame(
 
 def _before_arguments(text: str) -> str:
     """gdb puts a space before the arguments' values, and none before their types."""
-    return re.split(r" \((?=\)|$|[\w#@]{1,80}=|\.\.\.)| /| at ", text, maxsplit=1)[0]
+    return re.split(r" \((?= ?\)|$| ?[\w#@]{1,80}=|\.\.\.)| /| at ", text, maxsplit=1)[0]

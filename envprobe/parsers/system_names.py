@@ -29,7 +29,8 @@ _SYSTEMS = (
     ("Windows", "windows", 0),
 )
 _PATTERNS = [
-    (re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.I), *rest) for words, *rest in _SYSTEMS
+    (re.compile(rf"(?<![a-z])(?:{words})(?![a-z])", re.IGNORECASE), identity, parts)
+    for words, identity, parts in _SYSTEMS
 ]
 _KERNELS = {"macos": "Darwin", "ios": "Darwin", "windows": "Windows"}
 _SHOWN = {"macos": "macOS", "ios": "iOS"}
@@ -48,7 +49,7 @@ class Named(NamedTuple):
 def parse_system_name(text: str) -> Named:
     """`Ubuntu 22.04.1 LTS`, `Mac OS X 10.14.0`. Nothing is known of a text that names two."""
     text = text[:200]
-    found = [(match, *rest) for pattern, *rest in _PATTERNS if (match := pattern.search(text))]
+    found = [(m, name, parts) for pattern, name, parts in _PATTERNS if (m := pattern.search(text))]
     if len(found) > 1 and re.search(r"\bWSL", text, re.I):
         found = [each for each in found if each[1] != "windows"]
     if len(found) != 1:
@@ -63,8 +64,8 @@ def parse_system_name(text: str) -> Named:
         return Named("Windows", name=f"Windows {release[1]}" if release else None)
     numbers = re.findall(r"(?<![\w.])v?(\d{1,4}(?:\.\d{1,4}){0,3})(?![\w-]|\.\d)", rest)
     version = ".".join(numbers[0].split(".")[:parts]) if len(numbers) == 1 and parts else None
-    name = " ".join(filter(None, (_SHOWN.get(str(identity), match[0]), version)))
-    return Named(_KERNELS.get(str(identity), "Linux"), str(identity), version, name)
+    name = " ".join(filter(None, (_SHOWN.get(identity, match[0]), version)))
+    return Named(_KERNELS.get(identity, "Linux"), identity, version, name)
 
 
 def parse_platform(text: str) -> Named:

@@ -103,7 +103,10 @@ class Paste:
 
 
 def joined(lines: Sequence[Line]) -> str:
-    return "\n".join(" " * line.indent + line.text for line in lines)
+    starts = ("" if line.continued else "\n" + " " * line.indent for line in lines)
+    return "".join(start + line.text for start, line in zip(starts, lines, strict=True)).lstrip(
+        "\n"
+    )
 
 
 def is_markup(text: str) -> bool:

@@ -102,7 +102,7 @@ def _machines(
     paste: Paste, accounts: Sequence[Account], sides: dict[Account, Side | None]
 ) -> list[Machine]:
     machines: list[Machine] = []
-    current = None
+    current: Machine | None = None
     for group in _blocks(paste, accounts):
         side = sides[group[0]]
         for parts in _agreeing(group):

@@ -118,7 +118,7 @@ def _caveats(
     if conflicts:
         lines = [
             f"- {prose(clipped(each.label, 60))}: {code_span(clipped(each.other, 80))}"
-            + (f" (this reply assumes {code_span(clipped(each.kept, 80))})" if each.kept else "")
+            + (f" (this reply assumes {code_span(clipped(each.one, 80))})" if each.settled else "")
             for each in conflicts[:3]
         ]
         yield "\n".join(["Some of the text seems to be about another machine:", "", *lines])
@@ -133,6 +133,9 @@ def _request(diagnosis: Diagnosis, fails: Sequence[Report]) -> Iterator[str]:
     traced = all(report.run.source in ("command", "notebook") for report in fails)
     # Other tools' output may come from where no command can be run, such as a phone.
     tailored = traced or any(report.partial for report in fails)
+    if diagnosis.partial and diagnosis.unknowns:
+        facts = (f"- {prose(clipped(each, 200))}" for each in diagnosis.unknowns)
+        yield "\n".join(["These would help to settle it:", "", *facts])
     if tailored and diagnosis.next_step:
         yield f"**Next:** {prose(clipped(diagnosis.next_step, 1000))}"
         return

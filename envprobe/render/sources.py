@@ -2,39 +2,18 @@
 
 from collections import defaultdict
 
+from envprobe.diagnosis.doubts import doubts
 from envprobe.diagnosis.fact import Fact
 from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.facts.run import native_place, python_place
-from envprobe.diagnosis.wording import clipped, counted, listed
+from envprobe.diagnosis.wording import clipped, counted
 from envprobe.render.screen import Screen
 from envprobe.report.document import Report
-from envprobe.report.provenance import Conflict, Dump, Provenance, Source, source_of
+from envprobe.report.provenance import Provenance, Source, source_of
 
 _FACTS_PER_DUMP = 16
 _FRAMES = 8
-_CONFLICTS = 4
 _LABEL_WIDTH = 24
-
-
-def conflict_text(conflict: Conflict) -> str:
-    place = f"line {conflict.one_line}" if conflict.one_line else "the report"
-    one, other = clipped(conflict.one, 80), clipped(conflict.other, 80)
-    outcome = "left out" if conflict.settled else "neither is used"
-    return f"{conflict.label}: {one} ({place}), but {other} (line {conflict.other_line}; {outcome})"
-
-
-def doubts(provenance: Provenance, everything: bool = False) -> list[str]:
-    """What the reader should know before trusting a report that holds pasted facts."""
-    reasons: dict[str, list[str]] = defaultdict(list)
-    for dump in provenance.dumps:
-        if dump.left_out:
-            reasons[dump.left_out].append(_place(dump))
-    lines = [f"Left out, as {why}: {listed(places)}" for why, places in reasons.items()]
-    conflicts = provenance.conflicts if everything else provenance.conflicts[:_CONFLICTS]
-    lines += (f"Conflict in {conflict_text(conflict)}" for conflict in conflicts)
-    if provenance.abridged:
-        lines.append("The text is long: its ends, and the lines around known dumps, were read")
-    return lines
 
 
 def draw_partial(screen: Screen, report: Report, provenance: Provenance, everything: bool) -> None:
@@ -68,12 +47,6 @@ def draw_partial(screen: Screen, report: Report, provenance: Provenance, everyth
     screen.paragraph(
         f"Read from pasted text; what it does not say is unknown. {hint} each line.", style="dim"
     )
-
-
-def _place(dump: Dump) -> str:
-    one = dump.first_line == dump.last_line
-    lines = f"line {dump.first_line}" if one else f"lines {dump.first_line}-{dump.last_line}"
-    return f"{dump.format} ({lines})"
 
 
 def _is_worth_a_row(fact: Fact, known: dict[str, Fact]) -> bool:

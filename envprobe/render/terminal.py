@@ -44,13 +44,14 @@ def draw_diagnosis(
     folded = _draw_findings(screen, diagnosis, everything)
     if diagnosis.shared:
         _draw_list(screen, "Both sides have these, so they are not the cause", diagnosis.shared)
-    if diagnosis.unknowns and (everything or diagnosis.verdict != "explained"):
-        _draw_list(screen, "Not judged", diagnosis.unknowns)
-    if diagnosis.next_step:
-        screen.blank()
-        screen.paragraph(diagnosis.next_step, lead="Next: ", lead_style="bold")
+    if diagnosis.doubts:
+        _draw_list(screen, "About the pasted text", diagnosis.doubts)
+    if not diagnosis.partial:
+        _draw_open_questions(screen, diagnosis, everything)
     if names:
         folded |= _draw_differences(screen, diagnosis.differences, everything)
+    if diagnosis.partial:
+        _draw_open_questions(screen, diagnosis, everything)
     hints = ["--all shows everything."] if folded else []
     if diagnosis.findings:
         hints.append(f"`envprobe explain {diagnosis.findings[0].code}` says more.")
@@ -59,8 +60,20 @@ def draw_diagnosis(
         screen.paragraph(" ".join(hints), style="dim")
 
 
+def _draw_open_questions(screen: Screen, diagnosis: Diagnosis, everything: bool) -> None:
+    if diagnosis.unknowns and (everything or diagnosis.verdict != "explained"):
+        heading = "What would settle it" if diagnosis.partial else "Not judged"
+        _draw_list(screen, heading, diagnosis.unknowns)
+    if diagnosis.next_step:
+        screen.blank()
+        screen.paragraph(diagnosis.next_step, lead="Next: ", lead_style="bold")
+
+
 def _no_cause(diagnosis: Diagnosis, compared: bool) -> str:
     count = len(diagnosis.findings)
+    if diagnosis.partial:
+        rest = f" {counted(count, 'thing')} worth a look:" if count else ""
+        return f"Cause not found in what the pasted text says.{rest}"
     if not compared:
         rest = f" {counted(count, 'thing')} worth a look:" if count else ""
         return f"Nothing found that would stop a model here.{rest}"

@@ -27,6 +27,9 @@ def describe_run(report: Report) -> str | None:
         return "was interrupted"
     native = ending.native_site
     place = f" in {file_name(native.library or '')}" if native else ""
+    innermost = run.crash.frames.items[:1] if run.crash else []
+    if not place and innermost and innermost[0].function:
+        place = f" in {clipped(innermost[0].function, 60)}"
     if not place and ending.python_site:
         place = f" at {python_place(ending.python_site)}"
     if run.outcome == "timeout":

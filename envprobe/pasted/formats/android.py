@@ -22,7 +22,8 @@ _QUOTED = re.compile(
     r"|Abort message): '(.{0,1000}?)(?:'(?:\s|$)|$)"
 )
 _SIGNAL = re.compile(
-    r"(?:^|Fatal |<<< |uid: \d+ )signal \d+ \((SIG[A-Z]+)\)(?:, code -?\d+ \(([A-Z_]+)[^)]{0,60}\))?"
+    r"(?:^|Fatal |<<< |uid: \d+ )signal \d+ \((SIG[A-Z]+)\)"
+    r"(?:, code -?\d+ \(([A-Z_]+)[^)]{0,60}\))?"
     r"(?:, fault addr (0x[0-9a-f]+))?"
 )
 _THREAD = re.compile(r"pid: \d+, (?:ppid: \d+, )?tid: \d+(?:, name: (.{1,40}?))? +>>> (\S+) <<<")
@@ -93,6 +94,7 @@ def _say_android(account: Account, at: int) -> None:
     version = account.claims.get("os.version")
     if version:
         account.say("os.name", f"Android {version.value}", version.at, Weight.HINT)
+    account.say("os.name", "Android", at, Weight.HINT)
     say_system(account, _ANDROID, version.at if version else at)
 
 

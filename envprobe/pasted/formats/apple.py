@@ -14,7 +14,7 @@ from envprobe.pasted.formats.failures import MOST_FRAMES, say_crash
 from envprobe.pasted.formats.gpu import say_accelerators
 from envprobe.pasted.formats.systems import say_system
 from envprobe.pasted.labels import Field, Labels, by_name, records
-from envprobe.pasted.lines import Paste
+from envprobe.pasted.lines import Paste, joined
 from envprobe.report.accelerators import Accelerators, Device
 from envprobe.report.base import Listing
 from envprobe.report.cpu import CoreType
@@ -216,8 +216,7 @@ def _json_reports(paste: Paste) -> Iterator[Account]:
     marks = [at for at, line in paste.free() if '"cpuType"' in line.text][:_MOST_REPORTS]
     for mark in marks:
         first = max((at for at in starts if at <= mark), default=mark)
-        lines = paste.lines[first : first + 20000]
-        text = "".join(line.text if line.continued else "\n" + line.text for line in lines)
+        text = joined(paste.lines[first : first + 20000])
         keys = {"model": "modelCode", "code": "cpuType", "system": "train", "path": "procPath"}
         keys |= {"exception": "signal", "codes": "subtype", "build": "build", "on": "translated"}
         # A report that is cut off is no JSON, but its first fields can still be read.

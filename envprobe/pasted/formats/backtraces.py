@@ -141,7 +141,7 @@ def _frame(paste: Paste, at: int, stack: _Stack | None) -> tuple[int, NativeFram
     text = paste.lines[at].text
     if match := re.match(r"(?:\* )?frame #(\d{1,5}): ", text):
         frame = lldb_frame(text)
-        return frame and (int(match[1]), frame, at)
+        return (int(match[1]), frame, at) if frame else None
     match = _NUMBERED.match(text)
     if match is None:
         return None

@@ -49,6 +49,7 @@ _VARIABLE = re.compile(r"([A-Z][A-Z0-9_]{1,60})=(.{0,2000})")
 # Lines from the last label to the packages, between which lscpu stands; and from them to the end.
 _TO_PACKAGES = 150
 _TO_END = 120
+_MOST = 16
 
 
 def collect_env(paste: Paste) -> Iterator[Account]:
@@ -58,16 +59,18 @@ def collect_env(paste: Paste) -> Iterator[Account]:
         record
         for record in _records(paste)
         if len(own := _OWN & set(by_name(record))) > 1 or (own and len(by_name(record)) > 3)
-    ]
+    ][:_MOST]
     starts = [record[0].at for record in groups]
     ends = [*starts[1:], len(paste.lines)]
     for record, end in zip(groups, ends, strict=False):
         fields = by_name(record)
-        account = Account("collect_env", record[0].at, record[-1].at)
+        # lscpu stands before this label, and is left to its own reader.
+        last = max(field.at for field in record if field.name != "libraries")
+        account = Account("collect_env", record[0].at, last)
         _system(account, fields)
         _torch(account, fields)
         _gpus(paste, account, fields)
-        paste.taken.update(range(account.first, account.last + 1))
+        paste.taken.update(_own_lines(paste, record, last))
         _tail(paste, account, account.last, min(end, account.last + _TO_PACKAGES))
         yield account
     # People often paste the packages alone.
@@ -77,6 +80,13 @@ def collect_env(paste: Paste) -> Iterator[Account]:
         for row in record:
             _package(account, paste.lines[row.at].text, row.at)
         yield account
+
+
+def _own_lines(paste: Paste, record: list[Field], last: int) -> Iterator[int]:
+    """Lines that have run together can hold the start of lscpu too."""
+    for at in range(record[0].at, last + 1):
+        if "Architecture:" not in paste.lines[at].text:
+            yield at
 
 
 def _records(paste: Paste) -> Iterator[list[Field]]:
@@ -191,7 +201,7 @@ def _tail(paste: Paste, account: Account, start: int, end: int) -> None:
             found = True
         if found:
             account.last = at
-            paste.taken.add(at)
+            paste.taken.update(() if "Architecture:" in text else [at])
         at += 1
 
 

@@ -104,9 +104,9 @@ def conda_lists(paste: Paste) -> Iterator[Account]:
         while end + 1 < len(paste.lines) and end + 1 not in paste.taken:
             text = paste.lines[end + 1].text
             rows = conda_rows(text)
-            if (not rows and text.strip("─-")) or any(row.name in names for row in rows[:1]):
-                if not (rows and rows[0].from_pip):
-                    break
+            is_again = any(row.name in names and not row.from_pip for row in rows[:1])
+            if is_again or (not rows and text.strip("─-")):
+                break
             end += 1
             found += [(row, end) for row in rows]
             names.update(row.name for row in rows if not row.from_pip)

@@ -52,7 +52,7 @@ _TOOLS = (
 
 _TAGS = r"(?:\[[^\]]{1,80}\] ){0,4}"
 _GL_FIELDS = {
-    "renderer": r"GL_RENDERER|(?:Open)?GL(?: ES)? renderer(?: string)?|GPU(?: device| name| model)?",
+    "renderer": r"GL_RENDERER|(?:Open)?GL(?: ES)? renderer(?: string)?|GPU(?: device| name)?",
     "version": r"GL_VERSION|(?:Open)?GL(?: ?ES)?(?: profile)? version(?: string)?",
 }
 _GL = {

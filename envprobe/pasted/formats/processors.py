@@ -128,7 +128,9 @@ def _parsed(paste: Paste, record: list[Field], fields: dict[str, Field]) -> Cpu 
             text += "CPU implementer:\n"
         elif "processor" not in names:
             return None
-    elif not re.fullmatch(r"0x\w\w|[A-Za-z ]{5,13}", names.get("cpu implementer", "0x00")) or not re.match(r"[A-Z]\w{4,12}$", names.get("vendor_id", "Vendor")):
+    elif not re.fullmatch(
+        r"0x\w\w|[A-Z]\w{4,12}", names.get("cpu implementer") or names.get("vendor_id", "")
+    ):
         return None
     return parse_cpuinfo(text)
 
@@ -145,7 +147,7 @@ def _lists_every_core(paste: Paste, record: Sequence[Field], cpu: Cpu) -> bool:
 
 def _with_whole_flags(paste: Paste, record: list[Field]) -> tuple[list[Field], bool, int]:
     """The record with its flags unwrapped, whether none were cut off, and its last line."""
-    result = []
+    result: list[Field] = []
     lists: list[tuple[int, bool]] = []
     last = record[-1].at
     for position, field in enumerate(record):
@@ -163,7 +165,7 @@ def _with_whole_flags(paste: Paste, record: list[Field]) -> tuple[list[Field], b
     if any(whole for _, whole in lists):
         cut = {position for position, whole in lists if not whole}
         return [field for at, field in enumerate(result) if at not in cut], True, last
-    return result, False, last
+    return result, not lists and not paste.may_be_cut(last), last
 
 
 def _unwrapped(paste: Paste, field: Field, following: int | None) -> tuple[list[str], int]:
