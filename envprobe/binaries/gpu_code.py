@@ -95,6 +95,13 @@ def read_kernels(data: Any) -> Optional[Kernels]:
     )
 
 
+def read_rknn_version(data: Any) -> Optional[str]:
+    """Rockchip's runtime holds the line that it logs: `librknnrt version: 2.3.0 (c949ad8...)`."""
+    start = data.find(b"librknnrt version: ")
+    match = re.search(rb": (\d[\w.]*)", data[start : start + 60]) if start >= 0 else None
+    return match.group(1).decode("ascii") if match else None
+
+
 def _in_order(target: str) -> Tuple[int, str]:
     return len(target.rstrip("af") if target.startswith("sm_") else target), target
 

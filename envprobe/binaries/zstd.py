@@ -250,7 +250,9 @@ class _Frame:
         index = value - bool(literal_count)
         if value > 3:
             offset = value - 3
+        elif index == 3:
+            offset = recent[0] - 1
         else:
-            offset = recent[0] - 1 if index == 3 else recent.pop(index)
+            offset = recent.pop(index)
         self.offsets = [offset, *recent[:2]]
         return offset

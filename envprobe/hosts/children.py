@@ -82,7 +82,8 @@ class _Child:
         status = self.process.poll()
         self.kill()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(_GRACE)
+            # Children that fell due together share one grace.
+            self.process.wait(min(_GRACE, max(_TICK, self.due + _GRACE - time.monotonic())))
         for pipe in self.pipes:
             # Bounded, since a daemon that left the group can hold the pipe and go on writing.
             for _ in range(32):

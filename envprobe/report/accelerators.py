@@ -57,6 +57,9 @@ class Device(Chip):
     kernel_driver_version: Verbatim | None = None
     nodes: list[DeviceNode] | None = None
     """The files that a process opens in order to compute on it."""
+    library: Verbatim | None = None
+    """The vendor's library through which it is reached, if no standard interface lists it."""
+    library_found: bool | None = None
     apis: list[Api] = []
     """Those through which it was seen. `Accelerators.drivers` says which were tried."""
 

@@ -16,6 +16,7 @@ from envprobe.hosts.directory import DirectoryHost
 from envprobe.report.packages import Packages
 from tests.gpus import compiled
 from tests.gpus.machine import A100, R550, RTX_4090, Machine
+from tests.pythons import find_python
 
 
 @pytest.fixture
@@ -193,3 +194,8 @@ def test_code_is_put_down_to_its_distribution(machine):
     [code] = found.code.items
     assert (code.distribution, code.cubins, code.ptx) == ("demo", ["sm_80"], {"sm_90": "8.4"})
     assert (code.cuda_major, code.cudnn_major) == (12, 9) and 9 in found.cudnn_majors.items
+
+
+def test_the_probes_run_on_python_3_6(machine):
+    found = section(machine.nvidia(A100), python=str(find_python("3.6")))
+    assert [(gpu.target, gpu.apis) for gpu in found.devices.items] == [("sm_80", ["cuda", "nvml"])]

@@ -4,6 +4,7 @@ import json
 import re
 import struct
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -92,7 +93,7 @@ def test_real_loaders_with_no_driver_behind_them(machine):
         driver = found.driver(api)
         assert (driver.outcome, driver.devices.complete, driver.devices.items) == ("ok", True, [])
     assert found.driver("hsa").error == "HSA_STATUS_ERROR_OUT_OF_RESOURCES"
-    assert diagnose("check", box.folder / "report.json")["findings"] == []
+    assert not alarms(diagnose("check", box.folder / "report.json"))
 
 
 def test_probes_agree_with_the_vendors_headers(machine):
@@ -169,15 +170,18 @@ def test_rocm_s_plain_bundles():
 
 
 @pytest.mark.parametrize("rocm", ["62", "64", "71"])
-def test_a_wheel_s_compressed_bundles_against_zstd(rocm):
+def test_a_wheel_s_compressed_bundles_against_their_whole_contents(rocm):
     contents = (kernel_wheels() / f"bitsandbytes/libbitsandbytes_rocm{rocm}.so").read_bytes()
     start = contents.index(b"CCOB")
     (length,) = struct.unpack_from("<I", contents, start + 8)
-    frame = contents[contents.index(b"\x28\xb5\x2f\xfd", start) : start + length]
-    whole = subprocess.run([gpu_drivers.zstd(), "-d"], input=frame, capture_output=True).stdout
+    if rocm == "62":
+        whole = zlib.decompress(contents[start + 24 : start + length])
+    else:
+        frame = contents[contents.index(b"\x28\xb5\x2f\xfd", start) : start + length]
+        whole = subprocess.run([gpu_drivers.zstd(), "-d"], input=frame, capture_output=True).stdout
+        assert zstd_head(frame, 0, 300_000) == whole[:300_000]
     found = read_kernels(contents)
     assert found.complete and set(found.gfx) == gfx_named_by_code_objects(whole) != set()
-    assert zstd_head(frame, 0, 300_000) == whole[:300_000]
 
 
 @pytest.mark.parametrize("level", ["--fast=5", "-1", "-9", "-19"])

@@ -5,6 +5,7 @@ import re
 from envprobe.collectors.accelerators.code import collect_code
 from envprobe.collectors.accelerators.drivers import collect_drivers
 from envprobe.collectors.accelerators.hardware import collect_hardware
+from envprobe.collectors.accelerators.npus import with_libraries
 from envprobe.collectors.accelerators.nvidia import collect_cudnn, collect_nvidia
 from envprobe.collectors.background import in_background
 from envprobe.collectors.inventory import Inventory
@@ -24,6 +25,7 @@ def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
     asked = {driver.api: driver for driver in drivers}
     nvidia = collect_nvidia(target, asked["cuda"], asked["nvml"])
     devices = [_with_nvidia(device, nvidia) for device in with_drivers(hardware.items, drivers)]
+    devices = with_libraries(devices, target, inventory)
     uses_cuda = any(each.cuda_major or each.cudnn_major for each in code.items)
     gaps = [*hardware_gaps, *driver_gaps, *code_gaps]
     return Accelerators(

@@ -3,9 +3,9 @@
 import posixpath
 import re
 
+from envprobe.collectors.accelerators.lookup import resolve
 from envprobe.collectors.inventory import Inventory
 from envprobe.collectors.target import Target
-from envprobe.linker import UnknownLoader, find_library
 from envprobe.parsers.gpu.kernel import parse_nvidia_version, parse_tegra_release
 from envprobe.report.accelerators import Driver, LibcudaKind, Nvidia
 from envprobe.report.base import Listing
@@ -41,7 +41,7 @@ def collect_nvidia(target: Target, cuda: Driver, nvml: Driver) -> Nvidia | None:
     }
     libcuda = cuda.library
     if libcuda is None and cuda.outcome != "absent":
-        libcuda = (_resolve(target, [_LIBCUDA]) or {}).get(_LIBCUDA)
+        libcuda = (resolve(target, [_LIBCUDA]) or {}).get(_LIBCUDA)
     kind = None
     if cuda.error == "CUDA_ERROR_STUB_LIBRARY":
         kind = "stub"
@@ -61,26 +61,11 @@ def collect_nvidia(target: Target, cuda: Driver, nvml: Driver) -> Nvidia | None:
 
 def collect_cudnn(target: Target, inventory: Inventory) -> Listing[int]:
     """A wheel's copy counts even off the loader's path, as runtimes load it by hand."""
-    resolved = _resolve(target, [f"libcudnn.so.{major}" for major in _CUDNN_MAJORS])
+    resolved = resolve(target, [f"libcudnn.so.{major}" for major in _CUDNN_MAJORS])
     paths = [*inventory.native_files, *inventory.conda_files, *(resolved or ())]
     majors = {int(m[1]) for path in paths if (m := _CUDNN_FILE.search(f"/{path}"))}
     complete = resolved is not None and inventory.packages.distributions.complete
     return Listing[int](complete=complete, items=sorted(majors))
-
-
-def _resolve(target: Target, sonames: list[str]) -> dict[str, str] | None:
-    """The real file behind each name that is found. None if the loader's ways are not known."""
-    host = target.host
-    named = target.python or next(iter(target.binaries), None)
-    # A wrapper script is no program for the loader, so the system's own ways are tried next.
-    for program in dict.fromkeys([host.realpath([named]).get(named) if named else None, None]):
-        try:
-            found = find_library(host, sonames, target.environ, program=program, cwd=target.cwd)
-        except UnknownLoader:
-            continue
-        real = host.realpath(each.path for each in found.values())
-        return {name: real.get(each.path, each.path) for name, each in found.items()}
-    return None
 
 
 def _version_in_name(path: str | None) -> str | None:

@@ -160,6 +160,9 @@ def _device_facts(kind: str, devices: list[Device], complete: bool) -> FactStrea
     yield Fact(
         f"{prefix}.pci_id", f"{noun} PCI number", numbers, "set", where, "", f"{prefix}.model"
     )
+    if any(device.library_found is not None for device in devices):
+        found = tuple(sorted({d.library for d in devices if d.library and d.library_found}))
+        yield Fact(f"{prefix}.library", f"{noun} library", found, "set", where, "", general)
     memory = max((device.memory or 0 for device in devices if not device.integrated), default=0)
     yield Fact(f"{prefix}.memory", f"{noun} memory", memory or None, "bytes", where, "", general)
     if complete:

@@ -34,6 +34,7 @@ def parse_clinfo(text: str) -> Accelerators | None:
         return None
     # The platforms are described first, and then named again before their devices.
     platform = None
+    versions: dict[str | None, str] = {}
     opener = None
     rows: list[dict[str, Any]] = []
     promised = []
@@ -42,13 +43,16 @@ def parse_clinfo(text: str) -> Accelerators | None:
             break
         if label == "platform name":
             platform = value
+        elif label == "platform version" and "Platform Version:" not in text:
+            # AMD's program prints the version before the name.
+            versions[platform] = value
         elif label == "number of devices":
             promised.append(leading_number(value) or 0)
         elif promised and label in _LABELS:
             # Whichever label opens the first device opens every device.
             opener = opener or label
             if label == opener:
-                rows.append({"platform": platform})
+                rows.append({"platform": platform, "platform_version": versions.get(platform)})
             rows[-1].setdefault(_LABELS[label], stated(value))
     whole = start[1] == "platforms" and start[2] == str(len(promised))
     devices = [_device(row) for row in rows]

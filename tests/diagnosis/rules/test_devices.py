@@ -4,7 +4,7 @@ import pytest
 
 from envprobe.report.base import Listing
 from envprobe.report.runtimes import Runtime, Runtimes
-from tests.gpus.compiled import bundle, compressed
+from tests.gpus.compiled import bundle, compressed, library
 from tests.gpus.machine import RTX_4090, alarms, findings, machines, verdicts
 
 IRIS = {"name": "Intel(R) Iris(R) Xe Graphics", "type": "GPU", "driver_version": "24.22.29735.20"}
@@ -94,17 +94,34 @@ def test_kfd_is_closed(machine):
     assert verdicts([first]) == [("gpu-permission", "likely")] and "/dev/kfd" in first.title
 
 
-def rockchip(machine, access):
-    machine.platform("fdab0000.npu", "rockchip,rk3588-rknpu", "RKNPU", "/dev/dri/renderD129")
-    return machine.node("/dev/dri/renderD129", access).install("rknn-toolkit-lite2", "2.3.0")
+def rockchip(machine, runtime="2.3.0", access="ok"):
+    node = "/dev/dri/renderD129"
+    machine.platform("fdab0000.npu", "rockchip,rk3588-rknpu", "RKNPU", node, access=access)
+    if runtime:
+        contents = library() + f"librknnrt version: {runtime} (c949ad889d@2024)".encode()
+        machine.put_first("rknn", "librknnrt.so", "runtime", contents)
+    return machine.install("rknn-toolkit-lite2", "2.3.0")
 
 
 def test_rockchip_s_npu_left_out_of_a_container(machine):
-    bad = rockchip(machine().inside("docker"), "ok")
-    (bad.root / "dev/dri/renderD129").unlink()
-    [first] = findings(rockchip(machine(), "ok"), bad)
+    [first] = findings(rockchip(machine()), rockchip(machine().inside("docker"), access="missing"))
     assert verdicts([first]) == [("gpu-node-missing", "likely")]
     assert "--device /dev/dri/renderD129" in first.remedy
+
+
+def test_rockchip_s_runtime_is_missing_or_older(machine):
+    good = rockchip(machine()).report()
+    assert findings(good) == []
+    [first] = findings(good, rockchip(machine(), None))
+    assert verdicts([first]) == [("gpu-no-user-driver", "likely")] and "librknnrt.so" in first.title
+    [first] = findings(good, rockchip(machine(), "1.4.0"))
+    assert first.code == "gpu-driver-differs" and "librknnrt 1.4.0" in first.title
+
+
+def test_a_coral_that_nobody_has_set_up_raises_no_alarm(machine):
+    box = machine().pci("1ac1:089a", "0000:04:00.0", "apex", "/dev/apex_0", pci_class="880ff")
+    first = findings(box.install("tflite-runtime", "2.14.0"))[0]
+    assert verdicts([first]) == [("gpu-no-user-driver", "possible")] and "libedgetpu" in first.title
 
 
 def test_a_coral_with_no_module(machine):

@@ -78,7 +78,7 @@ def compat_driver():
 
 def kernel_wheels():
     """Small real wheels: static CUDA with a bundled cuDNN, and a build for each CUDA and ROCm."""
-    return wheels("3.11", "ctranslate2==4.4.0", "bitsandbytes==0.49.0")
+    return wheels("3.11", "--no-deps", "ctranslate2==4.4.0", "bitsandbytes==0.49.0")
 
 
 def zstd():

@@ -96,6 +96,7 @@ def no_user_driver(report: Report) -> Results:
 
     CUDA needs libcuda.so.1, which comes with NVIDIA's driver and with no wheel or toolkit. OpenCL,
     Vulkan and Level Zero need a loader, and the vendor's driver (an ICD) registered with it.
+    Rockchip's NPU needs librknnrt.so, and a Coral libedgetpu.so.1.
 
     It is likely if a package was installed for this device. An integrated GPU for which nobody
     installed a driver is mentioned only if a runtime complains, or a working machine uses one.
@@ -228,6 +229,7 @@ def provider_fails(report: Report) -> Results:
                 cause=f"backend:{runtime.name}:{provider.name}",
                 affects=affected(report, [client]),
                 symptom=f"backend unavailable: {provider.name}\n{provider.error or ''}",
+                quiet=True,
             )
 
 

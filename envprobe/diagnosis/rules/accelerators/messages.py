@@ -21,7 +21,7 @@ _NO_DEVICE = {
     ),
     "npu:Intel": (_UNAVAILABLE + "npu", r"No available backend|zeInit"),
     "npu:Google": (r"Failed to load delegate from libedgetpu",),
-    "npu:Rockchip": (r"(?i)failed to open rknp?u? (module|device)",),
+    "npu:Rockchip": (r"(?i)failed to open rknp?u? (module|device)|download the librknnrt",),
     "npu:Hailo": (r"HAILO_(OUT_OF_PHYSICAL_DEVICES|DRIVER_FAIL|DRIVER_NOT_INSTALLED)",),
 }
 _NO_PLATFORM = (r"PLATFORM_NOT_FOUND|CL_DEVICE_NOT_FOUND|VK_ERROR_INCOMPATIBLE_DRIVER",)

@@ -144,6 +144,7 @@ def _libcuda_problem(
             f"{_WHERE}.kernel_version",
         ),
         weight=5,
+        quiet=True,
     )
 
 
@@ -237,8 +238,8 @@ def mismatch(report: Report) -> Results:
     # NVML starts only if it matches, so the right libraries are installed and this one hides them.
     if section.driver("nvml").outcome == "ok" and nvidia.libcuda:
         remedy = (
-            f"Remove {shell(nvidia.libcuda)} or the package that brought it, or take its folder off "
-            "LD_LIBRARY_PATH. The rest of the driver matches, so a restart will not help."
+            f"Remove {shell(nvidia.libcuda)} or the package that brought it, or take its folder "
+            "off LD_LIBRARY_PATH. The rest of the driver matches, so a restart will not help."
         )
     problem = _libcuda_problem(
         report,
@@ -301,6 +302,7 @@ def driver_too_old(report: Report) -> Results:
             + (messages.CUDA_UNAVAILABLE if runtime_of(report, client) else ()),
             contrast=(f"{_WHERE}.cuda_version", f"packages.{client.name}"),
             weight=4,
+            quiet=True,
         )
 
 
@@ -346,6 +348,7 @@ def cudnn_major(report: Report) -> Results:
             signs=(r"libcudnn\w*\.so", r"(?i)requires? cuDNN|Cannot dlopen some GPU libraries"),
             contrast=("accelerators.cudnn_majors", f"packages.{client.name}"),
             weight=3,
+            quiet=True,
         )
 
 

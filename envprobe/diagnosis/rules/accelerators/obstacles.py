@@ -43,6 +43,10 @@ _USER_DRIVERS: dict[tuple[str, Api | None], str] = {
     ("npu:Intel", "level-zero"): "Intel's NPU driver (intel-level-zero-npu) and libze1",
     ("gpu:Arm", "opencl"): "the board maker's libmali, and name it in /etc/OpenCL/vendors/mali.icd",
 }
+_LIBRARY_REMEDIES = {
+    "librknnrt.so": "Copy librknnrt.so, from the matching release of rknn-toolkit2, into /usr/lib.",
+    "libedgetpu.so.1": "Install Coral's Edge TPU runtime (libedgetpu1-std).",
+}
 _VISIBILITY = {
     "NVIDIA": ("CUDA_VISIBLE_DEVICES",),
     "AMD": ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"),
@@ -63,6 +67,7 @@ class Text(NamedTuple):
     contrast: str = ""
     deliberate: bool = False
     """This is also how a job is kept off the device on purpose."""
+    library: str | None = None
 
 
 class Obstacle(NamedTuple):
@@ -106,6 +111,8 @@ def _obstacle(report: Report, family: Family, those: list[Client], text: Text) -
         remedy=text.remedy,
         evidence=(text.evidence,),
         cause=family.cause,
+        covers=(f"library:{text.library}",) if text.library else (),
+        quiet=True,
         affects=affected(report, those),
         signs=messages.no_device(family.cause),
         contrast=(text.contrast or f"accelerators.{family.kind}.access",),
@@ -127,7 +134,7 @@ def _is_served(report: Report, client: Client, family: Family) -> bool:
 def _has_user_driver(report: Report, family: Family, api: Api | None) -> bool:
     section = report.accelerators
     if api is None:
-        return True
+        return not any(device.library_found is False for device in family.devices)
     driver = section.driver(api)
     if api == "cuda":
         return bool(section.nvidia and section.nvidia.libcuda_kind in ("driver", "wsl", "tegra"))
@@ -155,7 +162,7 @@ def _broken_link(report: Report, family: Family, api: Api | None) -> Text | None
         return _denied(report, device, node) if node.access == "denied" else _missing(device, node)
     device = bound[closed.index(None)]
     if api is None:
-        return None
+        return _no_library(device) if device.library_found is False else None
     return _hidden(report, family, api) or _not_offered(report, family, device, api)
 
 
@@ -253,6 +260,19 @@ def _missing(device: Device, node: DeviceNode) -> Text:
         f"Start the container with {option}. Outside one, check that udev made the node.",
         Evidence(f"{node.path} does not exist", "accelerators.devices"),
         deliberate=True,
+    )
+
+
+def _no_library(device: Device) -> Text:
+    library = device.library or "library"
+    return Text(
+        "gpu-no-user-driver",
+        f"The {title_of(device)} is there, but {library} is not installed",
+        "Programs reach the device through that library, which pip does not install.",
+        _LIBRARY_REMEDIES.get(library, f"Install {library}."),
+        Evidence(f"{library} is not found", "accelerators.devices"),
+        f"accelerators.{device.kind}.library",
+        library=device.library,
     )
 
 
