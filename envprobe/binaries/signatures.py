@@ -62,7 +62,6 @@ SIGNATURES = (
     Signature("ONNX Runtime", b"N11onnxruntime", hint=b"onnxruntime_pybind11"),
     Signature("Arm NN", b"N5armnn7RuntimeE", hint=b"5armnn"),
     Signature("Arm NN", b"N5armnn7NetworkE", b"", True, hint=b"5armnn"),
-    Signature("Arm NN", b"N5armnn11NetworkImplE", b"", True, hint=b"5armnn"),
     Signature("TFLite", b"Didn't find op for builtin opcode"),
     Signature("glibc", b" release version ", rb" release version (\d+\.\d+)", hint=b"GLIBC_PRIV"),
 )

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from envprobe.binaries import components
+from envprobe.binaries.elf import Elf
 from envprobe.binaries.objects import read_object
 from envprobe.binaries.signatures import SIGNATURES
 from envprobe.report.files import loads
@@ -36,6 +37,7 @@ def test_predictions_are_what_the_process_maps(bench, tmp_path, name):
     libraries = loads(report.read_text()).libraries
     assert libraries.status == "collected"
     paths = [library.path for library in libraries.files.items]
+    builds = {each.path: (each.name, each.build) for each in libraries.files.items}
     for module in IMPORTS[name].split():
         outcome = side.run(side.python, *script("list_mapped", module))
         assert outcome.returncode == 0, transcript(outcome)
@@ -45,7 +47,9 @@ def test_predictions_are_what_the_process_maps(bench, tmp_path, name):
         links = [link for root in roots for link in libraries.links_of(root)]
         assert links and all(link.file is not None for link in links), module
         predicted = {paths[each.file] for each in (*roots, *links)}
-        assert predicted - mapped == set(), module
+        # NumPy and SciPy ship one build of libgfortran under one soname, and the first serves both.
+        there = {builds[path] for path in mapped if path in builds}
+        assert {path for path in predicted if builds[path] not in there} == set(), module
         # What is opened by name, as TBB opens its allocator, may be listed under a plugin.
         plugins = (r for r in libraries.roots.items if (r.kind, r.module) == ("plugin", module))
         predicted |= {paths[k.file] for r in plugins for k in libraries.links_of(r) if k.file}
@@ -89,6 +93,7 @@ KNOWN = [
     (in_debian("libprotobuf32", "libprotobuf.so.32"), "protobuf", None),
     (in_conda("libabseil=20240722", "libabsl_base.so"), "abseil", "20240722"),
     (in_debian("libdnnl2", "libdnnl.so.2"), "oneDNN", "2.6.3"),
+    (in_wheel("onednn-cpu-gomp==2021.1.1", "lib/libdnnl.so*"), "oneDNN", "2.0"),
     (in_debian("libopenblas0-serial", "openblas-serial/libopenblas.so.0"), "OpenBLAS", "0.3.21"),
     (in_debian("libarmnn22", "libarmnn.so.22"), "Arm NN", None),
     (in_debian("libgomp1", "libgomp.so.1"), "GNU OpenMP", None),
@@ -130,7 +135,8 @@ def test_every_signature_matches_some_real_binary(monkeypatch):
     monkeypatch.setattr(components, "_match", try_all)
     for path in dict.fromkeys(paths):
         read_object(path.read_bytes())
-    assert not idle
+    components._by_private_names(Elf(armnn_program("24.12.23", "-O0").read_bytes()), "FlatBuffers")
+    assert [each.needle for each in idle] == []
 
 
 @pytest.mark.slow
