@@ -2,13 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from envprobe.collectors.target import Target
-    from envprobe.diagnosis.result import Diagnosis
+    from envprobe.diagnosis.fleet import Member
+    from envprobe.diagnosis.result import Diagnosis, Side
     from envprobe.report.document import Report
+
+    Group = Report | Iterable[Report] | Mapping[str, Report]
 
 Path = str | os.PathLike[str]
 
@@ -122,20 +125,47 @@ def check(report: "Report", *, known_issues: bool = True) -> "Diagnosis":
     return engine.check(report, known_issues=known_issues)
 
 
-def diff(
-    works: "Report | Sequence[Report]",
-    fails: "Report | Sequence[Report]",
-    *,
-    known_issues: bool = True,
-) -> "Diagnosis":
-    """Why `fails` fails where `works` does not. Each is a report or a group of them."""
+def diff(works: "Group", fails: "Group", *, known_issues: bool = True) -> "Diagnosis":
+    """Why `fails` fails where `works` does not.
+
+    Each is a report, a list of reports, or a mapping from machines' names to their reports.
+    """
     from envprobe.diagnosis import engine
 
-    working = list(works) if isinstance(works, Sequence) else [works]
-    failing = list(fails) if isinstance(fails, Sequence) else [fails]
+    working, failing = _named(works, "works"), _named(fails, "fails")
     if not working or not failing:
         raise ValueError("diff needs at least one report on each side")
-    return engine.diff(working, failing, known_issues=known_issues)
+    if len(working) == len(failing) == 1:
+        return engine.diff([*working.values()], [*failing.values()], known_issues=known_issues)
+    from envprobe.diagnosis import fleet
+
+    members = [*_members(working, "works"), *_members(failing, "fails")]
+    return fleet.diagnose(members, known_issues=known_issues)
+
+
+def survey(reports: "Group", *, known_issues: bool = True) -> "Diagnosis":
+    """What `envprobe diff FOLDER` says: the reports are sorted by their commands' outcomes and
+    compared, or else grouped, with the odd ones out."""
+    from envprobe.diagnosis import fleet
+
+    return fleet.diagnose(_members(_named(reports, "machine"), None), known_issues=known_issues)
+
+
+def _named(group: "Group", word: str) -> "dict[str, Report]":
+    from envprobe.report.document import Report
+
+    if isinstance(group, Mapping):
+        return dict(group)
+    reports = [group] if isinstance(group, Report) else group
+    return {f"{word} {number}": report for number, report in enumerate(reports, 1)}
+
+
+def _members(reports: "Mapping[str, Report]", side: "Side | None") -> "list[Member]":
+    from functools import partial
+
+    from envprobe.diagnosis.fleet import Member
+
+    return [Member(name, partial(reports.__getitem__, name), side) for name in reports]
 
 
 def _target(

@@ -3,9 +3,21 @@
 from typing import Literal
 
 from envprobe.report.base import Model
+from envprobe.report.display import Displayed
 
 Confidence = Literal["confirmed", "likely", "possible"]
 Verdict = Literal["explained", "suspects", "unexplained"]
+
+Side = Literal["works", "fails"]
+
+
+class Support(Model):
+    """Of the machines on each side for which it is known, how many have what a finding names."""
+
+    fails: int
+    fails_known: int
+    works: int
+    works_known: int
 
 
 class Finding(Model):
@@ -18,6 +30,8 @@ class Finding(Model):
     evidence: list[str]
     """Each line is `side: fact [where it stands in the report]`; `check` names no side."""
     remedy: str
+    support: Support | None = None
+    """Only where groups of machines are compared."""
 
 
 class Difference(Model):
@@ -31,7 +45,43 @@ class Difference(Model):
     fails: str | None
 
 
-class Diagnosis(Model):
+class Machine(Model):
+    name: str
+    side: Side | None = None
+
+
+class Row(Model):
+    """One fact, across all the machines."""
+
+    key: str
+    label: str
+    values: list[str | None]
+    """Null stands for absent."""
+    cells: list[int | None]
+    """For each machine, a position in `values`; null where the fact is not known."""
+    finding: int | None = None
+    """The position of the finding that rests on it."""
+
+
+class Group(Model):
+    """Machines of one kind."""
+
+    traits: list[str]
+    machines: list[int]
+    """Positions in `machines`."""
+
+
+class Fleet(Model):
+    machines: list[Machine]
+    rows: list[Row] = []
+    """The facts that findings name, and then those that best tell the machines apart."""
+    groups: list[Group] = []
+    """Only where no machine is labelled as working or failing."""
+    skipped: list[str] = []
+    """Each file that was left out, and why."""
+
+
+class Diagnosis(Displayed, Model):
     """Why one side fails, best finding first."""
 
     verdict: Verdict
@@ -51,3 +101,5 @@ class Diagnosis(Model):
     """What was left out of pasted text, and where that text contradicts itself or the report."""
     next_step: str | None = None
     """What to run next, when nothing explains the failure."""
+    fleet: Fleet | None = None
+    """Only for groups of machines, or a folder."""

@@ -5,6 +5,7 @@ from datetime import datetime
 from envprobe.report.accelerators import Accelerators
 from envprobe.report.base import Model, Section, Verbatim
 from envprobe.report.cpu import Cpu
+from envprobe.report.display import Displayed
 from envprobe.report.libraries import Libraries
 from envprobe.report.limits import Limits
 from envprobe.report.models import Models
@@ -19,7 +20,7 @@ from envprobe.report.variables import Variables
 SCHEMA_VERSION = 1
 
 
-class Report(Model):
+class Report(Displayed, Model):
     """One machine, as one process would find it."""
 
     schema_version: int = SCHEMA_VERSION

@@ -37,7 +37,10 @@ def chain_of_failure(trace: Trace) -> list[Process]:
 
 
 def _children(trace: Trace, parent: Process) -> list[Process]:
-    return [process for process in trace.family.all if process.parent is parent]
+    """With those that a fork server made for it."""
+    own = [process for process in trace.family.all if process.parent is parent]
+    servers = [each for each in own if not each.forked and "forkserver" in _python_task(each)]
+    return own + [process for process in trace.family.all if process.parent in servers]
 
 
 def _blamed_child(trace: Trace, parent: Process) -> Process | None:
@@ -72,11 +75,12 @@ def _passes_on(trace: Trace, parent: Process, child: Process, siblings: list[Pro
     if parent.signal or number in (signal.SIGTERM, signal.SIGPIPE, signal.SIGINT, signal.SIGHUP):
         return False
     # Work that was begun afterwards shows that the failure was taken in its stride.
-    if any(other.works and not other.forked and other.started > ended for other in siblings):
+    later = [other for other in siblings if other.started > ended]
+    if any(other.works and not other.forked and not _is_worker(other) for other in later):
         return False
     prompt = (parent.ended or ended) - ended <= _PROMPTLY
     if not parent.works:
-        if any(other.status == status and other.started > ended for other in siblings):
+        if any(other.status == status for other in later):
             return False
         return status == child.status or (prompt and status in _GENERAL_FAILURES)
     said = trace.output.text(child.output_at_end).strip()
@@ -113,14 +117,17 @@ def _chain_of_waiting(trace: Trace, timed_out: float) -> list[Process]:
 
 
 def _is_worker(process: Process) -> bool:
-    task = process.program.python_task[1] if process.program else ""
-    started = task.startswith(("from multiprocessing.", "joblib.externals.loky."))
+    started = _python_task(process).startswith(("from multiprocessing.", "joblib.externals.loky."))
     return process.is_python and (process.forked or started)
 
 
 def _is_tracker(process: Process) -> bool:
     """multiprocessing starts one beside its workers."""
-    return bool(process.program and "_tracker import" in process.program.python_task[1])
+    return "_tracker import" in _python_task(process)
+
+
+def _python_task(process: Process) -> str:
+    return process.program.python_task[1] if process.program else ""
 
 
 def workload(trace: Trace, chain: list[Process]) -> Process:

@@ -29,6 +29,8 @@ MOST_WORDS = 100
 
 # A command that ends this soon after an interrupt has ended because of it.
 _OBEDIENCE = 30.0
+# Lines that may follow a logged exception, and the first paragraph of one that was not caught.
+_LAST_WORDS, _ADVICE = 3, 25
 # Every Python tries the first three, and the witness needs the others.
 _AT_START = ("__main__", "sitecustomize", "usercustomize", "atexit", "faulthandler")
 
@@ -153,19 +155,24 @@ def _exceptions(trace: Trace, chain: list[Process], journals: Journals, text: st
         if journal.exceptions:
             found += raised(journal.exceptions)
         elif process.is_python and not died_of(process) and not found:
-            found += _printed(trace.output.text(until=process.output_at_end or None))
+            # The witness saw it exit with no exception, so any traceback was only logged.
+            until = process.output_at_end or None
+            found += _printed(trace.output.text(until=until), logged=bool(journal.maps))
     untraced = not all(process.traced for process in trace.family.all)
-    return found or (_printed(text) if untraced and not died_of(chain[-1]) else [])
+    if found or not untraced or died_of(chain[-1]):
+        return found
+    return _printed(text, logged=bool(journals(chain[0]).maps))
 
 
-def _printed(text: str) -> list[Raised]:
-    """A traceback that the output ends with. One further up was caught, and only logged."""
+def _printed(text: str, logged: bool) -> list[Raised]:
+    """A traceback that the output ends with. One further up was caught, and ended nothing."""
     exceptions = parse_exceptions(text)
     if not exceptions:
         return []
     last = exceptions[-1]
-    after = text.rpartition(f"\n{last.type}")[2].strip().count("\n") - last.message.count("\n")
-    return exceptions if after <= 3 else []
+    after = text.rpartition(f"\n{last.type}")[2].strip().count("\n")
+    most = _LAST_WORDS if logged else last.message.count("\n") + _ADVICE
+    return exceptions if after <= most else []
 
 
 def _modules(worker: Process, kin: list[Process], journals: Journals) -> Listing[str]:

@@ -97,7 +97,7 @@ class Family:
         status = proc.status(pid)
         peak = status.get("VmHWM", "0").split()[0]
         process.peak_memory = max(process.peak_memory, 1024 * int(peak))
-        process.own_pid = int(status["NSpid"].split()[-1]) if "NSpid" in status else process.own_pid
+        process.own_pid = int(status.get("NStgid", "0").split()[-1]) or process.own_pid
         if program is None or not (process.works or process is self.top):
             return
         self.models.in_use(_MAPPED_PATH.findall(proc.text(pid, "maps")))

@@ -111,9 +111,10 @@ class ModelFiles:
             if not any(each in (path, main) or path.startswith(f"{each}/") for each in used):
                 continue
             new = _state(path)
-            if new and new.size == old.size:
-                if new[:3] == old[:3] or (old.sha256 and old.sha256 == _sha256(path)):
-                    continue
+            if new and new[:3] == old[:3]:
+                continue
+            if new and new.size == old.size and old.sha256 and old.sha256 == _sha256(path):
+                continue
             changes.append(
                 FileChange(
                     path=path,

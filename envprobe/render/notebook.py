@@ -1,0 +1,59 @@
+"""Reports and diagnoses as IPython displays them: Markdown, or text where it has only a console."""
+
+import io
+from collections.abc import Iterator
+
+from envprobe.diagnosis import engine
+from envprobe.diagnosis.result import Diagnosis
+from envprobe.diagnosis.wording import counted
+from envprobe.render.inert import code_span, prose, table_cell
+from envprobe.render.markdown import folded, report_markdown
+from envprobe.render.screen import Screen
+from envprobe.render.terminal import draw_diagnosis, draw_report
+from envprobe.report.document import Report
+
+_FULL_FINDINGS = 3
+_MOST_DIFFERENCES = 200
+_NO_CAUSE = {
+    "suspects": "**No cause was found.** These may be worth a look:",
+    "unexplained": "**Nothing was found that explains a failure.**",
+}
+
+
+def as_text(shown: Report | Diagnosis) -> str:
+    screen = Screen(io.StringIO())
+    if isinstance(shown, Report):
+        draw_report(screen, shown)
+    else:
+        draw_diagnosis(screen, shown, ("the first", "the second") if shown.differences else None)
+    return screen.text().rstrip()
+
+
+def as_markdown(shown: Report | Diagnosis) -> str:
+    if isinstance(shown, Report):
+        return report_markdown(shown, engine.check(shown))
+    return "\n\n".join(filter(None, _paragraphs(shown))) + "\n"
+
+
+def _paragraphs(diagnosis: Diagnosis) -> Iterator[str]:
+    if diagnosis.reversed:
+        yield "The two reports look reversed, so they are exchanged below."
+    yield _NO_CAUSE.get(diagnosis.verdict, "")
+    for finding in diagnosis.findings[:_FULL_FINDINGS]:
+        title = f"{prose(finding.title)} ({code_span(finding.code)})"
+        yield f"**{finding.confidence.capitalize()}:** {title}"
+        yield prose(finding.explanation)
+        yield f"**Fix:** {prose(finding.remedy)}"
+        yield folded("Evidence", "\n".join(f"- {code_span(line)}" for line in finding.evidence))
+    rest = diagnosis.findings[_FULL_FINDINGS:]
+    yield folded("Also", "\n".join(f"- {prose(f.title)} ({f.confidence})" for f in rest))
+    yield folded("Both sides have these", "\n".join(f"- {prose(t)}" for t in diagnosis.shared))
+    if diagnosis.next_step:
+        yield f"**Next:** {prose(diagnosis.next_step)}"
+    rows = [
+        "| " + " | ".join(table_cell(cell or "-") for cell in (d.label, d.works, d.fails)) + " |"
+        for d in diagnosis.differences[:_MOST_DIFFERENCES]
+    ]
+    if rows:
+        table = "\n".join(["| | Works | Fails |", "|---|---|---|", *rows])
+        yield folded(counted(len(diagnosis.differences), "difference"), table)
