@@ -120,8 +120,9 @@ def test_rockchip_s_runtime_is_missing_or_older(machine):
 
 def test_a_coral_that_nobody_has_set_up_raises_no_alarm(machine):
     box = machine().pci("1ac1:089a", "0000:04:00.0", "apex", "/dev/apex_0", pci_class="880ff")
-    first = findings(box.install("tflite-runtime", "2.14.0"))[0]
-    assert verdicts([first]) == [("gpu-no-user-driver", "possible")] and "libedgetpu" in first.title
+    found = findings(box.install("tflite-runtime", "2.14.0"))
+    [missing] = [each for each in found if each.code == "gpu-no-user-driver"]
+    assert "libedgetpu" in missing.title and not alarms(found)
 
 
 def test_a_coral_with_no_module(machine):
