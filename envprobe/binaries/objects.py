@@ -122,6 +122,14 @@ def _what_instead(start: bytes) -> str:
     return "is not an ELF file"
 
 
+def other_kind_of_file(path: str, start: bytes) -> Optional[str]:
+    """What a file is, if it was never meant to be loaded. One that has come to harm gives None."""
+    what = None if start[:4] == MAGIC else _what_instead(start)
+    if what == "is not an ELF file" and ".so" not in path.rpartition("/")[2]:
+        return "is some other file"
+    return what if what in ("is a script", "is a linker script", "is a static archive") else None
+
+
 def _describe(elf: Elf) -> SharedObject:
     loads = [segment for segment in elf.segments if segment.type == PT_LOAD]
     if elf.type not in (ET_EXEC, ET_DYN) or not loads:

@@ -67,6 +67,12 @@ def test_a_malformed_binary_is_a_fact(tmp_path):
     assert json.loads(outcome.stdout)["findings"][0]["code"] == "library-damaged"
 
 
+def test_a_script_is_refused_with_advice(tmp_path):
+    (tmp_path / "start").write_text("#!/bin/sh\nexec ./main\n")
+    outcome = envprobe("check", "--binary", tmp_path / "start")
+    assert outcome.returncode == 2 and "name the program that it starts" in outcome.stderr
+
+
 def write(root, files):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

@@ -141,6 +141,9 @@ def _loaded(libraries: Libraries) -> FactStream:
             yield Fact(key, name, version, "version", where, detail_of="python.version")
             continue
         yield Fact(key, name, version or library.name, "version", where)
+        if link.via is None and library.owner is None:
+            # `ldd` says little else of a library.
+            yield Fact(f"{key}/path", f"path of {name}", library.path, "text", where, detail_of=key)
         if not name.startswith("libpython"):
             yield from _build(key, name, library, key)
         source = _SOURCES.get(link.via)

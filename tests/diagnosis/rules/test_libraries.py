@@ -198,6 +198,16 @@ def test_a_library_that_a_package_opens_with_ctypes(env, tmp_path):
     assert unproved.confidence == "possible"
 
 
+def test_a_package_that_swallows_the_loaders_error(env, tmp_path):
+    held = library(tmp_path / "libboost.so", needs=["libnotomp.so.1"]).read_bytes()
+    quiet = (
+        f"try:\n    exec({OPENS!r})\nexcept OSError:\n    pass\nraise RuntimeError('no kernels')"
+    )
+    env.install("boost", "1.0", {"boost/__init__.py": quiet, "boost/libboost.so": held})
+    (finding,) = check(python_report(env)).findings
+    assert (finding.code, finding.confidence) == ("library-missing", "likely")
+
+
 def test_a_plugin_that_cannot_load_is_no_finding(env, tmp_path):
     plugins = [
         library(tmp_path / "libgpu.so", needs=["libnotcl.so.1"]),

@@ -9,9 +9,9 @@ from functools import partial
 
 from envprobe.diagnosis.facts.libraries import is_standard, library_key, wheel_of
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
-from envprobe.diagnosis.rules.libraries.provenance import base, loaded_there, reinstall
+from envprobe.diagnosis.rules.libraries.provenance import TORCH_SIGNS, base, loaded_there, reinstall
 from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Gravity, Loads, Stake
-from envprobe.diagnosis.rules.libraries.suppliers import NVIDIA_DRIVER, supply
+from envprobe.diagnosis.rules.libraries.suppliers import NVIDIA_DRIVER, TORCH, supply
 from envprobe.diagnosis.rules.libraries.unusable import is_foreign_miss
 from envprobe.diagnosis.wording import listed, shell
 from envprobe.report.document import Report
@@ -71,11 +71,12 @@ def _missing(report: Report) -> Iterator[Problem]:
         signs = (
             rf"{re.escape(name)}: cannot open shared object",
             rf"Error loading shared library {re.escape(name)}",
+            *(TORCH_SIGNS if TORCH.match(name) else ()),
         )
         gravity: Gravity = "odd" if _HASHED.search(name) else "ordinary"
         for stake in loads.stakes(loads.at(links), signs, gravity):
             root = stake.roots[0]
-            others = [other for other, by_root in needs.items() if root.file in by_root]
+            others = [link.name for link in loads.libraries.links_of(root) if link.file is None]
             problem = _problem(loads, stake, links[root.file], [name, *others], signs)
             yield _tempered(report, name, problem)
 
@@ -123,7 +124,7 @@ def _problem(
         stops_import=True,
         contrast=(library_key(name),),
         escape=partial(loaded_there, name),
-        weight=4 if stake.confidence != "possible" else -1,
+        weight=-1 if stake.confidence == "possible" else 5 if TORCH.match(name) else 4,
     )
 
 
@@ -147,6 +148,10 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
             detail,
             "Build it again on this machine, or restore the file.",
         )
+    torch = report.packages.active().get("torch")
+    if torch is not None and TORCH.match(name) and not link.similar:
+        detail = "It was made for a PyTorch with other GPU support. "
+        return f"which torch {torch.version} does not have", detail, supply(report, names)
     similar = link.similar or []
     if exact := next((path for path in similar if posixpath.basename(path) == name), None):
         remedy = f"Add {posixpath.dirname(exact)} to LD_LIBRARY_PATH."

@@ -11,6 +11,9 @@ from envprobe.diagnosis.wording import counted, listed, shell
 from envprobe.report.document import Report
 from envprobe.report.libraries import Library, Link, Root, Unmet
 
+# PyTorch's add-ons swallow the loader's error, and then miss what the library would have defined.
+TORCH_SIGNS = (r"operator \w+::\w+ does not exist", r"Couldn't load custom C\+\+ ops")
+
 _REINSTALL = {
     "conda": "conda install --force-reinstall",
     "dpkg": "apt install --reinstall",

@@ -7,13 +7,13 @@ counts for as much as its root matters, and for nothing where a real process has
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from envprobe.diagnosis.facts.libraries import is_standard, stem, wheel_of
 from envprobe.diagnosis.problem import Evidence
 from envprobe.diagnosis.result import Confidence
-from envprobe.diagnosis.wording import counted, ending, listed, symptom_text
+from envprobe.diagnosis.wording import ending, listed, symptom_text
 from envprobe.report.document import Report
 from envprobe.report.libraries import Library, Link, Root, Trial
 
@@ -51,6 +51,7 @@ class Loads:
         self.report = report
         self.libraries = report.libraries
         self.roots = {root.file: root for root in report.libraries.roots.items}
+        self._interpreter = next((r for r in self.roots.values() if r.kind == "interpreter"), None)
         self._by_subject: dict[str, list[Root]] = defaultdict(list)
         for root in self.roots.values():
             self._by_subject[self.subject(root)].append(root)
@@ -78,7 +79,7 @@ class Loads:
         host = self.roots.get(root.inside) if root.inside is not None else None
         if host is not None and host.kind == "program":
             return host
-        return next((each for each in self.roots.values() if each.kind == "interpreter"), None)
+        return self._interpreter
 
     def requester(self, root: Root, link: Link) -> Library:
         return self.file(root.file if link.needed_by is None else link.needed_by)
@@ -163,51 +164,67 @@ class Loads:
     def name(self, root: Root) -> str:
         return (root.kind == "extension" and root.module) or self.file(root.file).name
 
+    def _failed_import(self, kin: Sequence[Root]) -> Trial | None:
+        """A trial in which the package failed, and not for want of another package."""
+        trial = self.failed_trial(kin, [r"\A(?!ModuleNotFoundError)"], 1)
+        return trial if trial and _stops_package(trial) else None
+
     def _judge(self, group: Stake, signs: Sequence[str], gravity: Gravity) -> Stake:
-        roots = group.roots
-        kin = self._by_subject[group.subject]
-        trial = self.failed_trial(kin, signs, 1)
-        stops_package = bool(trial and trial.failure and trial.failure.stage == "package")
+        roots, kin = group.roots, self._by_subject[group.subject]
         hit = [root for root in roots if root.kind == "extension"]
         extensions = [root for root in kin if root.kind == "extension"]
+        proof = self.failed_trial(kin, signs, 1)
+        # Many packages swallow the loader's error, and fail later in words of their own.
+        failed_import = self._failed_import(kin)
+        trial = proof or (failed_import if 2 * len(roots) > len(kin) else None)
+        stops_package = trial is not None and _stops_package(trial)
         # Builds of Python routinely have a module or two whose library was never installed.
         standard = is_standard(self.file(roots[0].file))
         serious = (
-            any(root.required for root in roots)
+            stops_package
+            or any(root.required for root in roots)
             or gravity == "broken"
             or (gravity == "odd" and bool(hit))
             or (2 * len(hit) > len(extensions) and not standard and not _dispensable(hit, kin))
         )
         spare = all(root.required is False for root in roots)
-        much = 4 * len(hit) > len(extensions) or (bool(hit) and not spare)
+        much = 4 * len(hit) > len(extensions) or bool(hit and not spare and not failed_import)
         # A package without extensions opens its library with ctypes, or is only a store of them.
-        whole = not extensions and len(roots) == len(kin) and roots[0].required is None
+        whole = bool(group.affects) and not extensions and len(roots) == len(kin) and not spare
 
-        confidence: Confidence = "possible"
-        if stops_package or serious:
-            confidence = "confirmed" if trial else "likely"
-        if roots[0].kind in ("interpreter", "program"):
-            consequence = f"{group.who} cannot start."
-        elif stops_package:
-            consequence = f"So {group.subject} cannot be imported."
-        elif hit:
-            consequence = f"{listed(map(self.name, hit), 2)} cannot be imported."
-            if hit[2:]:
-                consequence = f"{counted(len(hit), 'module')} cannot be imported."
-        else:
-            consequence = f"{listed(map(self.name, roots), 1)} cannot be loaded."
-        if confidence == "possible" and spare:
+        if trial is not None and trial.failure is not None:
+            said, tried = trial.failure.error or "", trial.roots
+            roots = tuple(
+                sorted(
+                    roots, key=lambda r: (self.file(r.file).name not in said, r.file not in tried)
+                )
+            )
+        consequence = self._consequence(group, hit, stops_package)
+        if spare and not serious:
             consequence += " The package itself imports, so it matters only if that part is used."
-        return Stake(
-            subject=group.subject,
-            who=group.who,
+        return replace(
+            group,
             roots=roots,
-            affects=group.affects,
-            confidence=confidence,
-            only_if_seen=confidence == "possible" and (standard or not (much or whole)),
+            confidence="possible" if not serious else "confirmed" if proof else "likely",
+            only_if_seen=not serious and (standard or not (much or whole)),
             consequence=consequence,
             evidence=(self.tried(trial),) if trial else (),
         )
+
+    def _consequence(self, group: Stake, hit: Sequence[Root], stops_package: bool) -> str:
+        if group.roots[0].kind in ("interpreter", "program"):
+            return f"So {group.who} cannot start."
+        if stops_package:
+            return f"So {group.subject} cannot be imported."
+        if hit[2:]:
+            return f"So {len(hit)} of its modules cannot be imported."
+        if hit:
+            return f"So {listed(map(self.name, hit))} cannot be imported."
+        return f"So {listed(map(self.name, group.roots), 1)} cannot be loaded."
+
+
+def _stops_package(trial: Trial) -> bool:
+    return trial.failure is not None and trial.failure.stage == "package"
 
 
 def _dispensable(hit: Sequence[Root], kin: Sequence[Root]) -> bool:

@@ -43,6 +43,7 @@ _NVIDIA = {
 }
 _CUDA = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti|file)|nv(rtc|Jit|infer)|nccl)")
 
+TORCH = re.compile(r"lib(torch|c10)(_(cpu|cuda|hip|xpu|python))?\.so")
 NVIDIA_DRIVER = re.compile(r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvdla\w*|cudla)\.so")
 
 
@@ -63,8 +64,8 @@ def supply(report: Report, names: Sequence[str]) -> str:
         )
     if name.startswith("libpython"):
         return "Use a Python of that version that was built with --enable-shared, or rebuild."
-    if name.startswith(("libtorch", "libc10")):
-        return "Install the build of torch that it was made for, and import torch first."
+    if TORCH.match(name):
+        return "Install it and torch together, from one index, so that their builds match."
     plain = [package_word(each) for each in names if not _CUDA.match(each)]
     family = {report.os.id, *(report.os.like or ())}
     if "alpine" in family:

@@ -9,6 +9,7 @@ from typing import Literal
 from envprobe.diagnosis.facts.libraries import is_libc, library_key, origin, stem, wheel_of
 from envprobe.diagnosis.problem import Problem, Results, rule
 from envprobe.diagnosis.rules.libraries.provenance import (
+    TORCH_SIGNS,
     base,
     cause_of,
     how_found,
@@ -29,8 +30,6 @@ from envprobe.report.libraries import Library, Unmet
 Blame = Literal["order", "preload", "shadow", "version", "symbol"]
 
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
-# PyTorch's add-ons swallow the loader's error, and then miss what the library would have defined.
-_TORCH_SIGNS = (r"operator \w+::\w+ does not exist", r"Couldn't load custom C\+\+ ops")
 
 
 def blame(loads: Loads, unmet: Unmet) -> Blame:
@@ -54,7 +53,7 @@ def shortfalls(loads: Loads, wanted: Blame) -> Iterator[tuple[Unmet, Stake, Prob
         signs = unmet_signs(loads, unmet)
         provider, needer = loads.file(unmet.provider), loads.file(unmet.needed_by)
         known = unmet.provider is not None
-        signs += _TORCH_SIGNS if wheel_of(provider) == "torch" else ()
+        signs += TORCH_SIGNS if wheel_of(provider) == "torch" else ()
         copies = [identified(provider, _offers(unmet))] if known else []
         if unmet.found_in is not None:
             copies.append(identified(loads.file(unmet.found_in), "has it, but is passed over"))
