@@ -5,8 +5,10 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
+from envprobe.binaries.objects import other_kind_of_file
 from envprobe.collectors.target import TargetError
 
 # Installers put these into every environment.
@@ -48,6 +50,10 @@ def named_binary(name: str) -> str:
     path = named_file("--binary", name if os.path.lexists(name) else shutil.which(name) or name)
     if not os.path.isfile(path):
         raise TargetError(f"--binary {name}: not a program or a library")
+    with suppress(OSError), open(path, "rb") as file:
+        if what := other_kind_of_file(path, file.read(256)):
+            advice = "; name the program that it starts" if what == "is a script" else ""
+            raise TargetError(f"--binary {name}: it {what}, not a program or a library{advice}")
     return path
 
 
