@@ -12,7 +12,7 @@ DEADLINE = 120
 BLOCK = "BEGIN ENVPROBE REPORT"
 REQUEST = """\
 Thanks for the report. envprobe found no description of your environment in it. Could you run the \
-command that fails like this, and paste what it prints?
+command that fails like this, and paste the file that it writes?
 
 ```sh
 envprobe run --format markdown -- COMMAND
@@ -39,7 +39,7 @@ def main() -> None:
 
 
 def answer(event: dict[str, Any], folder: Path) -> tuple[str, str]:
-    issue = event.get("issue")
+    issue = event.get("issue") or {}
     post = event.get("comment") or issue
     if not issue or "pull_request" in issue or post["user"].get("type") == "Bot":
         return "skipped", ""

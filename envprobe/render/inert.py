@@ -1,6 +1,5 @@
 """A report's text comes from a stranger. Make it mean nothing but itself."""
 
-import itertools
 import re
 from collections.abc import Iterable
 
@@ -15,7 +14,7 @@ _PIECE = re.compile(r"(?<![^\s(])`([^`]+)`([.,;:)]*)(?!\S)|\S+")
 _WORD = re.compile(r"""(\(?)(.*?)((?:'s)?[.,;:!?)]{0,3})""")
 # Letters and digits, or a version. GitHub would link a dotted name, `GH-1` or a commit's hash.
 _HARMLESS = re.compile(
-    r"(?!(?:.*-)?(?:gh-\d|[0-9a-f]{7})|www$)"
+    r"(?!.*gh-\d|(?:.*-)?[0-9a-f]{7}|www$)"
     r"(?:[a-z0-9]+(?:['-][a-z0-9]+)*\+{0,2}|v?\d+(?:[.,]\d+){1,2}(?:\.x)?%?|\d+\.x|\d+%|)",
     re.IGNORECASE | re.ASCII,
 )
@@ -48,23 +47,16 @@ def fenced(lines: Iterable[str]) -> str:
 
 def prose(text: str) -> str:
     """A sentence of ours with a stranger's words in it. All but ordinary words become code."""
-    pieces = []
+    words: list[str] = []
     for match in _PIECE.finditer(disarmed(plain(text))):
         if match[1]:
-            pieces.append(("", match[1], match[2], True))
+            words.append(code_span(match[1]) + match[2])
             continue
         before, word, after = _WORD.fullmatch(match[0]).groups()  # type: ignore[union-attr]
         # At the start of a line, `1.` would begin a list.
-        numbered = not pieces and word.isdigit() and after[:1] in (".", ")")
-        pieces.append((before, word, after, numbered or not _HARMLESS.fullmatch(word)))
-    words = []
-    for is_code, group in itertools.groupby(pieces, key=lambda piece: piece[3]):
-        run = list(group)
-        text = " ".join(before + word + after for before, word, after, _ in run)
-        if is_code:
-            before, after = run[0][0], run[-1][2]
-            text = before + code_span(text[len(before) : len(text) - len(after)]) + after
-        words.append(text)
+        numbered = not words and word.isdigit() and after[:1] in (".", ")")
+        harmless = _HARMLESS.fullmatch(word) and not numbered
+        words.append(match[0] if harmless else before + code_span(word) + after)
     return " ".join(words)
 
 

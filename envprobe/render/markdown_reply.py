@@ -1,7 +1,8 @@
 """A diagnosis as a reply that a maintainer can post."""
 
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from envprobe import __version__
 from envprobe.diagnosis.result import Diagnosis, Difference, Finding
@@ -13,6 +14,12 @@ from envprobe.report.marks import REPLY_END, REPLY_START
 
 _PLACE = re.compile(r" \[[a-z_]+(?:[.\[]\S*)?\]$")
 _SIDE = re.compile(r"(works|fails): ")
+_ARGUMENT = re.compile(r" (?:[^\s'`,;()]*'[^'`]*'|[^\s'`,;()]*[^\s'`,;.:()])(?=[.,;:)]?(?:\s|$))")
+_COMMAND = re.compile(
+    r"(?<![^\s(])((?:uv |python3? -m )?pip (?:install|uninstall)|conda (?:install|update|remove)"
+    r"|(?:sudo )?(?:apt|apt-get|dnf) install|apk add|(?:export|unset)(?= [A-Z_]{2}))"
+    rf"((?:(?! (?:and|or|then) ){_ARGUMENT.pattern})+)"
+)
 _RUN = "envprobe run --format markdown -- COMMAND"
 
 # What is shown without --all.
@@ -32,7 +39,7 @@ def reply_markdown(
     """`warnings` say what was wrong with the paste. `compared` is true of a `diff`."""
     paragraphs = [
         _opening(diagnosis, compared),
-        *_findings(diagnosis, everything, compared or any(each.run.failed for each in fails)),
+        *_findings(diagnosis, fails, compared, everything),
         *_caveats(diagnosis, fails, warnings),
     ]
     closing = list(_request(diagnosis, fails))
@@ -56,13 +63,17 @@ def _opening(diagnosis: Diagnosis, compared: bool) -> str:
     return f"{REPLY_START} {did}, {found}" + f"\n\n{turned}".rstrip() * diagnosis.reversed
 
 
-def _findings(diagnosis: Diagnosis, everything: bool, grounded: bool) -> Iterator[str]:
-    """With no failure or working machine to ground them, suspects get a line and no advice."""
+def _findings(
+    diagnosis: Diagnosis, fails: Sequence[Report], compared: bool, everything: bool
+) -> Iterator[str]:
+    packages = {name for report in fails for name in report.packages.active()}
+    # With no failure or working machine to ground them, suspects get a line and no advice.
+    grounded = compared or any(report.run.failed for report in fails)
     findings = diagnosis.findings
     serious = [finding for finding in findings if finding.confidence != "possible"]
     full = findings if everything else serious[:_FULL_FINDINGS] or findings[: int(grounded)]
     for finding in full:
-        yield _finding(finding)
+        yield _finding(finding, packages)
     # Beside a cause, mere suspects would only distract the reporter.
     rest = (serious or findings)[len(full) :]
     if rest:
@@ -71,35 +82,35 @@ def _findings(diagnosis: Diagnosis, everything: bool, grounded: bool) -> Iterato
         yield "\n".join([*(["Also:", ""] if full else []), *lines, *more])
 
 
-def _finding(finding: Finding) -> str:
+def _finding(finding: Finding, packages: Collection[str]) -> str:
     evidence = "\n".join(fitting(map(_evidence, finding.evidence), 6000))
     advice = "To try" if finding.confidence == "possible" else "Fix"
     title = f"{prose(finding.title)} ({code_span(finding.code)})"
     parts = (
         f"**{finding.confidence.capitalize()}:** {title}",
         prose(finding.explanation),
-        f"**{advice}:** {prose(_commands_as_code(finding.remedy))}",
+        f"**{advice}:** {prose(_commands_as_code(finding.remedy, packages))}",
         folded("Evidence", evidence),
     )
     return "\n\n".join(filter(None, parts))
 
 
-# A command is a known program with the words up to the end of its clause.
-_COMMAND = re.compile(
-    r"(?<![^\s(])(?:(?:uv |python3? -m )?pip (?:install|uninstall)|conda (?:install|update|remove)"
-    r"|(?:sudo )?(?:apt|apt-get|dnf) install|apk add|git lfs|export|unset(?= [A-Z]{2})|ulimit -\w)"
-    r"(?: (?!(?:and|or|to|in|if|then|with|from|for|which|so|as|before|after|the|a|it|again)\b)"
-    r"(?:'[^'`]*'|[^\s'`,;(]*[^\s'`,;.:()]))+(?=[.,;:)]?(?:\s|$))"
-)
+def _commands_as_code(remedy: str, packages: Collection[str]) -> str:
+    """Each in one piece, so that it can be copied."""
+
+    def mark(match: re.Match[str]) -> str:
+        arguments = _ARGUMENT.findall(match[2])
+        kept = list(itertools.takewhile(lambda word: _is_argument(word, packages), arguments))
+        command = match[1] + "".join(kept)
+        return f"`{command}`{match[0][len(command) :]}" if kept else match[0]
+
+    return remedy if "`" in remedy else _COMMAND.sub(mark, remedy)
 
 
-def _commands_as_code(remedy: str) -> str:
-    """In one piece, so that it can be copied."""
-    if "`" in remedy:
-        return remedy
-    return _COMMAND.sub(
-        lambda m: m[0] if m[0].startswith("export") and "=" not in m[0] else f"`{m[0]}`", remedy
-    )
+def _is_argument(word: str, packages: Collection[str]) -> bool:
+    """A plain word may be English, and pip would install a package of that name."""
+    word = word.strip()
+    return word in packages or not (word.isalpha() and word.islower())
 
 
 def _evidence(line: str) -> str:
@@ -114,7 +125,8 @@ def _caveats(
     if diagnosis.shared:
         titles = (f"- {prose(clipped(title, 220))}" for title in diagnosis.shared[:3])
         yield "\n".join(["Both machines have this, so it is not the cause:", "", *titles])
-    conflicts = [c for r in fails if r.provenance for c in r.provenance.conflicts]
+    found = (each for report in fails if report.provenance for each in report.provenance.conflicts)
+    conflicts = list({(each.label, each.other): each for each in found}.values())
     if conflicts:
         lines = [
             f"- {prose(clipped(each.label, 60))}: {code_span(clipped(each.other, 80))}"
@@ -130,20 +142,28 @@ def _request(diagnosis: Diagnosis, fails: Sequence[Report]) -> Iterator[str]:
     """The one thing to do next."""
     if diagnosis.verdict == "explained":
         return
-    traced = all(report.run.source in ("command", "notebook") for report in fails)
-    # Other tools' output may come from where no command can be run, such as a phone.
-    tailored = traced or any(report.partial for report in fails)
-    if diagnosis.partial and diagnosis.unknowns:
-        facts = (f"- {prose(clipped(each, 200))}" for each in diagnosis.unknowns)
-        yield "\n".join(["These would help to settle it:", "", *facts])
-    if tailored and diagnosis.next_step:
-        yield f"**Next:** {prose(clipped(diagnosis.next_step, 1000))}"
-        return
-    yield (
-        "Could you run the command that fails like this, in the same environment, and paste what "
-        "it prints? It records how the command ends, with names and secrets taken out."
-    )
-    yield f"```sh\n{_RUN}\n```"
+    step = diagnosis.next_step or ""
+    traced = {report.run.source for report in fails} in ({"command"}, {"notebook"})
+    facts = [f"- {prose(clipped(each, 200))}" for each in diagnosis.unknowns[:_BRIEF_FINDINGS]]
+    wanted = "\n".join(facts) if diagnosis.partial else ""
+    # Other tools' output may come from where envprobe does not run, such as a phone.
+    if step and (traced or (diagnosis.partial and _RUN not in step)):
+        yield from [f"These would help to settle it:\n\n{wanted}"] if wanted else []
+        yield f"**Next:** {prose(clipped(step, 1000))}"
+    elif traced:
+        yield (
+            "The command that was recorded did not fail. Could you say what went wrong, or "
+            "record one that does?"
+        )
+    else:
+        yield (
+            "Could you run the command that fails like this, and paste the file that it writes? "
+            "It records the environment and how the command ends, with names and secrets taken out."
+        )
+        yield f"```sh\n{_RUN}\n```"
+        yield from (
+            [folded("If you cannot run envprobe, these would help", wanted)] if wanted else []
+        )
 
 
 def _differences(differences: Sequence[Difference], room: int, everything: bool) -> str:

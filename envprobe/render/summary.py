@@ -1,14 +1,34 @@
 """The few lines that describe a machine at a glance."""
 
+import re
+
 from envprobe.diagnosis.facts.accelerators import describe_accelerators
 from envprobe.diagnosis.facts.libraries import describe_libraries
 from envprobe.diagnosis.facts.machine import describe_cpu, describe_system
 from envprobe.diagnosis.facts.run import describe_run
-from envprobe.diagnosis.wording import counted, ending, size
+from envprobe.diagnosis.wording import counted, ending, listed, size
 from envprobe.report.document import Report
 from envprobe.report.runtimes import Runtime
 
 Row = tuple[str, str]
+
+# The libraries that several packages share or each bring, by the start of their file's name.
+_NOTABLE = {
+    "libstdc++": r"libstdc\+\+[.-]",
+    "TBB": r"libtbb[.-]",
+    "GNU OpenMP": r"libgomp[.-]",
+    "Intel OpenMP": r"libiomp5",
+    "LLVM OpenMP": r"libomp[.-]",
+    "OpenBLAS": r"lib\w{0,10}openblas",
+    "MKL": r"libmkl_(?:rt|core)\.",
+    "oneDNN": r"libdnnl\.",
+    "Arm NN": r"libarmnn\.",
+    "Arm Compute Library": r"libarm_compute\.",
+    "CUDA runtime": r"libcudart[.-]",
+    "cuDNN": r"libcudnn\.",
+    "TensorRT": r"libnvinfer\.",
+    "HIP": r"libamdhip64\.",
+}
 
 
 def summary(report: Report) -> list[Row]:
@@ -21,6 +41,7 @@ def summary(report: Report) -> list[Row]:
         ("Python", _python(report)),
         *(("GPU", line) for line in describe_accelerators(report.accelerators)),
         *(("Runtime", _runtime(runtime)) for runtime in report.runtimes.runtimes.items),
+        ("Libraries", _libraries(report)),
         *(("Binary", line) for line in describe_libraries(report.libraries)),
         *(
             (
@@ -39,6 +60,20 @@ def _python(report: Report) -> str | None:
     packages = report.packages.distributions
     count = counted(len(report.packages.active()), "package") if packages.complete else None
     return ", ".join(filter(None, (python.version, python.environment, count))) or None
+
+
+def _libraries(report: Report) -> str | None:
+    libraries = report.libraries
+    preloaded = (x.name for x in libraries.links.items if x.via in ("preload", "preload-file"))
+    parts = [f"{name.rpartition('/')[2]} (preloaded)" for name in dict.fromkeys(preloaded)]
+    for label, pattern in _NOTABLE.items():
+        copies = [file for file in libraries.files.items if re.match(pattern, file.name)]
+        # Every libgomp calls itself 1.0.0.
+        versions = sorted({file.version for file in copies if file.version} - {"1.0.0"})
+        count = f"({len(copies)} copies)" if len(copies) > max(len(versions), 1) else ""
+        if copies:
+            parts.append(" ".join(filter(None, (label, listed(versions), count))))
+    return "; ".join(parts) or None
 
 
 def _runtime(runtime: Runtime) -> str:

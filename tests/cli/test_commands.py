@@ -124,7 +124,7 @@ def test_a_strangers_text_stays_text(saved):
         assert not re.search("[\x1b\x07\u202e]", shown)
     markdown = saved.envprobe("show", "hostile.json", "--format", "markdown").stdout
     [line] = [line for line in markdown.splitlines() if "@someone" in line]
-    assert re.search(r"`` [^`]*@someone<img src=x>`[^`]* ``$", line)
+    assert not re.search("[@<>]", re.sub(r"(`+).+?\1(?!`)", "", line))
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_prose_is_inert_at_the_start_of_a_line(text):
 
 def test_prose_leaves_ordinary_words_alone():
     text = "NumPy 2.2.6 isn't tflite-runtime's C++ (or 1.x), so see"
-    assert prose(f"{text} `a b`, libx.so.1 /y.") == f"{text} `a b, libx.so.1 /y`."
+    assert prose(f"{text} `a b`, libx.so.1 (/y).") == f"{text} `a b`, `libx.so.1` (`/y`)."
 
 
 @pytest.mark.parametrize("joint", ["", " "])
@@ -177,3 +177,27 @@ def test_issue_forms(name, fields, choices):
     assert [each.text for each in forms.answers(report, name) if not each.field] == choices
     assert not any(each.text for each in forms.answers(Report(), name))
     assert len(forms.link(filled(Report, lambda: "\U0001f600" * 999), name)) <= forms.LINK_LIMIT
+
+
+def test_the_summary_names_notable_libraries():
+    names = ["libtbb.so.12", "libgomp-1.so.1", "libgomp.so.1", "libz.so.1"]
+    files = whole({"path": f"/x/{name}", "version": "2021.5" * ("tbb" in name)} for name in names)
+    text = paste(Report.model_validate({"libraries": {"status": "collected", "files": files}}))
+    assert "| Libraries | `TBB 2021.5; GNU OpenMP (2 copies)` |" in text
+
+
+@pytest.mark.parametrize(
+    ("remedy", "shown"),
+    [
+        ("pip uninstall numpy a-b, then go", "`pip uninstall numpy a-b`, then go"),
+        ("uv pip install a==1.2 alone.", "`uv pip install a==1.2` alone."),
+        ("pip install -U numpy or pip install a2", "`pip install -U numpy` or `pip install a2`"),
+        ("export A_B='c d' first", "`export A_B='c d'` first"),
+        ("export the model, or pip install it", "export the model, or pip install it"),
+    ],
+)
+def test_a_command_in_a_fix_ends_where_the_english_begins(remedy, shown):
+    diagnosis = envprobe.check(machine("2.2.6"))
+    finding = diagnosis.findings[0].model_copy(update={"remedy": remedy})
+    reply = reply_markdown(diagnosis.model_copy(update={"findings": [finding]}), [machine()])
+    assert f"**Fix:** {shown}\n" in reply
