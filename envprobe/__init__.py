@@ -14,6 +14,7 @@ _HOMES = {
     "collect": "envprobe.api",
     "diff": "envprobe.api",
     "load": "envprobe.api",
+    "survey": "envprobe.api",
     "run": "envprobe.api",
     "Diagnosis": "envprobe.diagnosis.result",
     "Finding": "envprobe.diagnosis.result",
@@ -32,11 +33,12 @@ __all__ = [
     "diff",
     "load",
     "run",
+    "survey",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from envprobe.api import check, collect, diff, load, run
+    from envprobe.api import check, collect, diff, load, run, survey
     from envprobe.collectors.target import TargetError
     from envprobe.diagnosis.result import Diagnosis, Finding
     from envprobe.report.document import Report

@@ -18,6 +18,7 @@ Path = str | os.PathLike[str]
 
 def collect(
     *,
+    host: str | None = None,
     python: Path | None = None,
     binaries: Iterable[Path] = (),
     models: Iterable[Path] = (),
@@ -29,9 +30,9 @@ def collect(
     runtime_timeout: float | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> "Report":
-    """Gather a report on this machine. The arguments are the options of `envprobe collect`.
+    """Gather a report on this machine, or on `host`. The arguments are `envprobe collect`'s.
 
-    Raises `TargetError` if something that was named is not there.
+    Raises `TargetError` if something that was named is not there, or cannot be reached.
     """
     from dataclasses import replace
 
@@ -39,6 +40,17 @@ def collect(
     from envprobe.collectors.assemble import assemble
     from envprobe.tracing import notebook
 
+    if host is not None:
+        from envprobe.collectors.elsewhere import Request, collect_elsewhere
+        from envprobe.collectors.target import DRIVER_DEADLINE, RUNTIME_DEADLINE
+        from envprobe.report import redaction, strings
+
+        named = None if python is None else os.fspath(python)
+        files = _names(binaries), _names(models), _names(inputs)
+        deadlines = driver_timeout or DRIVER_DEADLINE, runtime_timeout or RUNTIME_DEADLINE
+        request = Request(host, named, *files, pid, probe, *deadlines)
+        report, identity = collect_elsewhere(request, progress or (lambda step: None))
+        return redaction.redact(report, identity) if redact else strings.rewrite(report, str)
     target = _target(binaries, models, inputs, probe, driver_timeout, runtime_timeout)
     looks_inward = python is None and pid is None and not target.binaries and notebook.is_session()
     if python is not None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from envprobe.cli.fleets import GroupsCommand, diagnose_fleet, fleet_members, group_options
 from envprobe.cli.streams import BadInput, load_log, note, read_report, screen, write
 from envprobe.cli.target import collect_report, target_options
 
@@ -41,26 +42,40 @@ def _diagnosis_options(command: F) -> F:
     return command
 
 
-@click.command(short_help="Explain why one machine fails where another works.")
-@click.argument("works", type=_REPORT)
-@click.argument("fails", type=_REPORT)
+@click.command(cls=GroupsCommand, short_help="Explain why one machine fails where another works.")
+@click.argument("sources", metavar="WORKS FAILS | FOLDER", type=_REPORT, nargs=-1)
+@group_options
 @_diagnosis_options
 def diff(
-    works: str, fails: str, form: str, log: str | None, everything: bool, no_known_issues: bool
+    sources: tuple[str, ...],
+    form: str,
+    log: str | None,
+    everything: bool,
+    no_known_issues: bool,
+    **groups: tuple[str, ...],
 ) -> int:
     """Explain why the machine of report FAILS fails where that of WORKS does not.
 
     A report may be a saved issue or mail. FILE@2 is the second of several in one file.
 
+    With --works and --fails, find what the failing machines of a fleet share. The reports in one
+    FOLDER are sorted by the outcomes that `envprobe run` recorded, or else grouped by kind.
+
     Exits 1 if a cause is confirmed or likely, 0 if none is, and 2 on bad input.
     """
     from envprobe import api
 
+    if members := fleet_members(sources, groups["works"], groups["fails"]):
+        if log is not None:
+            raise BadInput("--log goes with one failing report, not with a group")
+        diagnosis = diagnose_fleet(members, known_issues=not no_known_issues)
+        return present(diagnosis, form, everything, ("--works", "--fails"))
+    works, fails = sources or (*groups["works"], *groups["fails"])
     if works == fails == "-":
         raise BadInput("only one of the two reports can come from standard input")
     working, failing = read_report(works), read_report(fails)
     report = with_log(failing.report, log)
-    if log is None and _joined(report, failing.beside) != report:
+    if log is None and _joined(report, failing.beside).run != report.run:
         note("The text around the failing report shows a failure. To use it, give it as --log too.")
     diagnosis = api.diff(working.report, report, known_issues=not no_known_issues)
     warnings = [*failing.warnings, *(f"in the working report, {w}" for w in working.warnings)]
@@ -97,8 +112,12 @@ def check(
     reading = None if source is None else read_report(source)
     alone = reading.report if reading else collect_report(target)
     report = with_log(alone, log)
-    if reading and report == alone and (report := _joined(alone, reading.beside)) != alone:
-        note("The failure shown beside the report was read with it.")
+    if reading and report == alone:
+        report = _joined(alone, reading.beside)
+        if report.run != alone.run:
+            note("The failure shown beside the report was read with it.")
+        elif report != alone and not alone.run.failed:
+            note(f"Warning: the failure beside the report was not used: {_why_unused(report)}.")
     diagnosis = api.check(report, known_issues=not no_known_issues)
     warnings = reading.warnings if reading else []
     return present(diagnosis, form, everything, fails=[report], warnings=warnings)
@@ -108,12 +127,15 @@ def with_log(report: "Report", log: str | None) -> "Report":
     if log is None:
         return report
     joined = _joined(report, load_log(log))
-    if joined == report:
-        reason = (
-            "the report has its own record of a run" if report.run.known else "it shows no failure"
-        )
+    if joined.run == report.run:
+        reason = "it shows no failure" if joined == report else _why_unused(joined)
         note(f"Warning: --log {log} was not used: {reason}.")
     return joined
+
+
+def _why_unused(joined: "Report") -> str:
+    dumps = joined.provenance.dumps if joined.provenance else []
+    return next((each.left_out for each in reversed(dumps) if each.left_out), "it adds nothing")
 
 
 def _joined(report: "Report", text: str) -> "Report":

@@ -1,6 +1,6 @@
 """Every fact that is known on both sides and separates them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from envprobe.diagnosis.fact import Fact, Facts
 from envprobe.diagnosis.result import Difference
@@ -15,13 +15,27 @@ _SECTIONS = list(Report.model_fields)
 def find_differences(
     works: Sequence[Facts], fails: Sequence[Facts], workloads: Sequence[Workload]
 ) -> list[Difference]:
-    """A fact separates two groups if no value that it has in one is seen in the other."""
     examples = {key: fact for facts in (*works, *fails) for key, fact in facts.known.items()}
+    return separating_facts(
+        examples,
+        lambda key: (_seen(works, key), _seen(fails, key)),
+        lambda owner: max(workload.relevance([owner]) for workload in workloads),
+        lambda key: any(key in facts.approximate for facts in (*works, *fails)),
+    )
+
+
+def separating_facts(
+    examples: Mapping[str, Fact],
+    seen: Callable[[str], tuple[list[Fact | None], list[Fact | None]]],
+    relevance_of: Callable[[str], int],
+    is_approximate: Callable[[str], bool] = lambda key: False,
+) -> list[Difference]:
+    """A fact separates two groups if no value that it has in one is seen in the other."""
     separating = {}
     for key in examples:
-        left, right = _seen(works, key), _seen(fails, key)
+        left, right = seen(key)
         if left and right and not _values(left) & _values(right):
-            if any(key in facts.approximate for facts in (*works, *fails)) and _alike(left, right):
+            if is_approximate(key) and _alike(left, right):
                 continue
             separating[key] = left, right
 
@@ -30,7 +44,7 @@ def find_differences(
         section = _SECTIONS.index(fact.section) if fact.section in _SECTIONS else len(_SECTIONS)
         if not fact.owner:
             return section, -9, False, ""
-        relevance = max(workload.relevance([fact.owner]) for workload in workloads)
+        relevance = relevance_of(fact.owner)
         return section, -relevance, any(None in side for side in separating[key]), key
 
     return [
@@ -42,6 +56,10 @@ def find_differences(
 
 def _alike(left: Sequence[Fact | None], right: Sequence[Fact | None]) -> bool:
     these, those = ({fact.text for fact in side if fact} for side in (left, right))
+    # `ldd` gives a library's name, where a collector gives its version.
+    kinds = [{".so" in text for text in side if text != "not found"} for side in (these, those)]
+    if all(kinds) and kinds[0] != kinds[1]:
+        return True
     return any(agree(one, other, approximate=True) for one in these for other in those)
 
 

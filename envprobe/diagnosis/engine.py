@@ -1,8 +1,9 @@
 """Apply the rules to one report, or to a working and a failing group."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 from envprobe.diagnosis import rules
 from envprobe.diagnosis.causes import Cause, Found, Identity, find_causes
@@ -42,7 +43,7 @@ def check(report: Report, *, known_issues: bool = True) -> Diagnosis:
     causes = find_causes(judged.found, report, [])
     findings = [write_finding(cause, None, _suspects(cause, causes, report)) for cause in causes]
     diagnosis = Diagnosis(
-        verdict=_verdict(findings),
+        verdict=verdict_of(findings),
         findings=findings,
         unknowns=_unknowns([judged]),
         next_step=next_step(findings, [report], compared=False),
@@ -61,6 +62,36 @@ def diff(
         if diagnosis.verdict == "explained" or any(failed) or not _broken_alone(working, failing):
             return diagnosis
     return _compare(failing, working).model_copy(update={"reversed": True})
+
+
+class Examined(NamedTuple):
+    """What the rules make of one machine of many."""
+
+    causes: list[Found]
+    """The lead of each cause that its own report shows."""
+    faults: set[Identity]
+    """Its serious problems, whether or not its command met them."""
+
+
+def examine(report: Report, *, known_issues: bool = True) -> Examined:
+    found = _judge(report, known_issues).found
+    # A problem's functions hold on to its report, which must not be kept.
+    leads = [
+        replace(cause.lead, problem=replace(cause.lead.problem, escape=None, excused=None))
+        for cause in find_causes(found, report, [])
+    ]
+    return Examined(leads, {item.identity for item in found if item.strength})
+
+
+def explain(
+    works: Sequence[Report], fails: Report, *, known_issues: bool = True
+) -> list[tuple[Found, Finding]]:
+    """The findings on one failing machine, best first, each with the problem that leads it."""
+    working = [(report, _judge(report, known_issues)) for report in works]
+    own = _unshared(_judge(fails, known_issues).found, working)
+    causes = find_causes(own + (_judge_pairs(works, fails).found if works else []), fails, works)
+    quoted = (works[0], flatten(works[0])) if works else None
+    return [(c.lead, write_finding(c, quoted, _suspects(c, causes, fails))) for c in causes]
 
 
 Side = Sequence[tuple[Report, _Judged]]
@@ -128,7 +159,7 @@ def _compare(working: Side, failing: Side) -> Diagnosis:
     findings = [finding for _, finding in sorted(ranked.values(), key=lambda pair: pair[0])]
     workloads = [Workload(report) for report in (*fails, *works)]
     diagnosis = Diagnosis(
-        verdict=_verdict(findings),
+        verdict=verdict_of(findings),
         findings=findings,
         differences=find_differences(working_facts, list(map(flatten, fails)), workloads),
         shared=list(dict.fromkeys(shared)),
@@ -152,7 +183,7 @@ def _suspects(cause: Cause, causes: Sequence[Cause], report: Report) -> list[Cau
     ]
 
 
-def _verdict(findings: Sequence[Finding]) -> Verdict:
+def verdict_of(findings: Sequence[Finding]) -> Verdict:
     if any(finding.confidence != "possible" for finding in findings):
         return "explained"
     return "suspects" if findings else "unexplained"

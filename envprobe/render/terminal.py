@@ -2,11 +2,12 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from envprobe.diagnosis.facts import flatten
-from envprobe.diagnosis.result import Diagnosis, Difference, Finding
-from envprobe.diagnosis.wording import clipped, counted
+from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet
+from envprobe.diagnosis.wording import clipped, counted, listed
 from envprobe.render.screen import Screen
 from envprobe.render.sources import draw_partial
 from envprobe.render.summary import summary
@@ -39,7 +40,11 @@ def draw_diagnosis(
         )
         screen.paragraph(text, style="yellow")
         screen.blank()
-    if diagnosis.verdict != "explained":
+    fleet = diagnosis.fleet
+    if fleet and fleet.groups:
+        _draw_groups(screen, fleet, everything, bool(diagnosis.findings))
+        names = None
+    elif diagnosis.verdict != "explained":
         screen.paragraph(_no_cause(diagnosis, compared=names is not None), style="bold")
     folded = _draw_findings(screen, diagnosis, everything)
     if diagnosis.shared:
@@ -48,7 +53,10 @@ def draw_diagnosis(
         _draw_list(screen, "About the pasted text", diagnosis.doubts)
     if not diagnosis.partial:
         _draw_open_questions(screen, diagnosis, everything)
-    if names:
+    if fleet and not fleet.groups:
+        screen.blank()
+        screen.paragraph(describe_fleet(fleet), style="bold")
+    if names and (diagnosis.differences or not fleet):
         folded |= _draw_differences(screen, diagnosis.differences, everything)
     if diagnosis.partial:
         _draw_open_questions(screen, diagnosis, everything)
@@ -61,12 +69,31 @@ def draw_diagnosis(
 
 
 def _draw_open_questions(screen: Screen, diagnosis: Diagnosis, everything: bool) -> None:
-    if diagnosis.unknowns and (everything or diagnosis.verdict != "explained"):
+    if diagnosis.unknowns and (everything or diagnosis.fleet or diagnosis.verdict != "explained"):
         heading = "What would settle it" if diagnosis.partial else "Not judged"
         _draw_list(screen, heading, diagnosis.unknowns)
     if diagnosis.next_step:
         screen.blank()
         screen.paragraph(diagnosis.next_step, lead="Next: ", lead_style="bold")
+
+
+def describe_fleet(fleet: Fleet) -> str:
+    sides = Counter(machine.side for machine in fleet.machines)
+    skipped = f" {counted(len(fleet.skipped), 'file')} skipped." if fleet.skipped else ""
+    if fleet.groups:
+        return f"{len(fleet.machines)} machines, of {counted(len(fleet.groups), 'kind')}.{skipped}"
+    return f"Compared {sides['fails']} failing and {sides['works']} working machines.{skipped}"
+
+
+def _draw_groups(screen: Screen, fleet: Fleet, everything: bool, odd: bool) -> None:
+    screen.paragraph(describe_fleet(fleet), style="bold")
+    for group in fleet.groups if fleet.groups[1:] else ():
+        names = [fleet.machines[at].name for at in group.machines]
+        lead = f"{len(names):>5}  "
+        screen.paragraph("; ".join(group.traits), lead=lead, lead_style="cyan")
+        screen.paragraph(listed(names, len(names) if everything else 3), indent=7, style="dim")
+    screen.blank()
+    screen.paragraph("These stand out:" if odd else "None stands out.", style="bold")
 
 
 def _no_cause(diagnosis: Diagnosis, compared: bool) -> str:

@@ -1,5 +1,7 @@
 """Facts about the processor, the operating system, limits and variables."""
 
+import re
+
 from envprobe.diagnosis.fact import Complete, Fact, FactStream
 from envprobe.report.cpu import Cpu
 from envprobe.report.document import Report
@@ -17,6 +19,19 @@ RLIMITS = {
     "stack": "stack size",
 }
 _COUNTED = ("cpu", "nofile", "nproc")
+# By part number, brand, or the code name that Android gives as the platform.
+_SOC_FAMILIES = {
+    "Google Tensor": r"(?i)GS[12]01|(?:Google )?Tensor|zuma",
+    "Snapdragon": r"(?i)(?:MSM|APQ|SD[MA]|SM|QC[SM])\d|Snapdragon|msmnile|kona|lahaina|taro|kalama",
+    "MediaTek": r"(?i)MT\d|Dimensity|Helio",
+    "Exynos": r"(?i)Exynos|s5e\d",
+    "Kirin": r"Kirin",
+    "Rockchip": r"RK\d",
+    "Broadcom": r"BCM\d",
+    "Tegra": r"Tegra",
+    "Allwinner": r"Allwinner",
+    "Apple": r"Apple ",
+}
 
 
 def facts(report: Report) -> FactStream:
@@ -66,6 +81,10 @@ def describe_system(system: System) -> str | None:
     return ", ".join(filter(None, parts)) or None
 
 
+def soc_family(soc: str | None) -> str | None:
+    return next((name for name, form in _SOC_FAMILIES.items() if soc and re.match(form, soc)), None)
+
+
 def _is_named_by_cores(cpu: Cpu) -> bool:
     """An Arm processor has no name of its own."""
     return cpu.name == " + ".join(core.name for core in cpu.cores.items)
@@ -88,6 +107,7 @@ def _cpu(cpu: Cpu) -> FactStream:
     yield Fact("cpu.name", "processor", cpu.name, detail_of=repeats)
     yield Fact("cpu.vendor", "processor vendor", cpu.vendor, detail_of="cpu.name")
     yield Fact("cpu.soc", "SoC", cpu.soc)
+    yield Fact("cpu.soc_family", "SoC family", soc_family(cpu.soc), detail_of="cpu.soc")
     yield Fact("cpu.board", "board", cpu.board)
     yield Fact("cpu.cores", "cores", describe_cores(cpu) if counted else None)
     yield Fact("cpu.online", "logical CPUs", cpu.online, "number", detail_of="cpu.cores")

@@ -3,16 +3,18 @@
 from envprobe.diagnosis.problem import PairRule, SingleRule
 from envprobe.diagnosis.rules import (
     accelerators,
+    fleets,
     known,
     libraries,
     machine,
     models,
     packages,
+    pasted,
     run,
     runtimes,
 )
 
-_FAMILIES = (models, packages, libraries, accelerators, machine, runtimes, run)
+_FAMILIES = (models, packages, libraries, accelerators, machine, runtimes, pasted, run)
 
 KNOWN_ISSUES: tuple[SingleRule, ...] = known.RULES
 RULES: tuple[SingleRule, ...] = (*(r for f in _FAMILIES for r in f.RULES), *KNOWN_ISSUES)
@@ -23,3 +25,4 @@ ORDER = {code: order for order, code in enumerate(dict.fromkeys(rule.code for ru
 _TOLD = (*(r for f in _FAMILIES for r in (*f.RULES, *f.PAIR_RULES)), *KNOWN_ISSUES)
 TEXTS = {code: "\n\n".join(rule.text for rule in _TOLD if rule.code == code) for code in ORDER}
 """The long text of each code. A code can have one rule for a report alone and one for a pair."""
+TEXTS.update(fleets.TEXTS)

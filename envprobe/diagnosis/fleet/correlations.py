@@ -1,0 +1,151 @@
+"""A separator in words: what it rules out, what it cannot be told from, and what to try next."""
+
+from collections.abc import Iterator, Sequence
+
+from envprobe.diagnosis.findings import TEXT_LIMIT
+from envprobe.diagnosis.fleet.census import Census
+from envprobe.diagnosis.fleet.conditions import FAMILIES
+from envprobe.diagnosis.fleet.devices import devices_between
+from envprobe.diagnosis.fleet.search import Separator, support
+from envprobe.diagnosis.fleet.table import Machines, positions_in
+from envprobe.diagnosis.result import Finding, Support
+from envprobe.diagnosis.wording import clipped, counted, listed
+
+# With more rivals than this, the groups are two kinds of machine, and no one fact stands out.
+_MOST_RIVALS = 2
+
+
+def statement(separator: Separator) -> str:
+    return " and ".join(part.text for part in separator.parts)
+
+
+def tally(counts: Support) -> str:
+    """`19 of 20 failing machines, and 1 of 180 working ones`."""
+    return (
+        f"{counts.fails} of {counted(counts.fails_known, 'failing machine')}, and "
+        f"{counts.works or 'none'} of {counted(counts.works_known, 'working one')}"
+    )
+
+
+def correlation(separator: Separator, census: Census, crashes: list[str]) -> Finding:
+    counts = support(separator.holds, separator.known, census.works, census.fails)
+    rivals = [rival for each in separator.rivals for rival in each]
+    decisive = separator.significant and len(rivals) <= _MOST_RIVALS
+    title = f"It fails where {statement(separator)}"
+    if rivals and not separator.parts[1:]:
+        title += f", or where {rivals[0].text}: these machines cannot tell which"
+    sentences = [f"That holds on {tally(counts)}."]
+    if separator.parts[1:]:
+        sentences.append("Either alone does no harm.")
+    sentences += _ruled_out(separator, census)
+    for part, alike in zip(separator.parts, separator.rivals, strict=True):
+        if alike:
+            others = listed((f"'{rival.text}'" for rival in alike), 2)
+            sentences.append(f"'{part.text}' is inseparable from {others}.")
+    sentences.append(
+        "This is a correlation: no mechanism was seen."
+        if separator.significant
+        else "Over so few machines, it may be chance."
+    )
+    title, remedy = clipped(title, 220), clipped(_remedy(separator, census), 330)
+    return Finding(
+        code="correlation",
+        confidence="likely" if decisive else "possible",
+        title=title,
+        explanation=clipped(" ".join(sentences), TEXT_LIMIT - len(title) - len(remedy)),
+        evidence=[*_evidence(separator, census), *crashes],
+        remedy=remedy,
+        support=counts,
+    )
+
+
+def _ruled_out(separator: Separator, census: Census) -> Iterator[str]:
+    """The wider families that all its failing machines belong to, and a working one too."""
+    for part in (*separator.parts, *separator.rivals[0][:2]) if not separator.parts[1:] else ():
+        keys = FAMILIES.get(part.subject, ())
+        keys = FAMILIES["GPU"] + keys if part.subject == "GPU driver" else keys
+        if part.key not in keys:
+            continue
+        wider = dict(_shared(census, keys[: keys.index(part.key)], separator.holds & census.fails))
+        if wider:
+            first = census.set_of([next(positions_in(min(wider.values(), key=int.bit_count)))])
+            key = "accelerators.gpu.model" if part.subject == "GPU" else part.key
+            own = _values(census, key, first)
+            names = listed(clipped(text, 40) for text in wider).replace(" and ", " or ")
+            witness = clipped(census.names(first)[0], 60) + (f" ({own})" if own else "")
+            yield f"It is not {names} as such: {witness} works."
+            return
+
+
+def _shared(
+    census: Census, keys: Sequence[str], failing: Machines
+) -> Iterator[tuple[str, Machines]]:
+    """Each value that the failing machines share with some working ones, but not with all."""
+    for column in (census.columns[key] for key in keys if key in census.columns):
+        for value, machines in column.values.items():
+            common = machines & failing == column.known & failing != 0
+            some = machines & census.works not in (0, column.known & census.works)
+            if common and some and column.example.kind != "set":
+                yield column.fact(value).text, machines & census.works
+
+
+def _values(census: Census, key: str, machines: Machines) -> str:
+    """The values that these machines have, the commonest first."""
+    column = census.columns.get(key)
+    if column is None:
+        return ""
+    counts = {column.fact(value).text: have & machines for value, have in column.values.items()}
+    counts["absent"] = column.absent & machines
+    ranked = sorted(counts.items(), key=lambda pair: -pair[1].bit_count())
+    several = machines.bit_count() > 1
+    return listed(
+        clipped(text, 60) + (f" ({have.bit_count()})" if several else "")
+        for text, have in ranked
+        if have
+    )
+
+
+def _evidence(separator: Separator, census: Census) -> Iterator[str]:
+    inside = separator.holds & census.fails
+    shown = [*separator.parts, *(rival for each in separator.rivals for rival in each[:3])]
+    for condition in shown:
+        fact = condition.column.example
+        for side, machines in (("fails", inside), ("works", census.works)):
+            if fact.kind == "set":
+                have = (condition.holds & machines).bit_count()
+                told = f"{condition.text} on {have} of {(condition.known & machines).bit_count()}"
+            else:
+                told = f"{fact.label}: {_values(census, fact.key, machines)}"
+            yield f"{side}: {told} [{fact.where or fact.key}]"
+    for side, odd, what in (
+        ("works", separator.holds & census.works, "though it holds there, perhaps mislabelled"),
+        ("fails", separator.among & ~separator.known & census.fails, "not known"),
+    ):
+        if odd:
+            yield f"{side}: {what}: {listed(census.names(odd))}"
+
+
+def _remedy(separator: Separator, census: Census) -> str:
+    for part, rivals in zip(separator.parts, separator.rivals, strict=True):
+        if not rivals:
+            continue
+        # A firmware or a board is no help in choosing a device.
+        for rival in rivals[:3]:
+            if devices := list(devices_between(part, rival)):
+                return f"To tell them apart, try {' or '.join(devices)}."
+        return (
+            f"To tell them apart, try a machine where {part.text}, but not where {rivals[0].text}; "
+            "or change just one of them on a failing machine."
+        )
+    part = max(separator.parts, key=lambda each: each.column.example.section == "packages")
+    fact = part.column.example
+    if part.beyond is not None:
+        good = part.shown(part.beyond)
+    else:
+        safe = census.works & part.known & ~part.holds
+        usual = max(part.column.values.items(), key=lambda pair: (pair[1] & safe).bit_count())
+        absent = (part.column.absent & safe).bit_count() > (usual[1] & safe).bit_count()
+        good = "absent" if absent else part.shown(usual[0])
+    if fact.section in ("cpu", "accelerators") and fact.kind != "version":
+        return "Keep the work off those machines, or try another release or backend of the runtime."
+    return f"On one failing machine, make {clipped(fact.label, 60)} {good}, and run it again."

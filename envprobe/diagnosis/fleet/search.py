@@ -1,0 +1,166 @@
+"""The condition, or pair of them, that best separates failing machines from working ones.
+
+A candidate's evidence is the log of a Bayes factor: how much likelier the labels are if machines
+fail at a high rate where it holds and at any rate elsewhere, than at one rate throughout. Wrong
+labels lower it without ruling it out, and machines on which it is not known count for nothing. The
+log of the number of candidates is then taken off, since the best of many looks good by chance.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from envprobe.diagnosis.fleet.conditions import Condition
+from envprobe.diagnosis.fleet.table import Machines
+from envprobe.diagnosis.result import Support
+
+LEAST_RATE = 0.7
+"""Where a cause holds, at least this share of the machines fail."""
+# Odds of a hundred to one, which random labels reach in at most one fleet of a hundred.
+_SIGNIFICANT = math.log(100)
+# Within odds of twenty to one, another condition does as well.
+_AS_GOOD = 3.0
+# The prior on the rate where it holds is Beta(_BIAS, 1).
+_BIAS = 4
+_MOST_FIRST_HALVES = 60
+_MOST_CAUSES = 4
+_FEW = 20
+
+
+@dataclass(frozen=True)
+class Separator:
+    parts: tuple[Condition, ...]
+    rivals: tuple[list[Condition], ...]
+    """For each part, the conditions on other subjects that the data cannot tell from it."""
+    holds: Machines
+    known: Machines
+    among: Machines
+    """The machines that were still to be explained when it was found."""
+    significant: bool
+
+
+def support(holds: Machines, known: Machines, works: Machines, fails: Machines) -> Support:
+    return Support(
+        fails=(holds & fails).bit_count(),
+        fails_known=(known & fails).bit_count(),
+        works=(holds & works).bit_count(),
+        works_known=(known & works).bit_count(),
+    )
+
+
+class _Scale:
+    def __init__(self, works: Machines, fails: Machines) -> None:
+        self.works, self.fails = works, fails
+        self._log_factorial = [math.lgamma(n + 1) for n in range((works | fails).bit_count() + 8)]
+
+    def evidence(self, holds: Machines, known: Machines, least_rate: float) -> float:
+        a, b = (holds & self.fails).bit_count(), (holds & self.works).bit_count()
+        c, d = (known & self.fails).bit_count() - a, (known & self.works).bit_count() - b
+        if not a or not d or a < least_rate * (a + b) or a * (c + d) <= c * (a + b):
+            return -math.inf
+        log = self._log_factorial
+        inside = math.log(_BIAS) + log[a + _BIAS - 1] + log[b] - log[a + b + _BIAS]
+        outside = log[c] + log[d] - log[c + d + 1]
+        return inside + outside - (log[a + c] + log[b + d] - log[a + b + c + d + 1])
+
+
+def find_separators(
+    conditions: Sequence[Condition], works: Machines, fails: Machines
+) -> Iterator[Separator]:
+    """One for each cause. Each is sought among the machines that the earlier ones leave."""
+    few = (works | fails).bit_count() <= _FEW
+    for _ in range(_MOST_CAUSES):
+        found = _best(conditions, works, fails) if works and fails else None
+        if found is None:
+            return
+        separator, odds = found
+        counts = support(separator.holds, separator.known, works, fails)
+        # A few machines never reach significance. What none of them contradicts is still a lead.
+        exact = not counts.works and (counts.fails == counts.fails_known or counts.fails > 1)
+        if odds <= 0 and not (few and exact):
+            return
+        yield separator
+        works, fails = works & ~separator.holds, fails & ~separator.holds
+
+
+def _best(
+    conditions: Sequence[Condition], works: Machines, fails: Machines
+) -> tuple[Separator, float] | None:
+    scale, among = _Scale(works, fails), works | fails
+    distinct: dict[tuple[Machines, Machines], Condition] = {}
+    for each in sorted(conditions, key=_preference):
+        if each.holds & fails and (each.known & ~each.holds) & works:
+            distinct.setdefault((each.holds & among, each.known & among), each)
+    if not distinct:
+        return None
+    candidates = list(distinct.values())
+    chance = math.log(len(candidates))
+
+    def merit(each: Condition, least_rate: float) -> float:
+        return scale.evidence(each.holds, each.known, least_rate) + each.weight / 4
+
+    single = max(candidates, key=lambda each: merit(each, LEAST_RATE))
+    parts: tuple[Condition, ...] = (single,)
+    odds = scale.evidence(single.holds, single.known, LEAST_RATE) - chance
+    for first in heapq.nlargest(_MOST_FIRST_HALVES, candidates, key=lambda each: merit(each, 0)):
+        needed = 0.3 * (first.holds & fails).bit_count()
+        for second in candidates:
+            holds = first.holds & second.holds
+            if (holds & fails).bit_count() >= needed and holds & works != first.holds & works:
+                known = _known_of_pair(first, second)
+                # A second part costs its own share of chance, and a little more for being one.
+                both = scale.evidence(holds, known, LEAST_RATE) - 2 * chance - 1
+                if both > odds:
+                    odds, parts = both, (first, second)
+    if odds == -math.inf:
+        return None
+
+    ranked = [_alike(conditions, part, parts, scale) for part in parts]
+    parts = tuple(alike[0] for alike in ranked)
+    holds, known = parts[0].holds, parts[0].known
+    if parts[1:]:
+        holds, known = holds & parts[1].holds, _known_of_pair(*parts)
+    rivals = tuple(alike[1:] for alike in ranked)
+    return Separator(parts, rivals, holds, known, among, odds >= _SIGNIFICANT), odds
+
+
+def _known_of_pair(first: Condition, second: Condition) -> Machines:
+    """One part that is false settles it, whatever the other."""
+    return (
+        (first.known & second.known) | (first.known ^ first.holds) | (second.known ^ second.holds)
+    )
+
+
+def _preference(condition: Condition) -> tuple[float, str, tuple[int, int]]:
+    return -condition.weight, condition.subject, condition.generality
+
+
+def _alike(
+    conditions: Sequence[Condition], part: Condition, parts: Sequence[Condition], scale: _Scale
+) -> list[Condition]:
+    """`part` in its most general words, and then one rival for each other subject."""
+    others = [each for each in parts if each is not part]
+    within = (scale.works | scale.fails) & (others[0].holds if others else -1)
+
+    def evidence(each: Condition) -> float:
+        return scale.evidence(each.holds & within, each.known & within, LEAST_RATE)
+
+    best, explained = evidence(part), part.holds & within & scale.fails
+    same, near = [], []
+    for each in conditions:
+        if 2 * (each.holds & explained).bit_count() < explained.bit_count():
+            continue
+        disputed = (each.holds ^ part.holds) & each.known & part.known & within
+        if not disputed and each.known & within == part.known & within:
+            same.append(each)
+        elif each.form == "is not" or (own := evidence(each)) == -math.inf:
+            continue
+        # Among a few machines everything is nearly as good, so one that contradicts it counts.
+        elif not disputed or (own > best - _AS_GOOD and best > 3 * _AS_GOOD):
+            near.append(each)
+    chosen: dict[str, Condition] = {}
+    for each in (*sorted(same, key=_preference), *sorted(near, key=_preference)):
+        if each.form != "is not" or not chosen:
+            chosen.setdefault(each.subject, each)
+    return list(chosen.values())

@@ -1,0 +1,174 @@
+"""A fleet with no labels: the kinds of machine in it, and the ones that are unlike their kind."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from envprobe.diagnosis.causes import Identity
+from envprobe.diagnosis.engine import examine, explain, verdict_of
+from envprobe.diagnosis.fact import Fact, Value
+from envprobe.diagnosis.fleet.census import Census
+from envprobe.diagnosis.fleet.matrix import rows_of
+from envprobe.diagnosis.fleet.table import Column, Machines, positions_in
+from envprobe.diagnosis.result import Diagnosis, Finding, Fleet, Group
+from envprobe.diagnosis.wording import clipped, counted, listed
+from envprobe.diagnosis.workload import Relevance
+
+# What makes a kind of machine, most basic first. The runtimes' versions follow.
+_KINDS = (
+    "os.system",
+    "cpu.process_arch",
+    "accelerators.gpu.model",
+    "cpu.soc",
+    "cpu.name",
+    "os.name",
+    "python.abi",
+)
+_MOST_GROUPS = 12
+_MOST_ODD = 10
+# A value is odd if at most this share has it, while three quarters or more agree on another.
+_RARE = 0.05
+
+
+class _Oddity(NamedTuple):
+    fact: Fact
+    own: str
+    usual: str
+    peers: int
+    """How many have the usual value."""
+
+
+def survey(census: Census, known_issues: bool) -> Diagnosis:
+    traits = census.traits()
+    groups = _groups(census, traits)
+    odd: dict[Machines, dict[str, _Oddity]] = defaultdict(dict)
+    for within in (census.everyone, *groups):
+        for key, column in traits.items():
+            for machines, oddity in _oddities(column, within):
+                odd[machines].setdefault(key, oddity)
+    ranked = sorted(
+        ((machines, _telling(found, census)) for machines, found in odd.items()),
+        key=lambda pair: (-_bearing(pair[1][0].fact, census), -len(pair[1]), pair[0]),
+    )
+    for machines, _ in ranked[:_MOST_ODD]:
+        at = next(positions_in(machines))
+        if at not in census.examined:
+            census.examined[at] = examine(census.members[at].load(), known_issues=known_issues)
+    faults = list(_faults(census, known_issues))
+    findings = faults + [_odd_one(census, *pair) for pair in ranked[:_MOST_ODD]]
+    named: list[list[str]] = [[] for _ in faults]
+    named += [[o.fact.key for o in f[:3]] for _, f in ranked[:_MOST_ODD]]
+    unknowns = []
+    if ranked[_MOST_ODD:]:
+        unknowns.append(f"{counted(len(ranked) - _MOST_ODD, 'lesser oddity', 'lesser oddities')}")
+    if len(census.examined) < len(census.members):
+        unknowns.append(f"the rules were applied to {len(census.examined)} of the machines")
+    return Diagnosis(
+        verdict=verdict_of(findings),
+        findings=findings,
+        unknowns=unknowns,
+        next_step="To find a cause, say which fail: `envprobe diff --works ... --fails ...`.",
+        fleet=Fleet(
+            machines=census.machines,
+            rows=rows_of(census, named),
+            groups=[Group(traits=t, machines=list(positions_in(m))) for m, t in groups.items()],
+            skipped=census.skipped,
+        ),
+    )
+
+
+def _groups(census: Census, traits: dict[str, Column]) -> dict[Machines, list[str]]:
+    """Split by one basic fact after another, for as long as that leaves a few sizeable groups."""
+    runtimes = [name for name, r in sorted(census.relevance.items()) if r >= Relevance.RUNTIME]
+    groups: dict[Machines, list[str]] = {census.everyone: []}
+    least = max(2, _RARE * len(census.members))
+    for key in (*_KINDS, *(f"packages.{name}" for name in runtimes)):
+        if key not in traits:
+            continue
+        column, finer = traits[key], {}
+        for machines, said in groups.items():
+            parts = {
+                have & machines: [*said, f"{column.example.label}: {text}"]
+                for text, have in _values(column)
+                if (have & machines).bit_count() >= least
+            }
+            # Strays stay with the largest part, in which they will stand out.
+            if len(parts) > 1:
+                largest = max(parts, key=int.bit_count)
+                strays = machines - sum(parts)
+                parts[largest | strays] = parts.pop(largest)
+                if strays.bit_count() > machines.bit_count() / 4:
+                    parts = {}
+            finer.update(parts if len(parts) > 1 else {machines: said})
+        groups = finer if len(finer) <= _MOST_GROUPS else groups
+    return dict(sorted(groups.items(), key=lambda pair: -pair[0].bit_count()))
+
+
+def _values(column: Column) -> list[tuple[str, Machines]]:
+    texts = [(clipped(column.fact(v).text, 70), have) for v, have in column.values.items()]
+    return [*texts, ("absent", column.absent)]
+
+
+def _oddities(column: Column, within: Machines) -> Iterator[tuple[Machines, _Oddity]]:
+    total = (column.known & within).bit_count()
+    values = {value: have & within for value, have in column.values.items()}
+    seen = [
+        (value, have) for value, have in (*values.items(), (None, column.absent & within)) if have
+    ]
+    usual, peers = max(seen, key=lambda pair: pair[1].bit_count(), default=(None, 0))
+    if peers.bit_count() < max(2, min(0.75 * total, total - 1)):
+        return
+    for value, have in seen:
+        if value != usual and have.bit_count() <= max(1, _RARE * total):
+            own, theirs = (_shown(column, a, b) for a, b in ((value, usual), (usual, value)))
+            yield have, _Oddity(column.example, own, theirs, peers.bit_count())
+
+
+def _shown(column: Column, value: Value | None, other: Value | None) -> str:
+    if isinstance(value, tuple) and isinstance(other, tuple):
+        extra = sorted(set(value) - set(other))
+        return clipped("with " + " ".join(extra), 70) if extra else "without them"
+    return "absent" if value is None else clipped(column.fact(value).text, 70)
+
+
+def _bearing(fact: Fact, census: Census) -> int:
+    if fact.owner:
+        return census.relevance.get(fact.owner, 0)
+    return {"accelerators": 3, "models": 3, "cpu": 2, "libraries": 2}.get(fact.section, 1)
+
+
+def _telling(found: dict[str, _Oddity], census: Census) -> list[_Oddity]:
+    own = [each for each in found.values() if each.fact.detail_of not in found]
+    return sorted(own, key=lambda each: -_bearing(each.fact, census))
+
+
+def _odd_one(census: Census, machines: Machines, oddities: list[_Oddity]) -> Finding:
+    first, names = oddities[0], clipped(listed(census.names(machines)), 90)
+    label = clipped(first.fact.label, 50)
+    more = f" It differs in {counted(len(oddities) - 1, 'more fact')} too." if oddities[1:] else ""
+    return Finding(
+        code="odd-one-out",
+        confidence="possible",
+        title=clipped(f"{names}: {label} is {first.own}, not {first.usual}", 220),
+        explanation=f"{counted(first.peers, 'machine')} of its kind agree on {first.usual}.{more}",
+        evidence=[
+            f"{fact.label}: {own}, against {usual} on {peers} [{fact.where or fact.key}]"
+            for fact, own, usual, peers in oddities[:6]
+        ],
+        remedy="If it is meant to be like the others, `envprobe diff` one of them against it.",
+    )
+
+
+def _faults(census: Census, known_issues: bool) -> Iterator[Finding]:
+    suffering: dict[Identity, list[int]] = defaultdict(list)
+    for at, examined in sorted(census.examined.items()):
+        for lead in examined.causes:
+            if lead.strength:
+                suffering[lead.identity].append(at)
+    for identity, positions in sorted(suffering.items(), key=lambda p: -len(p[1]))[:_MOST_ODD]:
+        report = census.members[positions[0]].load()
+        names = listed(census.members[at].name for at in positions)
+        line = f"found on {len(positions)} of {counted(len(census.examined), 'machine')}: {names}"
+        for lead, finding in explain([], report, known_issues=known_issues):
+            if lead.identity == identity:
+                yield finding.model_copy(update={"evidence": [line, *finding.evidence]})
