@@ -53,6 +53,11 @@ def run(command: tuple[str, ...], form: str, output: str | None, **options: Any)
     """
     if not command:
         raise BadInput("give the command to run, as in: envprobe run -- python infer.py")
+    if options.pop("host") is not None:
+        raise BadInput(
+            "`run` watches a command on this machine only. Install envprobe on the host and run it "
+            "there, or use `envprobe collect --host`"
+        )
     if options.pop("pid") is not None:
         raise BadInput("--pid is for `envprobe collect`; `run` starts its own process")
     check_writable(output)

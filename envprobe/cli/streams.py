@@ -90,11 +90,12 @@ def progress() -> Iterator[Callable[[str], None]]:
     console = Console(stderr=True)
     spinner = Spinner("dots" if console.encoding == "utf-8" else "line")
     live = Live(spinner, console=console, transient=True, redirect_stdout=False)
-    # Without a thread the spinner stands still, and the steps are still shown.
-    with contextlib.suppress(RuntimeError):
-        live.start()
 
     def show(step: str) -> None:
+        # Not before the first step, since ssh may be asking for a password until then.
+        # Without a thread the spinner stands still, and the steps are still shown.
+        with contextlib.suppress(RuntimeError):
+            live.start()
         spinner.update(text=step)
         live.refresh()
 

@@ -16,6 +16,12 @@ _PATH = click.Path(readable=False)
 _SECONDS = click.FloatRange(min=0, max=86400, min_open=True)
 _OPTIONS = (
     click.option(
+        "--host",
+        metavar="URL",
+        help="Another machine, on which paths then lie: ssh://[user@]name[:port], adb://[serial], "
+        "docker://name, podman://name or dir://PATH.",
+    ),
+    click.option(
         "--python",
         type=_PATH,
         help="The interpreter to inspect: a program, a wrapper script or an environment's folder.",

@@ -21,6 +21,7 @@ from envprobe.collectors.system import collect_system
 from envprobe.collectors.target import Target
 from envprobe.collectors.trials import try_models
 from envprobe.collectors.variables import collect_variables
+from envprobe.hosts.base import HostError
 from envprobe.report.accelerators import Accelerators
 from envprobe.report.base import Section
 from envprobe.report.cpu import Cpu
@@ -46,6 +47,13 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> Report:
     progress("Asking the interpreter")
     launched = target
     process = in_background(lambda: _guarded(lambda: ask_process(launched), lambda _: None))
+    # Early, so that a connection that drops later has given these.
+    machine = in_background(
+        lambda: (
+            _section(Cpu, collect_cpu, launched, process()),
+            _section(Limits, collect_limits, launched, process()),
+        )
+    )
     interpreter = _guarded(
         lambda: collect_python(launched, chosen_because),
         lambda gaps: Interpreter(Python(status="failed", gaps=gaps)),
@@ -88,9 +96,9 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> Report:
     return Report(
         envprobe_version=__version__,
         created=datetime.now(timezone.utc).replace(microsecond=0),
-        cpu=_section(Cpu, collect_cpu, target, process()),
+        cpu=machine()[0],
         os=_section(System, collect_system, target, process()),
-        limits=_section(Limits, collect_limits, target, process()),
+        limits=machine()[1],
         variables=_section(Variables, collect_variables, target),
         python=python,
         packages=inventory.packages,
@@ -110,6 +118,8 @@ def _section(kind: type[S], collector: Callable[P, S], /, *args: P.args, **keywo
 def _guarded(work: Callable[[], T], failed: Callable[[list[str]], T]) -> T:
     try:
         return work()
+    except HostError as error:
+        return failed([str(error)])
     except Exception as error:
         import traceback
 

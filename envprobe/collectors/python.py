@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from envprobe.collectors.failure import failure_of
+from envprobe.collectors.installation import NotUnderstood, read_installation
 from envprobe.collectors.target import Target
 from envprobe.hosts.probing import TOO_OLD, Record, probe_answer, probe_command
 from envprobe.report.base import Failure, Listing, status_of
@@ -37,6 +38,8 @@ class Interpreter:
 def collect_python(target: Target, chosen_because: str) -> Interpreter:
     if target.python is None:
         return Interpreter(Python(status="skipped", gaps=[chosen_because]))
+    if not target.host.live:
+        return _from_disk(target, chosen_because)
     first_failure: Failure | None = None
     for flags, gap in _ATTEMPTS:
         command = probe_command(
@@ -73,6 +76,20 @@ def collect_python(target: Target, chosen_because: str) -> Interpreter:
             failure=first_failure,
         )
     )
+
+
+def _from_disk(target: Target, chosen_because: str) -> Interpreter:
+    try:
+        answer = read_installation(target)
+    except NotUnderstood as error:
+        return Interpreter(Python(status="failed", gaps=[str(error)], executable=target.python))
+    gaps = [
+        "it was not run, so what sitecustomize or a .pth file's code adds to its path is unseen"
+    ]
+    update = {"chosen_because": chosen_because, "status": "partial", "gaps": gaps}
+    section = _section(target, answer, []).model_copy(update=update)
+    unhideable = frozenset(answer["unhideable"])
+    return Interpreter(section, None, answer["markers"], unhideable, answer["editable_modules"])
 
 
 def _section(target: Target, answer: Record, gaps: list[str]) -> Python:

@@ -15,6 +15,10 @@ Kind = Literal["file", "dir", "device", "other"]
 READ_LIMIT = 64 * 1024 * 1024
 
 
+class HostError(Exception):
+    """The host cannot be reached, or no longer. The message says why, to a user."""
+
+
 class Answers(dict[str, T]):
     """Answers by path. A path without one is absent, unless `unknown` gives another reason."""
 

@@ -26,7 +26,7 @@ class FileHost(Host):
     def stat(self, paths: Iterable[str]) -> Answers[Stat]:
         def ask(path: str) -> Stat:
             s = os.stat(self.locate(path))
-            kind = _kind(s.st_mode)
+            kind = kind_of(s.st_mode)
             mode = stat.S_IMODE(s.st_mode)
             return Stat(kind, s.st_size, mode, s.st_uid, s.st_gid, s.st_mtime, (s.st_dev, s.st_ino))
 
@@ -53,7 +53,7 @@ class FileHost(Host):
             if not is_link and item.is_dir():
                 return Entry(item.name, "dir", False)
             try:
-                kind = _kind(os.stat(self.locate(os.path.join(folder, item.name))).st_mode)
+                kind = kind_of(os.stat(self.locate(os.path.join(folder, item.name))).st_mode)
             except OSError:
                 kind = "other"
             return Entry(item.name, kind, is_link)
@@ -119,7 +119,7 @@ def answer(paths: Iterable[str], ask: Callable[[str], T]) -> Answers[T]:
     return answers
 
 
-def _kind(mode: int) -> Kind:
+def kind_of(mode: int) -> Kind:
     if stat.S_ISREG(mode):
         return "file"
     if stat.S_ISDIR(mode):

@@ -37,7 +37,7 @@ def probe_command(
     with it. Its top-level imports see only the standard library; `main` sees the whole `sys.path`.
     """
     name = f"envprobe.probes.{probe}"
-    sources = _with_imports([name, "envprobe.probes.channel"])
+    sources = with_imports([name, "envprobe.probes.channel"])
     call = f"start({sources!a}, {name!a}, {json.dumps(arguments)!a})"
     script = f"{_source('envprobe.probes.bootstrap')}\n{call}\n"
     return Command([*python, "-B", "-c", _LOADER], deadline, script.encode(), environ, cwd)
@@ -62,7 +62,8 @@ def probe_answer(outcome: Outcome) -> Record:
     return {key: value for record in probe_records(outcome) for key, value in record.items()}
 
 
-def _with_imports(names: list[str]) -> dict[str, str]:
+def with_imports(names: list[str]) -> dict[str, str]:
+    """The source of each portable module, and of those that it imports."""
     sources: dict[str, str] = {}
     while names:
         name = names.pop()

@@ -44,6 +44,8 @@ class Symbols:
             return []
         gaps = []
         for each in load.added:
+            if load.process.policy.is_sealed(each):
+                continue
             left = self._imports.get(each.binary, frozenset())
             if not load.process.policy.checks_versions:
                 left = frozenset(name.partition("@")[0] for name in left)

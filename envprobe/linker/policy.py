@@ -19,6 +19,8 @@ Via = Literal[
     "preload-file",
     "loaded",
     "package",
+    "app",
+    "public",
 ]
 
 
@@ -98,6 +100,10 @@ class Policy(ABC):
 
     def is_own_name(self, name: str) -> bool:
         """Whether the loader answers to this name itself."""
+        return False
+
+    def is_sealed(self, loaded: Loaded) -> bool:
+        """Whether it is taken to load, so that what it needs in turn is not looked into."""
         return False
 
     def landmarks(self, place: Place) -> list[str]:

@@ -180,6 +180,7 @@ class _Walk:
         level = list(self.scope)
         while level:
             fresh = [e for e in level if e in self.added and self.process.usable(e.binary)]
+            fresh = [each for each in fresh if not self.process.policy.is_sealed(each)]
             requests = [(name, each) for each in fresh for name in each.binary.elf.needed]
             places = yield from _prepare(self.process, requests)
             for name, requester in requests:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from envprobe.binaries.objects import SharedObject
 from envprobe.hosts.base import Host
+from envprobe.linker.bionic import Bionic
 from envprobe.linker.files import Binary, Files
 from envprobe.linker.glibc import Glibc
 from envprobe.linker.musl import Musl
@@ -13,7 +14,8 @@ from envprobe.linker.policy import Loaded, Policy, Surroundings, Via
 from envprobe.linker.process import Edge, Load, Process, search, start
 
 # Programs that every Linux system has. They show which loader a bare library would meet.
-_WITNESSES = ("/bin/sh", "/usr/bin/env")
+# Android's come first: every app starts as one of them.
+_WITNESSES = ("/system/bin/app_process64", "/system/bin/app_process32", "/bin/sh", "/usr/bin/env")
 
 
 class UnknownLoader(Exception):
@@ -34,10 +36,11 @@ def start_program(files: Files, path: str, surroundings: Surroundings) -> Load:
     return _start(files, Loaded(program, path, None), surroundings)
 
 
-def start_bare(files: Files, surroundings: Surroundings) -> Load:
-    """A program of this system's own kind that needs nothing but the C library."""
+def start_bare(files: Files, surroundings: Surroundings, arch: str | None = None) -> Load:
+    """A program of this system's own kind, for `arch` if it has such, that needs only libc."""
     files.look(_WITNESSES)
-    for witness in filter(None, map(files.get, _WITNESSES)):
+    witnesses = filter(None, map(files.get, _WITNESSES))
+    for witness in sorted(witnesses, key=lambda each: each.elf.arch != arch):
         elf = witness.elf
         if elf.interpreter is not None:
             needed = tuple(name for name in elf.needed if name.startswith("libc."))
@@ -60,8 +63,8 @@ def _start(files: Files, program: Loaded, surroundings: Surroundings) -> Load:
         loader = emulated or files.get(interpreter)
     policy: Policy
     if elf.libc == "bionic":
-        raise UnknownLoader(f"{program.path} uses Android's loader, whose search is not predicted")
-    if elf.libc == "musl":
+        policy = Bionic(files.host, elf.arch, surroundings)
+    elif elf.libc == "musl":
         policy = Musl(files.host, interpreter, elf.arch, surroundings)
     else:
         policy = Glibc(files.host, loader, elf.arch, surroundings)

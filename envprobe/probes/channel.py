@@ -21,7 +21,10 @@ def take_stdout() -> None:
 
 
 def emit(**record: Any) -> None:
-    data = b"\n" + MARKER + json.dumps(record, default=str).encode("ascii") + b"\n"
+    send(b"\n" + MARKER + json.dumps(record, default=str).encode("ascii") + b"\n")
+
+
+def send(data: bytes) -> None:
     while data:
         data = data[os.write(_descriptor, data) :]
 

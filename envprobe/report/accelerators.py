@@ -129,6 +129,14 @@ class GpuCode(Model):
     cudnn_major: int | None = None
 
 
+class VendorLibrary(Model):
+    """A driver of a GPU, DSP or NPU on an Android device."""
+
+    name: Verbatim
+    public: bool | None = None
+    """Whether an app may load it."""
+
+
 class Accelerators(Section):
     devices: Listing[Device] = Listing[Device]()
     drivers: list[Driver] = []
@@ -139,6 +147,9 @@ class Accelerators(Section):
     code: Listing[GpuCode] = Listing[GpuCode]()
     cudnn_majors: Listing[int] = Listing[int]()
     """Of the copies of cuDNN that are installed. Looked for only if some library uses CUDA."""
+    nnapi: Listing[Verbatim] | None = None
+    """On Android, the names of NNAPI's devices, apart from its own CPU code."""
+    vendor_libraries: Listing[VendorLibrary] | None = None
 
     def driver(self, api: Api) -> Driver:
         return next((driver for driver in self.drivers if driver.api == api), Driver(api=api))

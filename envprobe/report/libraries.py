@@ -19,10 +19,13 @@ Via = Literal[
     "preload-file",
     "loaded",
     "package",
+    "app",
+    "public",
 ]
 """How a file was found. `library-path` is LD_LIBRARY_PATH; `path` a name with a slash in it;
 `preload-file` is /etc/ld.so.preload; `loaded` a library that the process has already; `package`
-one that no search finds, but that an installed package holds and is taken to load first."""
+one that no search finds, but that an installed package holds and is taken to load first.
+On Android, `app` is the app's own folder, and `public` a platform library that is open to apps."""
 
 
 class Owner(Model):

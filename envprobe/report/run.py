@@ -105,7 +105,8 @@ class StaleModule(Model):
 
 
 class Run(Section):
-    source: Literal["command", "notebook", "pasted"] | None = None
+    source: Literal["command", "notebook", "pasted", "container", "device"] | None = None
+    """`container` is by its engine's account, and `device` from a phone's crash log."""
     command: list[str] | None = None
     folder: str | None = None
     """The working folder."""

@@ -27,6 +27,8 @@ class System(Section):
     swap: int | None = None
     container: Verbatim | None = None
     """`docker`, `podman`, `kubernetes`..., `unidentified`, or `none`."""
+    user: str | None = None
+    """Whom a container or image runs as, by its engine's account."""
     virtualization: Verbatim | None = None
     """`KVM`, `WSL2`, `gVisor`..., `unidentified`, or `none`."""
     seccomp: Verbatim | None = None

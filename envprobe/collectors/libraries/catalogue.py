@@ -111,7 +111,7 @@ class Catalogue:
         file = self.at(edge.loaded.binary if edge.loaded else None)
         listed_by = None if edge.listed_by is requester else self.at(edge.listed_by)
         lost = tuple((self._position[copy.binary], copy.via) for copy in edge.passed_over)
-        folders = (p.folder for p in edge.places if p.via not in ("cache", "system"))
+        folders = (p.folder for p in edge.places if p.via not in ("cache", "system", "public"))
         searched = tuple(dict.fromkeys(map(posixpath.normpath, folders)))[:_MOST_FOLDERS]
         key = (edge.name, needed_by, file, edge.via, listed_by, lost, searched)
         if key not in self._link_position:

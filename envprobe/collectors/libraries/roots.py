@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envprobe.collectors.inventory import Inventory
+from envprobe.linker.bionic import is_delegate
 from envprobe.linker.files import Binary, Files, Steps
 from envprobe.linker.policy import Surroundings
 from envprobe.linker.process import Load, Process, open_library
@@ -219,6 +220,7 @@ def binary_roots(
     gaps = [f"{path}: not a file that can be read" for path in paths if not files.get(path)]
     named = _one_name_each(files, paths)
     roots: list[Opened] = []
+    bare: dict[str | None, Load] = {}
     for path, binary in sorted(named.items(), key=lambda pair: not pair[1].elf.is_program):
         host = interpreter if binary.elf.modules else None
         host = host or next((root for root in roots if root.kind == "program"), None)
@@ -228,9 +230,14 @@ def binary_roots(
             elif binary.elf.is_program:
                 roots.append(Opened("program", start_program(files, real[path], surroundings)))
             else:
-                process = (host.load if host else start_bare(files, surroundings)).process
-                (load,) = files.run([open_library(process, path)])
-                roots.append(Opened("library", load, inside=host))
+                arch = binary.elf.arch
+                if not host and arch not in bare:
+                    bare[arch] = start_bare(files, surroundings, arch)
+                (load,) = files.run(
+                    [open_library((host.load if host else bare[arch]).process, path)]
+                )
+                kind: Kind = "plugin" if is_delegate(path, load) else "library"
+                roots.append(Opened(kind, load, inside=host))
         except UnknownLoader as error:
             gaps.append(str(error))
     return roots + _plugins_of(files, roots), gaps

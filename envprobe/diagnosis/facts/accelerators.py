@@ -53,6 +53,11 @@ def facts(report: Report) -> FactStream:
         majors = tuple(map(str, section.cudnn_majors.items))
         yield Fact("accelerators.cudnn_majors", "cuDNN installed", majors, "set")
     yield from _code_facts(section.code.items)
+    if section.nnapi and section.nnapi.complete:
+        yield Fact("accelerators.nnapi", "NNAPI devices", tuple(section.nnapi.items), "set")
+    if section.vendor_libraries and section.vendor_libraries.complete:
+        names = tuple(each.name for each in section.vendor_libraries.items if each.public)
+        yield Fact("accelerators.vendor_libraries", "Vendor libraries open to apps", names, "set")
 
 
 def describe_accelerators(accelerators: Accelerators) -> list[str]:

@@ -20,6 +20,8 @@ _SOURCES: dict[Via | None, str] = {
     "preload": "LD_PRELOAD",
     "preload-file": "/etc/ld.so.preload",
     "package": "another package",
+    "app": "the app",
+    "public": "the system",
 }
 # The parts of glibc, whose version is a fact about the system.
 _LIBC = re.compile(r"ld-(linux|musl).*|ld64|lib(c|m|mvec|dl|rt|util|pthread|resolv|anl|nss_\w+)")

@@ -54,6 +54,8 @@ def route(loads: Loads, root: Root, link: Link) -> str:
         "preload": "through LD_PRELOAD",
         "preload-file": "through /etc/ld.so.preload",
         "package": "in the package that holds it",
+        "app": "in the app",
+        "public": "among Android's public libraries",
     }.get(link.via or "", "loaded already")
 
 

@@ -1,0 +1,174 @@
+"""Collect from the host that `--host` names, through the same collectors as here."""
+
+import os
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from envprobe.collectors import android, far_choice, running
+from envprobe.collectors.assemble import Progress, assemble
+from envprobe.collectors.choice import Choice
+from envprobe.collectors.container import with_container
+from envprobe.collectors.identity import find_identity
+from envprobe.collectors.target import Target, TargetError
+from envprobe.hosts.adb import open_adb
+from envprobe.hosts.address import Address, parse_address
+from envprobe.hosts.apk import WithApps, app_libraries
+from envprobe.hosts.base import Command, Host, HostError
+from envprobe.hosts.containers import Container, open_container
+from envprobe.hosts.directory import DirectoryHost
+from envprobe.hosts.remote import RemoteHost
+from envprobe.hosts.ssh import open_ssh
+from envprobe.report.document import Report
+from envprobe.report.redaction import Identity
+from envprobe.report.run import Run
+
+_PACKAGE = re.compile(r"[A-Za-z]\w*(?:\.[A-Za-z]\w*)+", re.ASCII)
+# An installed app lies in /data/app/[~~RANDOM/]PACKAGE-RANDOM/.
+_INSTALLED = re.compile(r"/data/app/(?:~~[^/]*/)?([\w.]+)-[^/]*/")
+_SERIALS = ("ro.serialno", "ro.boot.serialno")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options as they were typed, and those that need no host."""
+
+    url: str
+    python: str | None
+    binaries: Sequence[str]
+    models: Sequence[str]
+    inputs: Sequence[str]
+    pid: int | None
+    probe: bool
+    driver_deadline: float
+    runtime_deadline: float
+
+
+def collect_elsewhere(request: Request, progress: Progress) -> tuple[Report, Identity]:
+    """The report, not yet redacted, and what to take out of it."""
+    try:
+        address = parse_address(request.url)
+        host, container = _open(address, request.python, progress)
+        try:
+            return _collect(request, address, host, container, progress)
+        finally:
+            host.close()
+    except HostError as error:
+        # A URL that was refused may hold a password.
+        shown = re.sub(r"(?<=://)[^/]*:[^/]*@(?!sha256)", "...@", request.url)
+        raise TargetError(f"--host {shown}: {error}") from None
+
+
+def _open(
+    address: Address, python: str | None, progress: Progress
+) -> tuple[Host, Container | None]:
+    if address.scheme == "ssh":
+        return open_ssh(address, python), None
+    if address.scheme == "adb":
+        return open_adb(address, python), None
+    if address.scheme != "dir":
+        container = open_container(address.scheme, address.name, python, progress)
+        return container.host, container
+    root = os.path.expanduser(address.name)
+    if not os.path.isdir(root):
+        raise HostError("not a folder" if os.path.exists(root) else "no such folder")
+    host = DirectoryHost(root)
+    if not host.stat(["/etc", "/usr", "/lib", "/bin", "/system"]):
+        raise HostError("not the root of a system: it has no etc, usr, lib or bin")
+    return host, None
+
+
+def _collect(
+    request: Request, address: Address, host: Host, container: Container | None, progress: Progress
+) -> tuple[Report, Identity]:
+    properties = android.read_properties(host)
+    target, because, programs = _target(request, host, container, properties)
+    # Now, while there surely is a connection to ask through.
+    known = find_identity(target)
+    names = [address.name] if address.scheme in ("ssh", "adb") else []
+    spec = container.details["Config"].get("User") or "" if container else address.user or ""
+    identity = replace(
+        known,
+        users={*known.users, spec.partition(":")[0]} - {""},
+        hosts={*known.hosts, *names, *(properties.get(name, "") for name in _SERIALS)} - {""},
+    )
+    report = assemble(target, because, progress)
+    if properties:
+        progress("Asking Android's services")
+        report = android.with_properties(report, properties)
+        try:
+            report = android.with_services(report, host, programs) if host.live else report
+        except HostError as error:
+            report = report.model_copy(update={"run": Run(status="failed", gaps=[str(error)])})
+    return with_container(report, container) if container else report, identity
+
+
+def _target(
+    request: Request, host: Host, container: Container | None, properties: Mapping[str, str]
+) -> tuple[Target, str, list[str]]:
+    """Also why its Python was chosen, and the names under which its programs would crash."""
+    binaries: list[str] = []
+    programs: list[str] = []
+    libraries: dict[str, bytes] = {}
+    for name in request.binaries:
+        apks = _installed(host, name) if properties else []
+        apks = apks or [far_choice.named_binary(host, name)]
+        if not apks[0].endswith(".apk"):
+            binaries += apks
+            programs += apks
+            continue
+        own = _libraries_of(host, name, apks, properties)
+        libraries |= own
+        package = _INSTALLED.match(apks[0])
+        programs += [package[1]] if package else own
+    target = Target(
+        WithApps(host, libraries) if libraries else host,
+        environ=host.environ(),
+        cwd=host.cwd(),
+        spare_python=host.login.python if isinstance(host, RemoteHost) else None,
+        binaries=tuple(dict.fromkeys((*binaries, *libraries))),
+        models=far_choice.named_files(host, "--model", request.models),
+        inputs=far_choice.named_files(host, "--input", request.inputs),
+        probe=request.probe,
+        driver_deadline=request.driver_deadline,
+        runtime_deadline=request.runtime_deadline,
+    )
+    if request.python is not None:
+        chosen = far_choice.named_python(host, request.python)
+    elif target.binaries or request.pid is not None:
+        chosen = Choice(None, "only --binary was asked for; add --python to inspect both")
+    else:
+        chosen = far_choice.default_python(host, container.command if container else ())
+    target = replace(target, python=chosen.python)
+    if request.pid is None:
+        return target, chosen.because, programs
+    if not host.live:
+        raise TargetError(f"--pid {request.pid}: nothing is running in {request.url}")
+    return (*running.attach(target, request.pid), programs)
+
+
+def _installed(host: Host, name: str) -> list[str]:
+    """An installed app's APKs, the base first, by its package or by the path of any of them."""
+    match = _INSTALLED.match(name) if name.endswith(".apk") else None
+    package = match[1] if match else name
+    if not _PACKAGE.fullmatch(package) or package.endswith((".apk", ".so")):
+        return []
+    (outcome,) = host.run([Command(["pm", "path", package], 30)])
+    paths = re.findall(r"^package:(/.*\.apk)\r?$", outcome.stdout.decode(errors="replace"), re.M)
+    return sorted(paths, key=lambda path: posixpath.basename(path) != "base.apk")
+
+
+def _libraries_of(
+    host: Host, name: str, apks: Sequence[str], properties: Mapping[str, str]
+) -> dict[str, bytes]:
+    if not properties:
+        raise TargetError(f"--binary {name}: an APK is inspected on a phone, with --host adb://")
+    abis = properties.get("ro.product.cpu.abilist") or properties.get("ro.product.cpu.abi", "")
+    try:
+        libraries = app_libraries(host, apks, abis.split(","))
+    except HostError as error:
+        raise TargetError(f"--binary {name}: {error}") from None
+    if not libraries:
+        raise TargetError(f"--binary {name}: this app has no native libraries")
+    return libraries

@@ -1,0 +1,121 @@
+"""Run commands side by side on the target, and end them all if the connection goes."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import time
+from typing import Any, Dict, List
+
+from envprobe.probes.agent.disk import raw
+
+_STDOUT_LIMIT = 32 * 1024 * 1024
+_STDERR_LIMIT = 64 * 1024
+_TICK = 0.02
+
+
+class _Child:
+    def __init__(self, command: Dict[str, Any]) -> None:
+        self.process: Any = subprocess.Popen(
+            [raw(word) for word in command["argv"]],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={raw(name): raw(value) for name, value in command["environ"].items()},
+            cwd=command["cwd"] and raw(command["cwd"]),
+            bufsize=0,
+            start_new_session=True,
+        )
+        self.due = time.monotonic() + command["deadline"]
+        self.unsent = command["stdin"]
+        self.heard: Dict[Any, bytearray] = {
+            pipe: bytearray() for pipe in (self.process.stdout, self.process.stderr)
+        }
+        self.pipes: List[Any] = [self.process.stdin, *self.heard]
+        for pipe in self.pipes:
+            os.set_blocking(pipe.fileno(), False)
+
+    def serve(self) -> bool:
+        """Move what can be moved now. False if nothing was heard."""
+        stdin = self.process.stdin
+        if not stdin.closed:
+            try:
+                self.unsent = self.unsent[os.write(stdin.fileno(), self.unsent) :]
+            except BlockingIOError:
+                pass
+            except OSError:
+                self.unsent = b""
+            if not self.unsent:
+                stdin.close()
+        moved = False
+        for pipe, kept in self.heard.items():
+            data = None if pipe.closed else pipe.read(65536)
+            if data == b"":
+                pipe.close()
+            elif data:
+                moved = True
+                kept += data
+        del self.heard[self.process.stdout][_STDOUT_LIMIT:]
+        del self.heard[self.process.stderr][:-_STDERR_LIMIT]
+        return moved
+
+    def finish(self) -> Dict[str, Any]:
+        status = self.process.poll()
+        with contextlib.suppress(OSError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(0.5)
+        # Bounded, since a daemon that left the group can hold the pipe and go on writing.
+        for _ in range(32):
+            if not self.serve():
+                break
+        for pipe in self.pipes:
+            pipe.close()
+        names = {each.value: each.name for each in signal.Signals}
+        killed = status is not None and status < 0
+        return {
+            "exit_code": None if killed else status,
+            "signal": names.get(-status, "signal {}".format(-status)) if killed else None,
+            "timed_out": status is None,
+            "stdout": bytes(self.heard[self.process.stdout]),
+            "stderr": bytes(self.heard[self.process.stderr]),
+        }
+
+
+def run(commands: List[Dict[str, Any]], parallel: int) -> List[Dict[str, Any]]:
+    outcomes: List[Dict[str, Any]] = [{} for _ in commands]
+    waiting = list(enumerate(commands))
+    running: Dict[_Child, int] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < max(1, parallel):
+                index, command = waiting.pop(0)
+                try:
+                    running[_Child(command)] = index
+                except (OSError, ValueError) as error:
+                    if running:
+                        # Perhaps out of descriptors or processes: try again alone.
+                        waiting.insert(0, (index, command))
+                        parallel = 1
+                    else:
+                        reason = os.strerror(getattr(error, "errno", None) or 22)
+                        outcomes[index] = {"start_error": reason}
+            _wait(list(running))
+            for child in list(running):
+                child.serve()
+                if child.process.poll() is not None or time.monotonic() >= child.due:
+                    outcomes[running.pop(child)] = child.finish()
+    finally:
+        for child in running:
+            child.finish()
+    return outcomes
+
+
+def _wait(children: List[_Child]) -> None:
+    heard = [pipe for child in children for pipe in child.heard if not pipe.closed]
+    fed = [child.process.stdin for child in children if not child.process.stdin.closed]
+    ready, _, _ = select.select([0, *heard], fed, [], _TICK if heard else 0.001)
+    # No question comes before the last is answered, so this can only be the end of the connection.
+    if 0 in ready:
+        raise SystemExit(0)

@@ -1,0 +1,99 @@
+"""The target's files. Whatever is learnt on the way to an answer is told too, once."""
+
+import errno
+import hashlib
+import mmap
+import os
+import stat
+from typing import Any, BinaryIO, Callable, Dict, List, Optional
+
+from envprobe.probes.agent.tree import Node, Tree
+
+_CHUNK = 1024 * 1024
+
+
+def raw(text: str) -> bytes:
+    """Names travel as UTF-8 with escapes, whatever the locale on either side."""
+    return text.encode("utf-8", "surrogateescape")
+
+
+def spelled(name: bytes) -> str:
+    return name.decode("utf-8", "surrogateescape")
+
+
+def refusal(error: OSError) -> Dict[str, Optional[str]]:
+    """An error as it travels. It has no reason if the file is merely absent."""
+    absent = error.errno in (errno.ENOENT, errno.ENOTDIR)
+    return {"reason": None if absent else error.strerror or str(error)}
+
+
+def node_of(status: os.stat_result) -> List[Any]:
+    s = status
+    return [s.st_mode, s.st_size, s.st_uid, s.st_gid, s.st_mtime, s.st_dev, s.st_ino]
+
+
+class Disk:
+    def __init__(self) -> None:
+        self.tree = Tree(self._node)
+        self.news: Dict[str, Dict[str, Any]] = {"nodes": {}, "names": {}}
+        """What has not been told yet."""
+        self._nodes: Dict[str, Any] = {}
+        self._names: Dict[str, List[str]] = {}
+
+    def names(self, folder: str) -> List[str]:
+        real = self.tree.resolve(folder)
+        if real not in self._names:
+            names = [spelled(name) for name in os.listdir(raw(real))]
+            self._names[real] = self.news["names"][real] = names
+        return self._names[real]
+
+    def _node(self, path: str) -> Node:
+        if path not in self._nodes:
+            try:
+                status = os.lstat(raw(path))
+                is_link = stat.S_ISLNK(status.st_mode)
+                found: Any = spelled(os.readlink(raw(path))) if is_link else node_of(status)
+                self._nodes[path] = self.news["nodes"][path] = found
+            except OSError as error:
+                self._nodes[path] = (error.errno, error.strerror)
+                self.news["nodes"][path] = refusal(error)
+        node = self._nodes[path]
+        if isinstance(node, tuple):
+            raise OSError(*node)
+        return node  # type: ignore[no-any-return]
+
+
+def read(path: str, start: int, count: int) -> bytes:
+    chunks = []
+    with _open(path) as file:
+        if start:
+            file.seek(start)
+        while count:
+            chunk = file.read(min(count, _CHUNK))
+            if not chunk:
+                break
+            chunks.append(chunk)
+            count -= len(chunk)
+    return b"".join(chunks)
+
+
+def sha256(path: str) -> str:
+    digest = hashlib.sha256()
+    with _open(path) as file:
+        for chunk in iter(lambda: file.read(_CHUNK), b""):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def scan(path: str, reader: Callable[..., Any], arguments: List[Any]) -> Any:
+    with _open(path) as file:
+        if os.fstat(file.fileno()).st_size == 0:
+            return reader(b"", *arguments)
+        return reader(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), *arguments)
+
+
+def _open(path: str) -> BinaryIO:
+    # Opening a FIFO blocks, and opening a device can start it.
+    if not stat.S_ISREG(os.stat(raw(path)).st_mode):
+        raise OSError(errno.EINVAL, "not a regular file")
+    return open(raw(path), "rb", buffering=0)
