@@ -10,6 +10,8 @@ from envprobe.report.base import Listing, Model
 # Those that say exactly which device they mean come first.
 API_ORDER: tuple[Api, ...] = get_args(Api)
 
+# Matching devices with each other takes quadratic time, and a paste can list any number.
+_MOST_DEVICES = 128
 _DRIVER_FIELDS = ("driver", "driver_version", "driver_branch")
 # The driver that computing goes through, if a device has several.
 _COMPUTE_ORDER: tuple[Api, ...] = ("nvml", "cuda", "opencl", "hsa", "level-zero", "vulkan", "gles")
@@ -38,6 +40,9 @@ def with_drivers(hardware: Iterable[Device], drivers: Iterable[Driver]) -> list[
 
 def from_driver(driver: Driver, nvidia: Nvidia | None = None) -> Accelerators:
     """A section that holds only what one tool said."""
+    if len(driver.devices.items) > _MOST_DEVICES:
+        first = Listing[ApiDevice](items=driver.devices.items[:_MOST_DEVICES])
+        driver = driver.model_copy(update={"devices": first})
     devices = Listing[Device](items=with_drivers([], [driver]))
     return Accelerators(status="partial", devices=devices, drivers=[driver], nvidia=nvidia)
 

@@ -40,7 +40,7 @@ def parse_rocm_smi(text: str) -> Accelerators | None:
     devices = [*_json_cards(text)] or [*_table_cards(text)]
     if not devices:
         return None
-    return Accelerators(status="partial", devices=Listing[Device](items=devices))
+    return Accelerators(status="partial", devices=Listing[Device](items=devices[:128]))
 
 
 def _agent(agent: dict[str, str]) -> ApiDevice:

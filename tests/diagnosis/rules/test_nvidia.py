@@ -243,6 +243,24 @@ def test_a_provider_that_does_not_start_on_a_working_gpu(machine):
     assert first.confidence == "likely" and "libcublasLt.so.12" in first.explanation
 
 
+@pytest.mark.parametrize(
+    ("version", "cudnn", "lacks", "verdict"),
+    [
+        (R550, 8, "libcudnn.so.9", ("cudnn-major", "confirmed")),
+        (R550, 8, "libcublasLt.so.12", ("cudnn-major", "likely")),
+        (R470, 9, "libcublasLt.so.12", ("cuda-driver-too-old", "likely")),
+    ],
+)
+def test_an_error_confirms_only_what_it_names(machine, version, cudnn, lacks, verdict):
+    bad = machine().nvidia(A100, version=version).cudnn(cudnn)
+    bad.wheel("onnxruntime-gpu", "1.22.0", *USUAL, links=("libcudnn.so.9",))
+    said = f"{lacks}: cannot open shared object file\nRequire cuDNN 9.* and CUDA 12.*"
+    failure = Failure(kind="error", error="NotStarted", output=said)
+    provider = Provider(name="CUDAExecutionProvider", kind="gpu", starts=False, failure=failure)
+    probed(bad, "onnxruntime", "onnxruntime-gpu", providers=Listing(items=[provider]))
+    assert verdicts(findings(bad))[0] == verdict
+
+
 def test_a_pasted_mismatch():
     text = "Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 550.1"
     found = findings(Report(accelerators=parse_gpu_outputs(text)))

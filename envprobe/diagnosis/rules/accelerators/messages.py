@@ -1,6 +1,10 @@
 """What runtimes say when a device cannot be used, as the signs of problems."""
 
-_UNAVAILABLE = r"(?i)backend unavailable: \S*"
+# A backend that lacks one of its own libraries never reached the driver, and shows nothing of it.
+_UNAVAILABLE = (
+    r"(?is)backend unavailable: (?!.*lib(?!cuda\.|OpenCL\.|ze_loader\.)\w+\.so[.\d]*: cannot open)"
+    r"\S*"
+)
 
 _NO_DEVICE = {
     "gpu:NVIDIA": (

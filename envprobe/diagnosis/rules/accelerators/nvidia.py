@@ -345,7 +345,7 @@ def cudnn_major(report: Report) -> Results:
             ),
             cause=f"library:{soname}",
             affects=affected(report, [client]),
-            signs=(r"libcudnn\w*\.so", r"(?i)requires? cuDNN|Cannot dlopen some GPU libraries"),
+            signs=(r"libcudnn\w*\.so", r"Cannot dlopen some GPU libraries"),
             contrast=("accelerators.cudnn_majors", f"packages.{client.name}"),
             weight=3,
             quiet=True,
