@@ -56,6 +56,7 @@ def illegal_instruction(report: Report) -> Results:
             remedy=_remedy(report, package),
             evidence=tuple(evidence),
             cause=f"instructions:{runtime.name}",
+            covers=tuple(f"package:{name}" for name in affected(runtime)),
             affects=affected(runtime),
             signs=("SIGILL",),
             contrast=(key, "cpu.cores"),
