@@ -11,13 +11,16 @@ from envprobe.diagnosis.facts.libraries import is_standard, library_key, wheel_o
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
 from envprobe.diagnosis.rules.libraries.provenance import TORCH_SIGNS, base, loaded_there, reinstall
 from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Gravity, Loads, Stake
-from envprobe.diagnosis.rules.libraries.suppliers import NVIDIA_DRIVER, TORCH, supply
+from envprobe.diagnosis.rules.libraries.suppliers import CUDA, NVIDIA_DRIVER, TORCH, supply
 from envprobe.diagnosis.rules.libraries.unusable import is_foreign_miss
 from envprobe.diagnosis.wording import listed, shell
 from envprobe.report.document import Report
 from envprobe.report.libraries import Link, Root
 
 _HASHED = re.compile(r"-[0-9a-f]{8}\.")
+_INJECTED = re.compile(
+    r"lib(cuda|nvcuvid|nvoptix|nvidia-[\w-]+|cudadebugger|dxcore|nvrm\w*|nvdla\w*)\.so"
+)
 _DESKTOP = re.compile(r"lib(GL|glib-2|gthread-2|SM|ICE|X\w+|xcb)\.")
 
 
@@ -53,7 +56,8 @@ def optional_part_lost(works: Report, fails: Report) -> Results:
         and not is_standard(loads.file(root.file))
     }
     for problem in _missing(fails):
-        if problem.only_if_seen and (problem.subject, problem.culprit) in loaded:
+        unknown = _INJECTED.match(problem.culprit or "") and fails.cpu.status == "skipped"
+        if problem.only_if_seen and not unknown and (problem.subject, problem.culprit) in loaded:
             yield replace(problem, only_if_seen=False, weight=3)
 
 
@@ -71,6 +75,7 @@ def _missing(report: Report) -> Iterator[Problem]:
         signs = (
             rf"{re.escape(name)}: cannot open shared object",
             rf"Error loading shared library {re.escape(name)}",
+            rf'library "{re.escape(name)}" (?:not found|needed or dlopened)',
             *(TORCH_SIGNS if TORCH.match(name) else ()),
         )
         gravity: Gravity = "odd" if _HASHED.search(name) else "ordinary"
@@ -78,15 +83,20 @@ def _missing(report: Report) -> Iterator[Problem]:
             root = stake.roots[0]
             others = [link.name for link in loads.libraries.links_of(root) if link.file is None]
             problem = _problem(loads, stake, links[root.file], [name, *others], signs)
-            yield _tempered(report, name, problem)
+            yield _tempered(report, name, root, problem)
 
 
-def _tempered(report: Report, name: str, problem: Problem) -> Problem:
+def _tempered(report: Report, name: str, root: Root, problem: Problem) -> Problem:
+    if _INJECTED.match(name) and report.cpu.status == "skipped":
+        # An image or a folder: the engine adds the machine's driver when a container starts.
+        return replace(problem, confidence="possible", only_if_seen=True)
     has_gpu = any(device.vendor == "NVIDIA" for device in report.accelerators.devices.items)
     if NVIDIA_DRIVER.match(name) and not has_gpu and problem.affects:
         # An image with GPU packages in it is often run, without using them, where there is no GPU.
         explanation = f"{problem.explanation} No NVIDIA GPU was found."
         return replace(problem, confidence="possible", explanation=explanation)
+    if CUDA.match(name) and has_gpu and root.kind == "extension":
+        return replace(problem, only_if_seen=False, quiet=True)
     if problem.confidence == "likely" and not report.libraries.links.complete:
         explanation = f"{problem.explanation} Not every folder could be searched."
         return replace(problem, confidence="possible", explanation=explanation)
@@ -153,6 +163,8 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
         detail = "It was made for a PyTorch with other GPU support. "
         return f"which torch {torch.version} does not have", detail, supply(report, names)
     similar = link.similar or []
+    if report.libraries.loader and report.libraries.loader.kind == "bionic":
+        return _on_android(name, needer.path, similar)
     if exact := next((path for path in similar if posixpath.basename(path) == name), None):
         remedy = f"Add {posixpath.dirname(exact)} to LD_LIBRARY_PATH."
         return "which is installed but not on the loader's path", f"It is at {exact}. ", remedy
@@ -162,3 +174,18 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
         detail = f"{similar[0]} has another interface, and cannot stand in for it. "
         return f"but only {other} is installed", detail, remedy
     return "which is not installed", "", supply(report, names)
+
+
+def _on_android(name: str, needer: str, similar: list[str]) -> tuple[str, str, str]:
+    exact = next((path for path in similar if posixpath.basename(path) == name), None)
+    if "!/lib/" not in needer and not needer.startswith("/data/app/"):
+        folder = posixpath.dirname(exact or needer)
+        push = "" if exact else f"Push {name} to the device, beside it. "
+        state = "which is not on the loader's path" if exact else "which is not on the device"
+        return state, "", f"{push}Run it with LD_LIBRARY_PATH={shell(folder)}."
+    if exact is None:
+        remedy = f"Package {name} in the APK, or open it with dlopen and do without where it fails."
+        return "which neither the app nor this device has", "", remedy
+    detail = f"{exact} is there, but no public.libraries.txt lists it. "
+    remedy = "Use only the NDK's libraries and the app's own, or package a copy of it in the APK."
+    return "which this device does not let apps load", detail, remedy

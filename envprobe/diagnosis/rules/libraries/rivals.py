@@ -226,7 +226,9 @@ def openmp_conflict(report: Report) -> Results:
     loads = Loads(report)
     users: dict[int, list[Root]] = defaultdict(list)
     for root in loads.roots.values():
-        for position in loads.added(root):
+        # A library that no package opens, as in a wheel that only stores them, meets nothing.
+        stored = root.kind == "plugin" and root.module is None and root.inside is None
+        for position in () if stored else loads.added(root):
             if any(each.name in _OPENMP for each in loads.file(position).components or ()):
                 users[position].append(root)
     for pair in combinations(list(users)[:4], 2):
@@ -247,7 +249,11 @@ def _openmp(
     )
     # Linked together, every call goes to the first, and the second never starts.
     apart = not files[0] & files[1] and "interpreter" not in {r.kind for r in (*ours, *theirs)}
-    confidence: Confidence = "confirmed" if trial else "possible"
+    unasked = any(
+        all(root.kind == "plugin" and root.required is False for root in roots)
+        for roots in (ours, theirs)
+    )
+    confidence: Confidence = "confirmed" if trial and not unasked else "possible"
     who = listed((first.who, second.who))
     return Problem(
         subject="OpenMP",

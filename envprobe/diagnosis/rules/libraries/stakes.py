@@ -14,6 +14,7 @@ from envprobe.diagnosis.facts.libraries import is_standard, stem, wheel_of
 from envprobe.diagnosis.problem import Evidence
 from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.wording import ending, listed, symptom_text
+from envprobe.report.base import Failure
 from envprobe.report.document import Report
 from envprobe.report.libraries import Library, Link, Root, Trial
 
@@ -24,6 +25,7 @@ neither."""
 
 PRELOADS = ("preload", "preload-file")
 
+_LOADER = re.compile(r"\.so[.\d]*: |Error relocating|OMP: Error")
 _UNKNOWN = Library(path="an unknown file")
 _FATAL_MISMATCHES = ("python", "arch", "system", "libc")
 
@@ -155,8 +157,8 @@ class Loads:
         roots = self.at(trial.roots[: trial.passed + 1])
         whole = trial.failure.stage == "package" or len(roots) > 1
         names = [self.subject(root) if whole else self.name(root) for root in roots]
-        said = trial.failure.error or _last_complaint(trial.failure.output or "")
-        outcome = ending(trial.failure.model_copy(update={"error": said and _gist(said)}))
+        said = _gist(trial.failure)
+        outcome = ending(trial.failure.model_copy(update={"error": said}))
         if trial.failure.kind != "error" and said:
             outcome += f": {said}"
         return Evidence(f"loading {', then '.join(names)} {outcome}", "libraries.trials")
@@ -190,7 +192,7 @@ class Loads:
         spare = all(root.required is False for root in roots)
         much = 4 * len(hit) > len(extensions) or bool(hit and not spare and not failed_import)
         # A package without extensions opens its library with ctypes, or is only a store of them.
-        whole = bool(group.affects) and not extensions and len(roots) == len(kin) and not spare
+        whole = bool(roots[0].module) and not extensions and len(roots) == len(kin) and not spare
 
         if trial is not None and trial.failure is not None:
             said, tried = trial.failure.error or "", trial.roots
@@ -236,13 +238,9 @@ def _prominence(root: Root) -> tuple[bool, bool, int]:
     return not root.required, root.kind == "plugin", len(root.module or "")
 
 
-def _last_complaint(output: str) -> str | None:
-    lines = [line for line in output.partition("Fatal Python error")[0].splitlines() if line]
-    return next((line for line in lines if "Error" in line), lines[-1] if lines else None)
-
-
-def _gist(error: str) -> str:
+def _gist(failure: Failure) -> str:
     """The loader's own words, which some packages bury in a page of advice, with short paths."""
-    lines = re.findall(r"[^\n]*(?:\.so[.\d]*: |Error relocating)[^\n]*", error)
-    said = lines[-1].removeprefix("Original error was: ") if lines else error
-    return re.sub(r"(?<![\w.])[/~][^\s:'`\"]*/", "", said)
+    output = (failure.output or "").partition("Fatal Python error")[0]
+    lines = [*(failure.error or "").splitlines(), *output.splitlines()]
+    said = next((line for line in lines if _LOADER.search(line)), failure.error or "")
+    return re.sub(r"(?<![\w.])[/~][^\s:'`\"]*/", "", said.removeprefix("Original error was: "))

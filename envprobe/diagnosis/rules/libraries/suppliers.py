@@ -41,7 +41,7 @@ _NVIDIA = {
     "cusparse": ("cusparse", "11", "12"),
     "nvJitLink": ("nvjitlink", None, "12"),
 }
-_CUDA = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti|file)|nv(rtc|Jit|infer)|nccl)")
+CUDA = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti|file)|nv(rtc|Jit|infer)|nccl)")
 
 TORCH = re.compile(r"lib(torch|c10)(_(cpu|cuda|hip|xpu|python))?\.so")
 NVIDIA_DRIVER = re.compile(r"lib(cuda|nvcuvid|nvidia-[\w-]+|nvdla\w*|cudla)\.so")
@@ -55,7 +55,7 @@ def supply(report: Report, names: Sequence[str]) -> str:
             "It comes with NVIDIA's driver. Install that, or start the container with --gpus all; "
             "without a GPU, install a CPU build of the package."
         )
-    if _CUDA.match(name):
+    if CUDA.match(name):
         wheels = list(dict.fromkeys(filter(None, map(_nvidia_wheel, names))))
         by_wheel = f" ({install(report, *wheels)})" if wheels else ""
         return (
@@ -66,7 +66,7 @@ def supply(report: Report, names: Sequence[str]) -> str:
         return "Use a Python of that version that was built with --enable-shared, or rebuild."
     if TORCH.match(name):
         return "Install it and torch together, from one index, so that their builds match."
-    plain = [package_word(each) for each in names if not _CUDA.match(each)]
+    plain = [package_word(each) for each in names if not CUDA.match(each)]
     family = {report.os.id, *(report.os.like or ())}
     if "alpine" in family:
         return f"apk add {' '.join(f'so:{each}' for each in plain)}"

@@ -71,17 +71,18 @@ def _damaged(loads: Loads, stake: Stake, position: int, signs: tuple[str, ...]) 
         remedy = f"{aside} Or: {remedy}"
     own = base(library) == stake.who
     mechanism = (
-        "The loader maps the part that is gone, and the process dies of SIGBUS."
+        "The part that is gone is mapped all the same, and the process dies of SIGBUS."
         if library.damage == "is cut short"
         else "The loader stops at the first file of that name, usable or not."
     )
     wheel = wheel_of(library)
+    found = "" if wheel == stake.subject else how_found(loads, position, root)
     return Problem(
         subject=stake.subject,
         culprit=library.name,
         confidence=stake.confidence,
         title=f"{base(library)}{'' if own else f', which {stake.who} loads,'} {library.damage}",
-        explanation=f"{how_found(loads, position, root)} {mechanism} {stake.consequence}",
+        explanation=f"{found} {mechanism} {stake.consequence}",
         remedy=remedy,
         evidence=(identified(library, library.damage or ""), *stake.evidence),
         cause=cause_of(library),
@@ -122,6 +123,9 @@ def _built_for(library: Library, platform: tuple[str | None, str | None]) -> str
         return _OTHER_SYSTEMS[library.damage]
     if library.arch and arch and library.arch != arch:
         return library.arch
+    # Both call their C library libc.so.
+    if (library.libc, libc) == ("musl", "bionic"):
+        return None
     return library.libc if library.libc and libc and library.libc != libc else None
 
 
