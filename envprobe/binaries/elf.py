@@ -31,7 +31,8 @@ _VER_FLG_BASE, _VER_FLG_WEAK = 1, 2
 
 # Far beyond any real file. They bound the work that a malformed one can ask for.
 _MOST_ENTRIES = 8192
-_LONGEST_STRING = 65536
+_MOST_SEGMENTS = 256
+_LONGEST_NAME = 4096
 
 # e_machine, in the spelling of `uname -m`: (32-bit, 64-bit).
 _MACHINES = {
@@ -139,7 +140,7 @@ class Elf:
     def segments(self) -> List[Segment]:
         if self._segments is None:
             offset, size, count = self._segment_table
-            if count and size != (32 if self.bits == 32 else 56):
+            if count > _MOST_SEGMENTS or (count and size != (32 if self.bits == 32 else 56)):
                 raise ElfError("has malformed program headers")
             raw = self.read(offset, size * count) if count else b""
             if self.bits == 64:
@@ -213,13 +214,13 @@ class Elf:
         address = self.tag(tag)
         return None if address is None else self.offset_of(address)
 
-    def string(self, index: int) -> str:
+    def string(self, index: int, longest: int = _LONGEST_NAME) -> str:
         """An entry of the dynamic string table, spelled as Python spells file names."""
         table = self.table(DT_STRTAB)
         if table is None or table + index >= len(self.data):
             raise ElfError("has a malformed string table")
         start = table + index
-        end = self.data.find(b"\0", start, start + _LONGEST_STRING)
+        end = self.data.find(b"\0", start, start + longest)
         if end < 0:
             raise ElfError("has a malformed string table")
         return _text(self.read(start, end - start))

@@ -63,6 +63,7 @@ _OTHER_FORMATS = (
 
 _INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
 
+_LONGEST_PATH_LIST = 1 << 18
 _SAMPLES, _SAMPLE_SIZE = 16, 65536
 
 
@@ -174,7 +175,7 @@ def _describe(elf: Elf) -> SharedObject:
 
 def _last(elf: Elf, tag: int) -> Optional[str]:
     index = elf.tag(tag)
-    return None if index is None else elf.string(index)
+    return None if index is None else elf.string(index, _LONGEST_PATH_LIST)
 
 
 def _libc(needed: Tuple[str, ...], interpreter: Optional[str]) -> Optional[str]:

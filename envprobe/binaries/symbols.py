@@ -3,7 +3,7 @@
 An import is written `name` or `name@VERSION`.
 """
 
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from envprobe.binaries.elf import (
@@ -49,8 +49,21 @@ class SymbolTable:
 
     def _spell(self, starts: Iterable[int]) -> List[str]:
         text, find = self.text, self.text.find
-        # Without a terminator in reach, find gives -1, which must not mean "to the end".
-        return [text[at : max(at, find("\0", at, at + _LONGEST_NAME))] for at in starts]
+        starts = iter(starts)
+        names: List[str] = []
+        # Names may share their endings, but a crafted table could spell gigabytes from kilobytes.
+        room = 8 * len(text) + (1 << 20)
+        while True:
+            batch = list(islice(starts, 1024))
+            # Without a terminator in reach, find gives -1, which must not mean "to the end".
+            ends = [find("\0", at, at + _LONGEST_NAME) for at in batch]
+            spelled = [text[at:end] if end > 0 else "" for at, end in zip(batch, ends)]
+            room -= sum(map(len, spelled))
+            if room < 0:
+                raise ElfError("has a malformed symbol table")
+            if not spelled:
+                return names
+            names += spelled
 
     def imports(self) -> List[str]:
         """What must be found elsewhere. An undefined weak symbol need not be."""

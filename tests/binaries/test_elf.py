@@ -11,11 +11,11 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envprobe.binaries.elf import Elf
+from envprobe.binaries.elf import DT_STRSZ, DT_STRTAB, DT_SYMTAB, Elf, ElfError
 from envprobe.binaries.loader import read_configuration
 from envprobe.binaries.mangling import nearest_exports, qualified_name
 from envprobe.binaries.objects import read_object
-from envprobe.binaries.symbols import dynamic_symbols, exports_under, supplied_imports
+from envprobe.binaries.symbols import SymbolTable, dynamic_symbols, exports_under, supplied_imports
 from tests.natives import library, program, versioned
 
 SOURCE = """
@@ -222,6 +222,15 @@ def test_corruption_is_a_fact_and_never_an_exception(compiled, name):
         assert read.damage or read.arch
 
     check()
+
+
+def test_a_table_that_spells_one_long_name_over_and_over_is_malformed():
+    data = synthesised(64, "<", 62, "x", [], [], ["n" * 9000])
+    elf = Elf(data)
+    row = elf.read(elf.table(DT_SYMTAB) + 24, 24)
+    table = SymbolTable(elf, row * 100_000, elf.read(elf.table(DT_STRTAB), elf.tag(DT_STRSZ)))
+    with pytest.raises(ElfError, match="malformed symbol table"):
+        table.imports()
 
 
 @pytest.mark.parametrize(

@@ -131,6 +131,7 @@ def unmet_signs(loads: Loads, unmet: Unmet) -> tuple[str, ...]:
         return (rf"version .{names}' not found", rf"' not found \(required by \S*{needer}")
     return (
         rf"undefined symbol: {names}(?!\w)",
+        rf'cannot locate symbol "{names}"',
         rf"{needer}: (?:undefined symbol|symbol \S+ version \S+ not defined)",
         rf"Error relocating \S*{needer}: \S+: symbol not found",
     )

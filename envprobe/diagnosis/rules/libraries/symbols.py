@@ -60,6 +60,8 @@ def shortfalls(loads: Loads, wanted: Blame) -> Iterator[tuple[Unmet, Stake, Prob
         for stake in loads.stakes(loads.at(unmet.roots), signs, "odd" if known else "ordinary"):
             # A library that is named by itself may look to the program that will open it.
             alone = all(root.kind == "library" and root.inside is None for root in stake.roots)
+            # An app's has no such program.
+            alone = alone and "!/lib/" not in needer.path
             yield (
                 unmet,
                 stake,

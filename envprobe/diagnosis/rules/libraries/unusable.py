@@ -69,7 +69,7 @@ def _damaged(loads: Loads, stake: Stake, position: int, signs: tuple[str, ...]) 
     remedy = restore or f"Replace {library.path} with a whole copy, or delete it if it is a stray."
     if aside := step_aside(loads, position, root, None):
         remedy = f"{aside} Or: {remedy}"
-    own = base(library) == stake.who
+    own = library.name == stake.who
     mechanism = (
         "The part that is gone is mapped all the same, and the process dies of SIGBUS."
         if library.damage == "is cut short"
@@ -191,13 +191,16 @@ def _foreign(loads: Loads, stake: Stake, position: int, signs: tuple[str, ...]) 
     theirs = _built_for(library, platform)
     ours = libc if theirs == library.libc else arch if theirs == library.arch else "Linux"
     remedy = f"Install or build {base(library)} for {ours}."
+    wheel = wheel_of(library)
+    if wheel:
+        remedy = reinstall(loads.report, library) or remedy
     if root.kind == "program" and position == root.file:
         title = f"{stake.who} was built for {theirs}, but this machine is {ours}"
         mechanism = 'Its loader is not installed, which the shell reports as "not found".'
         if _SMALLER.get(ours or "") == theirs:
             remedy += f" Or install the {theirs} C library beside the native one."
     else:
-        user = "" if base(library) == stake.who else f", which {stake.who} needs,"
+        user = "" if library.name == stake.who else f", which {stake.who} needs,"
         title = f"{base(library)}{user} was built for {theirs}, but the process is {ours}"
         mechanism = "The loader cannot use it, and often says only that there is no such file."
     return Problem(
@@ -209,7 +212,7 @@ def _foreign(loads: Loads, stake: Stake, position: int, signs: tuple[str, ...]) 
         remedy=remedy,
         evidence=(identified(library, f"built for {theirs}"), *stake.evidence),
         cause=cause_of(library),
-        covers=(f"missing:{stake.subject}",),
+        covers=(f"missing:{stake.subject}", *([f"package:{wheel}"] if wheel else [])),
         affects=stake.affects,
         signs=signs,
         only_if_seen=stake.only_if_seen,
