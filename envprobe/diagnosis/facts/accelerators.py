@@ -1,5 +1,6 @@
 """Facts about accelerators."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -155,6 +156,10 @@ def _device_facts(kind: str, devices: list[Device], complete: bool) -> FactStrea
     # A PCI number, the kernel's bare "Mali" or a name cut short does not compare with a whole one.
     named = all(d.model or (d.apis and d.name and "..." not in d.name) for d in devices)
     yield Fact(f"{prefix}.model", noun, models if named else None, where=where)
+    # `Mali` of `Mali-G7xx`, `GeForce` of `GeForce RTX 30`.
+    brands = {"".join(re.findall(r"^[A-Za-z]{3,}(?=[ -])", d.series or "")) for d in devices}
+    brand = ", ".join(sorted(brands)) if all(brands) else None
+    yield Fact(f"{prefix}.brand", f"{noun} brand", brand, where=where, detail_of=f"{prefix}.model")
     for field, label, sort in _DEVICE_FIELDS:
         values = sorted({value for device in devices if (value := getattr(device, field))})
         parent = f"{prefix}.{_DETAIL_OF[field]}" if field in _DETAIL_OF else general

@@ -14,7 +14,7 @@ from envprobe.diagnosis.workload import Workload
 from envprobe.report.document import Report
 from envprobe.report.files import ReportError
 
-MOST_EXAMINED = 150
+MOST_EXAMINED = 60
 """On each side. The rules cost several times what reading a report does."""
 
 # These restate that a machine failed, and so would seem to explain it perfectly.
@@ -38,6 +38,7 @@ class Census:
     examined: dict[int, Examined] = field(default_factory=dict)
     relevance: dict[str, int] = field(default_factory=dict)
     """Of each distribution, to the workload of any machine that was examined."""
+    approximate: set[str] = field(default_factory=set)
     relabelled: int = 0
     """How many were given as working, and recorded a failure."""
     skipped: list[str] = field(default_factory=list)
@@ -85,7 +86,9 @@ def take_census(
             continue
         side = _side(member, report)
         census.relabelled += member.side == "works" and side == "fails"
-        table.add(len(read), flatten(report))
+        facts = flatten(report)
+        table.add(len(read), facts)
+        census.approximate |= facts.approximate
         counts[side] += 1
         if counts[side] <= MOST_EXAMINED:
             census.examined[len(read)] = examine(report, known_issues=known_issues)

@@ -25,7 +25,7 @@ def compare(census: Census, known_issues: bool) -> Diagnosis:
     found, shared = mechanisms.own_problems(census, known_issues)
     if census.fails.bit_count() <= _FEW:
         left = census.fails & ~_union(found)
-        found += mechanisms.by_comparison(census, left, census.works, known_issues)
+        found += mechanisms.by_comparison(census, left, census.works, _FEW, known_issues)
     examined = census.set_of(census.examined)
     # Where only some were examined, the others with the same fault are still in the search.
     settled = _union(found) if census.fails & ~examined == 0 else 0
@@ -38,7 +38,7 @@ def compare(census: Census, known_issues: bool) -> Diagnosis:
         candidates = list(found)
         if separator.significant:
             spared = census.works & separator.known & ~separator.holds
-            candidates += mechanisms.by_comparison(census, failing, spared, known_issues)
+            candidates += mechanisms.by_comparison(census, failing, spared, 3, known_issues)
         behind = next((each for each in candidates if _accounts_for(each, failing)), None)
         if behind is None:
             crashes = mechanisms.crashes(census, failing)
@@ -127,6 +127,7 @@ def _differences(census: Census) -> list[Difference]:
         {key: column.example for key, column in columns.items()},
         lambda key: (columns[key].seen_in(census.works), columns[key].seen_in(census.fails)),
         lambda owner: census.relevance.get(owner, 0),
+        census.approximate.__contains__,
     )
 
 

@@ -17,30 +17,16 @@ from envprobe.diagnosis.wording import clipped
 Form = Literal["is", "present", "absent", "from", "until", "series", "has", "lacks", "is not"]
 
 # Facts that say the same thing more or less exactly, the most general first.
+_DEVICE = "vendor brand driver kernel_driver architecture target series model pci_id memory"
 FAMILIES = {
-    **{
-        noun: tuple(f"accelerators.{noun.lower()}.{field}" for field in fields.split())
-        for noun in ("GPU", "NPU")
-        for fields in ["vendor driver kernel_driver architecture target series model pci_id memory"]
-    },
-    "GPU driver": (
-        "accelerators.gpu.driver_branch",
-        "accelerators.gpu.driver_version",
-        "accelerators.gpu.kernel_driver_version",
-    ),
-    "processor": tuple(
-        f"cpu.{field}"
-        for field in "arch process_arch vendor level features soc_family soc name cores".split()  # noqa: SIM905
-    ),
-    "system": (
-        "os.system",
-        "os.id",
-        "os.libc",
-        "os.name",
-        "os.version",
-        "os.api_level",
-        "os.build",
-    ),
+    name: tuple(prefix + field for field in fields.split())
+    for name, prefix, fields in (
+        ("GPU", "accelerators.gpu.", _DEVICE),
+        ("NPU", "accelerators.npu.", _DEVICE),
+        ("GPU driver", "accelerators.gpu.", "driver_branch driver_version kernel_driver_version"),
+        ("processor", "cpu.", "arch process_arch vendor level features soc_family soc name cores"),
+        ("system", "os.", "system id libc name version api_level build"),
+    )
 }
 _FAMILY_OF = {key: (name, at) for name, keys in FAMILIES.items() for at, key in enumerate(keys)}
 

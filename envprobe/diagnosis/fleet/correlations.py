@@ -148,4 +148,6 @@ def _remedy(separator: Separator, census: Census) -> str:
         good = "absent" if absent else part.shown(usual[0])
     if fact.section in ("cpu", "accelerators") and fact.kind != "version":
         return "Keep the work off those machines, or try another release or backend of the runtime."
-    return f"On one failing machine, make {clipped(fact.label, 60)} {good}, and run it again."
+    label = clipped(fact.label, 60)
+    change = f"do without {label}" if good == "absent" else f"change {label} to {good}"
+    return f"On one failing machine, {change}, and run it again."

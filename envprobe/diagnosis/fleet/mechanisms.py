@@ -13,7 +13,7 @@ from envprobe.diagnosis.result import Finding
 from envprobe.report.document import Report
 
 _MOST_MECHANISMS = 8
-_MOST_COMPARED = 8
+_MOST_WORKING = 3
 _MOST_NEIGHBOURS = 500
 
 
@@ -66,14 +66,14 @@ def own_problems(census: Census, known_issues: bool) -> tuple[list[Mechanism], l
 
 
 def by_comparison(
-    census: Census, failing: Machines, working: Machines, known_issues: bool
+    census: Census, failing: Machines, working: Machines, most: int, known_issues: bool
 ) -> Iterator[Mechanism]:
     """What a few failing machines show against a few working ones, and not by themselves."""
     tried = list(positions_in(failing))
-    tried = tried[:: -(-len(tried) // _MOST_COMPARED)] if tried and working else []
+    tried = tried[:: -(-len(tried) // most)] if tried and working else []
     findings: dict[Identity, Finding] = {}
     holds: dict[Identity, list[int]] = defaultdict(list)
-    works = nearest(census, tried[0], working, _MOST_COMPARED // 2) if tried else []
+    works = nearest(census, tried[0], working, _MOST_WORKING) if tried else []
     for at in tried:
         for lead, finding in explain(works, census.members[at].load(), known_issues=known_issues):
             if lead.strength and not (_only_restates(lead) and lead.code != "native-crash"):

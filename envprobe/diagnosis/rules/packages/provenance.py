@@ -74,6 +74,7 @@ def install(report: Report, *requirements: str, again: bool = False) -> str:
     installer = there.installer if there else None
     if installer == "conda":
         command = "conda install" + (" --force-reinstall" if again else "")
+        requirements = tuple(re.sub(r"^torch(?![\w.-])", "pytorch", r) for r in requirements)
     elif installer == "uv":
         command = "uv pip install" + (" --reinstall --no-deps" if again else "")
     else:

@@ -1,0 +1,215 @@
+"""Groups of machines: causes that are planted, and causes that are not there."""
+
+import json
+
+import pytest
+
+import envprobe
+from envprobe.diagnosis.fleet.devices import known_devices
+from envprobe.parsers.gpu.chips import identified
+from envprobe.report.accelerators import Chip
+from envprobe.report.files import dumps
+from envprobe.report.run import Run
+from envprobe.report.system import System
+from tests.diagnosis.test_engine import dist, lite, outline
+from tests.environments import envprobe as command
+from tests.fleets import VERSIONS, fleet, planted
+
+BASES = [lite("1.26.4"), lite("1.24.4")]
+
+
+def first(fails, seed=0, **keywords):
+    return envprobe.diff(*fleet(BASES, fails, seed, **keywords)).findings[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["single", "threshold", "pair"])
+def test_a_planted_cause_comes_first_despite_wrong_labels(kind, seed):
+    fails, words = planted(kind, seed)
+    finding = first(fails, seed)
+    assert (finding.code, finding.confidence) == ("correlation", "likely")
+    assert all(word in finding.title for word in words), finding.title
+    assert finding.title.count(" and ") == len(words) - 1
+    assert finding.support.fails > 4 * finding.support.works
+
+
+@pytest.mark.parametrize(("size", "rate"), [(200, 0.1), (200, 0.5), (30, 0.5), (6, 0.5)])
+def test_random_labels_are_not_explained(size, rate):
+    sides = fleet(BASES, lambda _, chance: chance.random() < rate, 1, size=size)
+    assert envprobe.diff(*sides).verdict != "explained"
+
+
+def test_the_most_general_family_that_no_working_machine_contradicts():
+    assert first(lambda t, _: t["gpu"][0] == "NVIDIA").title.endswith("GPU vendor is NVIDIA")
+    finding = first(lambda t, _: t["gpu"][2] == "GeForce RTX 30")
+    assert "It is not NVIDIA or Ampere as such" in finding.explanation
+    assert "(NVIDIA A10) works" in finding.explanation
+
+
+def test_two_causes_are_two_findings():
+    def fails(traits, _):
+        return traits["TZ"] == "UTC" or traits["library-3"] in VERSIONS[4:]
+
+    titles = {finding.title for finding in envprobe.diff(*fleet(BASES, fails, 0)).findings}
+    assert titles == {"It fails where TZ is UTC", "It fails where library-3 is 2.0.0 or later"}
+
+
+def test_a_fact_that_is_not_known_counts_for_neither_side():
+    works, fails = fleet(BASES, lambda t, _: t["kernel"].startswith("6."), 0, wrong=0)
+    for side in (works, fails):
+        for name in list(side)[::2]:
+            side[name] = side[name].model_copy(update={"os": System()})
+    finding = envprobe.diff(works, fails).findings[0]
+    assert finding.title == "It fails where kernel is 6.1.0 or later"
+    assert finding.support.fails == finding.support.fails_known == len(fails) // 2
+
+
+@pytest.mark.parametrize("count", [3, 100])
+def test_a_mechanism_outranks_the_correlations_that_go_with_it(count):
+    works = [lite("1.26.4", dist("attrs", "21"))] * count
+    fails = [lite("2.2.6", dist("attrs", "25"))] * count
+    diagnosis = envprobe.diff([*works, *fails[: count // 50]], fails)
+    assert outline(diagnosis) == [("numpy-abi", "likely")]
+    assert diagnosis.findings[0].support.fails == count
+
+
+def test_a_fault_that_both_sides_have_is_not_the_cause():
+    diagnosis = envprobe.diff([lite("2.2.6")] * 5, [lite("2.2.6")] * 5)
+    assert diagnosis.verdict == "unexplained"
+    assert "built for NumPy 1.x" in diagnosis.shared[0]
+
+
+def test_two_kinds_of_machine_single_out_no_fact():
+    def kind(version):
+        return lite("1.26.4", *(dist(f"p{n}", version) for n in range(9)))
+
+    [finding] = envprobe.diff([kind("1")] * 40, [kind("2")] * 40).findings
+    assert finding.confidence == "possible"
+    assert "inseparable" in finding.explanation
+
+
+def phone(folder, name, maker, soc, gpu, version):
+    lines = [
+        f"[ro.product.manufacturer]: [{maker}]",
+        f"[ro.product.model]: [{name}]",
+        f"[ro.soc.model]: [{soc}]",
+        f"[ro.build.version.release]: [{version}]",
+        "[ro.product.cpu.abi]: [arm64-v8a]",
+        f"GLES: {gpu}",
+    ]
+    (folder / f"{name}.txt").write_text("\n".join(lines) + "\n")
+    return folder / f"{name}.txt"
+
+
+def test_four_phones(tmp_path):
+    works = [
+        phone(
+            tmp_path,
+            "Galaxy S23",
+            "samsung",
+            "SM8550",
+            "Qualcomm, Adreno (TM) 740, OpenGL ES 3.2",
+            13,
+        ),
+        phone(
+            tmp_path, "Redmi Note 10 5G", "Xiaomi", "MT6833", "ARM, Mali-G57 MC2, OpenGL ES 3.2", 12
+        ),
+    ]
+    fails = [
+        phone(
+            tmp_path,
+            "Pixel 7",
+            "Google",
+            "GS201",
+            "ARM, Mali-G710, OpenGL ES 3.2 v1.r36p0-01eac0",
+            13,
+        ),
+        phone(tmp_path, "Pixel 8", "Google", "Tensor G3", "ARM, Mali-G715, OpenGL ES 3.2", 14),
+    ]
+    arguments = ["diff", "--works", *works, "--fails", *fails, "--no-known-issues"]
+    done = command(*arguments, "--format", "json")
+    [finding] = json.loads(done.stdout)["findings"]
+    assert (done.returncode, finding["confidence"]) == (0, "possible")
+    assert "GPU series is Mali-G7xx, or where SoC family is Google Tensor" in finding["title"]
+    assert (
+        "Mali or Valhall as such: Redmi Note 10 5G (Arm Mali-G57) works" in finding["explanation"]
+    )
+    assert "vivo X80 (Mali-G710 on Dimensity 9000)" in finding["remedy"]
+    assert "Pixel 6 (Mali-G78 on GS101)" in finding["remedy"]
+
+
+@pytest.mark.parametrize("device", known_devices(), ids=lambda device: device["name"])
+def test_suggested_devices_are_named_as_collectors_name_them(device):
+    chip = identified(Chip(name=f"{device['vendor']} {device['gpu']}"))
+    assert (chip.vendor, chip.architecture, chip.series, chip.model) == tuple(
+        device[field] for field in ("vendor", "architecture", "series", "gpu")
+    )
+
+
+def saved(folder, reports):
+    folder.mkdir(exist_ok=True)
+    for name, report in reports.items():
+        (folder / f"{name}.json").write_text(dumps(report))
+    return folder
+
+
+def test_folders_are_read_and_an_unreadable_file_is_named_and_skipped(tmp_path):
+    works, fails = fleet(BASES, lambda t, _: t["TZ"] == "UTC", 0, size=60)
+    good, bad = saved(tmp_path / "good", works), saved(tmp_path / "bad", fails)
+    (bad / "cut.json").write_text(dumps(BASES[0])[:200])
+    done = command("diff", "--fails", bad, "--works", good)
+    assert done.returncode == 1
+    assert done.stdout.startswith("LIKELY  It fails where TZ is UTC")
+    assert f"Compared {len(fails)} failing and {len(works)} working machines." in done.stdout
+    assert f"Skipped {bad / 'cut.json'}: " in done.stderr
+
+
+def test_one_folder_is_sorted_by_its_outcomes(tmp_path):
+    reports = {
+        name: report.model_copy(update={"run": Run(source="command", outcome=outcome)})
+        for outcome, side in zip(
+            ("ok", "failed"), fleet(BASES, lambda t, _: t["TZ"] == "UTC", 0, size=60), strict=True
+        )
+        for name, report in side.items()
+    }
+    done = command("diff", saved(tmp_path / "runs", reports), "--format", "json")
+    assert [f["title"] for f in json.loads(done.stdout)["findings"]] == ["It fails where TZ is UTC"]
+
+
+def test_without_labels_like_machines_are_grouped_and_the_odd_ones_shown():
+    def node(system, numpy, tqdm="4"):
+        return lite(numpy, dist("tqdm", tqdm)).model_copy(update={"os": System(name=system)})
+
+    reports = {f"old-{n}": node("Debian 11", "1.21.0") for n in range(8)}
+    reports |= {f"new-{n}": node("Debian 12", "1.26.4") for n in range(9)}
+    reports["old-3"] = node("Debian 11", "1.26.4")
+    reports["new-5"] = node("Debian 12", "1.26.4", tqdm="3")
+    diagnosis = envprobe.survey(reports)
+    groups = [(group.traits, len(group.machines)) for group in diagnosis.fleet.groups]
+    assert groups == [(["distribution: Debian 12"], 9), (["distribution: Debian 11"], 8)]
+    assert [finding.title for finding in diagnosis.findings] == [
+        "old-3: numpy is 1.26.4, not 1.21.0",
+        "new-5: tqdm is 3, not 4",
+    ]
+    reports["new-0"] = node("Debian 12", "2.2.6")
+    assert outline(envprobe.survey(reports))[0] == ("numpy-abi", "likely")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--works", "a.json"], "give both --works and --fails"),
+        (["--works", "--fails", "a.json"], "--works needs at least one report"),
+        (["--works", "a.json", "b.json", "--fails", "a.json"], "both working and failing"),
+        (["--works", "a.json", "b.json", "--fails", "gone"], "no report of a failing machine"),
+        (["a.json"], "give two reports"),
+        (["a.json", "b.json", "a.json"], "give two reports"),
+        (["empty"], "there is no file in it"),
+    ],
+)
+def test_bad_usage(tmp_path, arguments, message):
+    saved(tmp_path, {"a": BASES[0], "b": BASES[1]})
+    (tmp_path / "empty").mkdir()
+    done = command("diff", *arguments, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
