@@ -9,6 +9,10 @@ from envprobe.diagnosis.result import Diagnosis
 from envprobe.report.document import Report
 
 _MOST = 3
+_ASTRAY = (
+    "The failure that was pasted did not happen in the environment that the report describes. "
+    "`envprobe run --format markdown -- COMMAND` inspects the one that the command uses."
+)
 _GPU = re.compile(
     r"(?i)cuda|cudnn|cublas|nvidia|nccl|\bhip|rocm|opencl|vulkan|gles|mali|adreno|gpu"
 )
@@ -25,6 +29,10 @@ class _Question(NamedTuple):
     is_answered: Callable[[Report], bool]
     commands: dict[str, str]
     """The system's own tool for it, by kind of machine. The empty key is for any other."""
+
+
+def _has_gpu(report: Report) -> bool:
+    return any(device.kind == "gpu" for device in report.accelerators.devices.items)
 
 
 def _has_gpu_driver(report: Report) -> bool:
@@ -115,7 +123,8 @@ def settle(diagnosis: Diagnosis, works: Sequence[Report], fails: Sequence[Report
     is_partial = any(partial.values())
     diagnosis = diagnosis.model_copy(update={"partial": is_partial, "doubts": notes[:12]})
     if not is_partial:
-        return diagnosis
+        is_astray = diagnosis.verdict != "explained" and any(map(_is_of_elsewhere, fails))
+        return diagnosis.model_copy(update={"next_step": _ASTRAY}) if is_astray else diagnosis
     if diagnosis.verdict == "explained":
         return diagnosis.model_copy(update={"unknowns": []})
     asked: list[str] = []
@@ -133,6 +142,11 @@ def settle(diagnosis: Diagnosis, works: Sequence[Report], fails: Sequence[Report
     names = sorted(lacking_sides) or [name for name, reports in partial.items() if reports]
     step = _step(fails[0], _where(names) if works else "", bool(asked), bool(works))
     return diagnosis.model_copy(update={"unknowns": asked, "next_step": step})
+
+
+def _is_of_elsewhere(report: Report) -> bool:
+    conflicts = report.provenance.conflicts if report.provenance else []
+    return any(conflict.one_line is None for conflict in conflicts)
 
 
 def _where(sides: Sequence[str]) -> str:
@@ -166,7 +180,7 @@ def _bearing(report: Report, works: Sequence[Report]) -> Iterator[_Question]:
         yield _BACKTRACE
     if run.signal == "SIGBUS":
         yield _MAPPED
-    if _GPU.search(said) or (not run.known and any(r.accelerators.known for r in (report, *works))):
+    if _GPU.search(said) or (not run.known and any(map(_has_gpu, (report, *works)))):
         yield _DRIVER
     if _LOADING.search(said):
         yield from (_LIBRARIES, _SYSTEM) if not has_python else (_PACKAGES, _LIBRARIES, _SYSTEM)
@@ -189,7 +203,7 @@ def _kind(report: Report) -> str:
 def _command(question: _Question, report: Report, failing: Report) -> str:
     commands = question.commands
     kind = _kind(report)
-    if question is _DRIVER and kind not in commands:
+    if question is _DRIVER and kind not in ("android", "Darwin"):
         is_nvidia = re.search("(?i)cu(?:da|dnn|blas)|nvidia|nccl|tensorrt", _said(failing))
         built_for_cuda = any(runtime.cuda_version for runtime in report.runtimes.runtimes.items)
         kind = "nvidia" if is_nvidia or built_for_cuda or failing.accelerators.nvidia else kind
@@ -210,5 +224,5 @@ def _step(report: Report, where: str, asked: bool, compared: bool) -> str:
     purpose = "One command gets all of this" if asked else "A full report says far more"
     return (
         f"{purpose}. Run `envprobe run --format markdown -- COMMAND`{where}, "
-        "with the command in question, and paste what it prints."
+        "with the command in question, and paste the file that it writes."
     )

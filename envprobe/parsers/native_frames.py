@@ -66,7 +66,8 @@ def android_frame(text: str) -> NativeFrame | None:
     rest, _, build = match[3].partition("(BuildId: ")
     rest = re.sub(r"\((?:offset 0x\w+|deleted)\)", "", rest).strip()
     function = re.sub(r"\+\d+$", "", rest[1:-1]) if rest.startswith("(") else None
-    frame = native_frame(match[2], function, f"0x{match[1]}")
+    library = re.sub(r"\.apk!/?", ".apk!/", match[2])
+    frame = native_frame(library, function, f"0x{match[1]}")
     identity = re.match(r"[0-9a-f]{8,64}", build)
     return frame.model_copy(update={"build_id": identity and identity[0]})
 

@@ -38,6 +38,8 @@ class Account:
     last: int
     minor: bool = False
     """A lone line, or something that a person typed. It joins a machine, but makes none."""
+    scattered: bool = False
+    """Whether other dumps may lie between its lines. Its reader then takes those that are its."""
     claims: dict[str, Claim] = field(default_factory=dict)
     complete: dict[str, int] = field(default_factory=dict)
     """Starts of keys that it lists in full, such as `packages.`, and where each list begins."""

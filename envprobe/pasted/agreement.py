@@ -24,6 +24,7 @@ _LABELS = {
     "os.libc": "C library",
     "os.libc_version": "C library version",
     "python.version": "Python",
+    "os.home": "home folder",
     "cpu.online": "logical CPUs",
     "cpu.features": "CPU features",
     "accelerators.nvml.outcome": "nvidia-smi",

@@ -1,5 +1,6 @@
 """Other tools' output, as a partial report."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from envprobe.pasted.account import Account, Claim, Weight
@@ -17,21 +18,7 @@ MOST_DUMPS = 100
 _MOST_CONFLICTS = 12
 _LONGEST_QUOTE = 200
 _UNKNOWN_LINE = -1
-# Their lines are far apart, or interleaved with another reader's: each takes its own.
-_SCATTERED = (
-    "issue form",
-    "collect_env",
-    "vLLM's collect_env",
-    "tombstone",
-    "Android properties",
-    "getprop",
-    "sysctl",
-    "gdb backtrace",
-    "lldb backtrace",
-    "log",
-    "wheel name",
-    "error message",
-)
+_HALF = re.compile(r"\d+(?:\.\d*){0,1}\.?|[\d.]+\+(?!cpu$|cu\d{3}$)\w{0,4}")
 
 
 def read_dumps(text: str) -> Report | None:
@@ -94,10 +81,26 @@ def _accounts(paste: Paste) -> list[Account]:
         found = (each for each in read(paste) if each.says_something)
         kept = [each for _, each in zip(range(MOST_DUMPS), found, strict=False)]
         for each in kept:
-            if each.format not in _SCATTERED:
+            _distrust_the_end(paste, each)
+            if not (each.scattered or each.minor):
                 paste.taken.update(range(each.first, each.last + 1))
         accounts += kept
     return sorted(accounts, key=lambda each: each.first)
+
+
+def _distrust_the_end(paste: Paste, account: Account) -> None:
+    """A tool ends its lines. Where the text does not, a short version may be half of one."""
+    last = len(paste.lines) - 1
+    if account.minor or account.first == last or not paste.may_be_cut(last):
+        return
+    for key, claim in list(account.claims.items()):
+        if claim.at != last or not isinstance(claim.value, str):
+            continue
+        if paste.lines[last].text.endswith(claim.value) and _HALF.fullmatch(claim.value):
+            del account.claims[key]
+            account.say(key, key.startswith("packages.") or None, last, Weight.HINT)
+        else:
+            account.claims[key] = claim._replace(weight=min(claim.weight, Weight.ROUGH))
 
 
 def _account_of(report: Report) -> Account:
@@ -143,7 +146,9 @@ def _sources(paste: Paste, choice: Choice, claims: dict[str, Claim]) -> Iterator
     formats = {(k, c.at): part.format for part in reversed(parts) for k, c in part.claims.items()}
     by_line = {at: name for (_, at), name in formats.items()}
     for key, claim in claims.items():
-        if key.startswith(("accelerators.models.", "accelerators.releases.")):
+        if key.startswith(
+            ("accelerators.models.", "accelerators.releases.", "os.home", "os.device")
+        ):
             continue
         line = paste.lines[claim.at]
         yield Source(
@@ -159,7 +164,9 @@ def _fact_key(key: str) -> str:
     """A runtime's fields are named a little differently among the facts."""
     if not key.startswith("runtimes."):
         return key
-    return key.removesuffix(".name").removesuffix("_version")
+    return (
+        key.removesuffix(".name").removesuffix("_version").replace("gpu_architectures", "gpu_code")
+    )
 
 
 def _quote(text: str, claim: Claim) -> str:

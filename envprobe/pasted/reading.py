@@ -1,5 +1,6 @@
 """Any saved text as a report: a block, JSON, or failing those, other tools' output."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -151,5 +152,9 @@ def _from_dumps(
     if errors:
         raise errors[0]
     # It says what the text is instead.
-    loads(text.lstrip()[:100_000])
-    raise NotAReport("it is not an envprobe report; make one with `envprobe collect`")
+    with contextlib.suppress(NotAReport):
+        loads(text.lstrip()[:100_000])
+    raise NotAReport(
+        "it is not an envprobe report, and holds no output that envprobe knows (a traceback, "
+        "pip list, collect_env, lscpu, nvidia-smi...); make a report with `envprobe collect`"
+    )

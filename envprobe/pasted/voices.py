@@ -8,11 +8,11 @@ from envprobe.pasted.lines import Paste
 
 Side = Literal["works", "fails"]
 
-# As GitHub's pages and their mirrors head a post, and as `gh issue view --comments` does.
+# As GitHub's pages head a post, and as `gh issue view --comments` and archives do.
 _POSTED = re.compile(
     r"@?([\w.\[\]-]{1,40}) (commented|opened this issue)"
     r"(?: (?:on )?(?:[A-Z][a-z]{2,8} \d|\d{1,3} \w+ ago|an? \w+ ago|yesterday|last ).{0,40})?:?"
-    r"|author:\s+([\w.\[\]-]{1,40})"
+    r"|author:\s+([\w.\[\]-]{1,40})|([\w.\[\]-]{1,40}) · \w{1,20} · \d{4}-\d\d-\d\d"
 )
 _BRACKETED = re.compile(r"\[([\w.-]{2,40})\]")
 _FAILS = re.compile(
@@ -28,7 +28,7 @@ class Voices:
         self._opener = None
         for at, line in paste.free():
             if match := _POSTED.fullmatch(line.text):
-                posts.append((at, match[1] or match[3]))
+                posts.append((at, match[1] or match[3] or match[4]))
                 if match[2] == "opened this issue":
                     self._opener = self._opener or match[1]
         if not posts:

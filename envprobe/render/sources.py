@@ -1,5 +1,6 @@
 """A partial report as text: each fact beside the line that it was read from."""
 
+import re
 from collections import defaultdict
 
 from envprobe.diagnosis.doubts import doubts
@@ -14,6 +15,10 @@ from envprobe.report.provenance import Provenance, Source, source_of
 _FACTS_PER_DUMP = 16
 _FRAMES = 8
 _LABEL_WIDTH = 24
+_NOTABLE = re.compile(
+    "torch|tensor|keras|onnx|openvino|opencv|transformers|vllm|triton|protobuf|scipy|scikit|pandas"
+    "|cuda|cudnn|mkl$|nvidia-cud"
+)
 
 
 def draw_partial(screen: Screen, report: Report, provenance: Provenance, everything: bool) -> None:
@@ -52,6 +57,8 @@ def draw_partial(screen: Screen, report: Report, provenance: Provenance, everyth
 def _is_worth_a_row(fact: Fact, known: dict[str, Fact]) -> bool:
     if fact.key in ("os.build", "os.api_level", "os.libc_version", "cpu.features", "cpu.name"):
         return True
+    if fact.section == "libraries":
+        return f"{fact.key}/path" not in known
     parent = known.get(fact.detail_of)
     if fact.section == "accelerators":
         return fact.key.rpartition(".")[2] not in ("vendor", "series", "driver_branch", "pci_id")
@@ -63,7 +70,7 @@ def _chosen(report: Report, rows: list[tuple[Fact, Source]]) -> list[tuple[Fact,
     wanted = {"numpy", *(runtime.distribution for runtime in report.runtimes.runtimes.items)}
     rest = [row for row in rows if row[0].section != "packages"]
     packages = [row for row in rows if row[0].section == "packages"]
-    packages.sort(key=lambda row: row[0].owner not in wanted)
+    packages.sort(key=lambda row: (row[0].owner not in wanted, not _NOTABLE.match(row[0].owner)))
     return rest[: 2 * _FACTS_PER_DUMP] + packages[: max(6, _FACTS_PER_DUMP - len(rest))]
 
 

@@ -59,7 +59,7 @@ class Provenance(Model):
 
 def source_of(key: str, sources: dict[str, Source]) -> Source | None:
     """The fact's own line, or else that of the nearest group that holds it."""
-    key = key.partition("/")[0]
+    key = key.partition("/")[0].removesuffix("_family")
     while key and key not in sources:
         key = key.rpartition(".")[0]
     return sources.get(key)

@@ -41,7 +41,10 @@ def properties(paste: Paste) -> Iterator[Account]:
             continue
         is_getprop = paste.lines[record[0].at].text.startswith("[ro.")
         account = Account(
-            "getprop" if is_getprop else "Android properties", record[0].at, record[-1].at
+            "getprop" if is_getprop else "Android properties",
+            record[0].at,
+            record[-1].at,
+            scattered=True,
         )
         for fact in facts:
             weight = Weight.ROUGH if fact.sure else Weight.HINT
@@ -126,7 +129,7 @@ def _tombstone_fields(paste: Paste) -> Iterator[Field]:
 
 def _tombstone(paste: Paste, record: list[Field]) -> Account:
     fields = {field.name: field for field in reversed(record)}
-    account = Account("tombstone", record[0].at, record[-1].at)
+    account = Account("tombstone", record[0].at, record[-1].at, scattered=True)
     if not {"Build fingerprint", "frame", "fatal"} & set(fields) and "fault addr" not in (
         fields["signal"].value if "signal" in fields else ""
     ):

@@ -57,6 +57,7 @@ _CRASH = Labels(
 )
 _CODE_TYPES = {"ARM-64": "aarch64", "X86-64": "x86_64", "X86": "i686", "ARM": "armv7l"}
 _CRASHED = re.compile(r"Thread \d+ Crashed")
+_FRAME_START = re.compile(r"(?<!\+) (?=\d{1,3} \S{1,200} 0x[0-9a-f]{8})")
 _IMAGE = re.compile(r"0x\w+ +- +0x\w+ .{1,300}?<([\w-]{32,36})> (/.{1,1000})")
 _MOST_REPORTS = 4
 
@@ -66,7 +67,7 @@ def sysctl(paste: Paste) -> Iterator[Account]:
         return
     for record in records(_settings(paste), 2000, once=("machdep.cpu.brand_string",)):
         fields = by_name(record)
-        account = Account("sysctl", record[0].at, record[-1].at)
+        account = Account("sysctl", record[0].at, record[-1].at, scattered=True)
         cpu = parse_sysctl("\n".join(f"{f.name}: {f.value}" for f in fields.values()))
         brand = fields.get("machdep.cpu.brand_string", record[0])
         flags = fields.get("machdep.cpu.features", brand)
@@ -114,7 +115,7 @@ def overviews(paste: Paste) -> Iterator[Account]:
         if not own:
             continue
         name = "sw_vers" if "product" in fields else "system_profiler"
-        account = Account(name, own[0].at, own[-1].at)
+        account = Account(name, own[0].at, own[-1].at, scattered=True)
         if {"product", "release"} <= set(fields):
             words = f"{fields['product'].value} {fields['release'].value}"
             _say_release(account, words, fields["release"].at)
@@ -131,6 +132,7 @@ def overviews(paste: Paste) -> Iterator[Account]:
             devices = [identified(Device(name=field.value[:80])) for field in gpus]
             part = Accelerators(status="partial", devices=Listing[Device](items=devices))
             say_accelerators(paste, account, part, gpus[0].at, gpus[-1].at)
+        paste.taken.update(claim.at for claim in account.claims.values())
         account.last = max((claim.at for claim in account.claims.values()), default=account.last)
         yield account
 
@@ -196,13 +198,13 @@ def _text_reports(paste: Paste) -> Iterator[Account]:
 
 def _text_frames(paste: Paste, start: int, end: int) -> list[tuple[NativeFrame, int]]:
     heads = (at for at in range(start, end) if _CRASHED.match(paste.lines[at].text))
-    frames = []
+    frames: list[tuple[NativeFrame, int]] = []
     head = next(heads, end)
-    for at in range(head + 1, min(end, head + 1 + MOST_FRAMES)):
-        frame = apple_frame(paste.lines[at].text)
-        if frame is None:
+    for at in range(head, min(end, head + 1 + MOST_FRAMES)):
+        found = list(filter(None, map(apple_frame, _FRAME_START.split(paste.lines[at].text))))
+        if at > head and not found:
             break
-        frames.append((frame, at))
+        frames += ((frame, at) for frame in found)
     images = {}
     for line in paste.lines[head:end]:
         if line.text.startswith("0x") and (match := _IMAGE.match(line.text)):

@@ -61,7 +61,7 @@ def debuggers(paste: Paste) -> Iterator[Account]:
         frames = _crashed(session) or session.stopped
         if not session.signal and len(frames) < 2:
             continue
-        account = Account(f"{session.tool} backtrace", session.first, session.last)
+        account = Account(f"{session.tool} backtrace", session.first, session.last, scattered=True)
         signal = session.signal or _signal_before(paste, session.first)
         is_hang = signal in ("SIGINT", "SIGSTOP", "SIGTSTP")
         crash = Crash(

@@ -66,7 +66,7 @@ def collect_env(paste: Paste) -> Iterator[Account]:
         fields = by_name(record)
         # lscpu stands before this label, and is left to its own reader.
         last = max(field.at for field in record if field.name != "libraries")
-        account = Account("collect_env", record[0].at, last)
+        account = Account("collect_env", record[0].at, last, scattered=True)
         _system(account, fields)
         _torch(account, fields)
         _gpus(paste, account, fields)
@@ -76,9 +76,10 @@ def collect_env(paste: Paste) -> Iterator[Account]:
     # People often paste the packages alone.
     rows = (Field("", "", at) for at, line in paste.free() if _ROW.match(line.text))
     for record in list(records(rows, 3)):
-        account = Account("collect_env", record[0].at, record[-1].at)
+        account = Account("collect_env", record[0].at, record[-1].at, scattered=True)
         for row in record:
             _package(account, paste.lines[row.at].text, row.at)
+            paste.taken.add(row.at)
         yield account
 
 
@@ -147,6 +148,9 @@ def _torch(account: Account, fields: dict[str, Field]) -> None:
     for name, key in (("cuda", "cuda_version"), ("rocm", "rocm_version")):
         if field := fields.get(name):
             account.say(f"runtimes.torch.{key}", _version(field), field.at, Weight.ROUGH)
+    cuda, rocm = fields.get("cuda"), fields.get("rocm")
+    if cuda and cuda.value == "None" and not _version(rocm):
+        account.say("runtimes.torch.gpu_architectures", [], cuda.at, Weight.HINT)
     if (field := fields.get("available")) and field.value in ("True", "Yes", "False", "No"):
         account.say("runtimes.torch.sees_gpu", field.value in ("True", "Yes"), field.at)
 

@@ -123,7 +123,8 @@ def _listed(
         if not telling:
             return None
     if rows and paste.may_be_cut(end) and not rows[-1][0].channel:
-        rows[-1] = rows[-1][0]._replace(build=None), end
+        # Half a build could be a half of `pypi_0`.
+        rows = rows if _TELLING.fullmatch(rows[-1][0].build or "") else rows[:-1]
     account = Account("conda list", at, end)
     for row, place in rows:
         say_conda(account, row, place)

@@ -17,7 +17,7 @@ _DEATHS = (
     r"|trace/breakpoint trap|bad system call|abort(?:ed| trap)"
 )
 _DEATH = re.compile(
-    rf"(?i:({_DEATHS}) {{1,30}}\(core dumped\)|^`?({_DEATHS})(?:: \d+)?`?$"
+    rf"(?i:({_DEATHS}) {{0,30}}[(\uff08]core dumped|^`?({_DEATHS})(?:: \d+)?`?$"
     rf"|^zsh: (?:\d+ )?({_DEATHS}|killed)|line \d+: +\d+ ({_DEATHS}|killed))|^(Killed)(?:: 9)?$"
 )
 _BY_SIGNAL = re.compile(
@@ -34,7 +34,6 @@ _FATAL = re.compile(
     r"|^Intel (?:one)?MKL FATAL ERROR|^\[libprotobuf FATAL |Check failed: |^Exec format error"
     r"|: cannot execute binary file|^libgomp: Thread creation failed|^GGML_ASSERT"
     r"|library was compiled to use \w+ instructions|^Fatal glibc error: |^CUDA error(?: \d+ at|:) "
-    r"|^java\.lang\.(?:UnsatisfiedLinkError|Illegal(?:Argument|State)Exception): "
 )
 # Those that programs also print as warnings, before they carry on.
 _WARNING = re.compile(
@@ -44,7 +43,12 @@ _WARNING = re.compile(
     r"|is not compatible with the current PyTorch installation|CUDA initialization: "
     r"|pthread_create failed|cannot enable executable stack|^ERROR: .{0,80}(?:[Dd]elegate|[Nn]ode)"
 )
-_RAISED = re.compile(r"`?((?:[a-z_]\w{0,60}\.){0,8}[A-Z]\w{1,60}(?:Error|Exception)): (\S.*)")
+# On a line of its own, or quoted. A docstring's `ValueError: If it is empty` is none.
+_RAISED = re.compile(
+    r"(?:^|[`\"“]|^#{1,6} |: )((?:[a-z_]\w{0,60}\.){0,8}[A-Z]\w{1,60}(?:Error|Exception)): "
+    r"(?![Ii]f |[Ww]hen |\{|%s)([^`\s].*)"
+)
+_SURVIVED = re.compile(r"(?i)warn|ignor|retry|fall(?:ing)? ?back|\b(?:print|raise|log\w*)[ (.]")
 _PATH = re.compile(r"(?<![\w:/.])/[^\s:'\"`(),]{3,500}")
 _NUMPY = re.compile(r"NumPy (2\.\d+\.\d+) as it may crash")
 _PROMPT = re.compile(r"(?:\(\S{1,60}\) )?(?:\S{1,60}@\S{1,200} ?[$#%]|[$%]) |PS [A-Z]:")
@@ -140,10 +144,11 @@ def _error(paste: Paste, at: int, text: str) -> Account | None:
     elif match := _KERNEL.search(text):
         frames = [(native_frame(match[2], None), at)]
         say_crash(paste, account, Crash(signal=signal_named(match[1])), at, frames)
-    elif match := _RAISED.match(text):
-        raised = Raised(type=match[1], message=match[2].rstrip("`")[:4000])
-        is_java = match[1].startswith("java.")
-        run = Run(outcome="failed", exceptions=[] if is_java else [raised], output=text[:2000])
+    elif (match := _RAISED.search(text)) and not _SURVIVED.search(text, 0, match.start() + 2):
+        closing = {"`": "`", '"': '"', "“": "”"}.get(match[0][0])
+        message = (match[2].partition(closing)[0] if closing else match[2])[:4000]
+        raised = [] if match[1].startswith("java.") else [Raised(type=match[1], message=message)]
+        run = Run(outcome="failed", exceptions=raised, output=f"{match[1]}: {message}")
         _say_failure(account, run, at)
     elif match := _FATAL.search(text) or _WARNING.search(text):
         excerpt = text[max(0, match.start() - 500) : match.end() + 1000]

@@ -30,6 +30,7 @@ _COMPANIONS = {
     "torchvision": "pillow",
     "transformers": "tqdm",
 }
+_SMALL = 25
 _FILTERED = re.compile(
     r"\| ?(?:e?grep|rg|head|tail|findstr|sed|awk|select-string|sls)\b|--outdated|--not-required"
     r"|--user|--local|--editable|--exclude|conda list +[a-z]|relevant|excerpt|partial|related",
@@ -57,7 +58,12 @@ def is_whole(
     present = set(map(normal, names))
     if of_pip and any(name in present and it not in present for name, it in _COMPANIONS.items()):
         return False
-    is_closed = after is not None and _CLOSED.match(after.text) is not None
-    if paste.may_be_cut(last):
-        return keys[-1] >= "w"
-    return keys[-1] >= ("p" if is_closed else "s" if of_pip else "w") or "pip" in names[-1:]
+    final = normal(names[-1])
+    if paste.may_be_cut(last) or not of_pip:
+        return final >= ("ty" if of_pip else "w")
+    if after is not None and _CLOSED.match(after.text):
+        return final >= "pip"
+    # Any but a small environment has typing-extensions, urllib3 or wheel near the end.
+    has_lost_torch = {"networkx", "sympy"} <= present and "torch" not in present
+    is_small = len(names) <= _SMALL and not has_lost_torch
+    return final >= "ty" or (is_small and (final == "pip" or final >= "s"))

@@ -66,6 +66,9 @@ def _telltales(path: str) -> Iterator[tuple[str, str]]:
         yield "os.system", "Darwin"
     elif re.search(r"\.so\.\d", name):
         yield "os.system", "Linux"
+    if match := re.match(r"(?:/home|/Users|[A-Z]:/Users)/(?!linuxbrew|conda)[^/]{1,60}(?=/)", path):
+        # It tells apart the tracebacks of people who have the same problem.
+        yield "os.home", match[0]
     if name == "libc.so.6":
         yield "os.libc", "glibc"
     if match := _PYTHON.search(path):

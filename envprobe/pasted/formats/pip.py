@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from envprobe.pasted.account import Account, Weight
+from envprobe.pasted.account import Account
 from envprobe.pasted.formats.listings import is_whole
 from envprobe.pasted.formats.paths import say_paths
 from envprobe.pasted.lines import Paste
@@ -121,7 +121,7 @@ def _freeze(paste: Paste, rows: list[_Row], at: int, end: int, broken: bool) -> 
         return None
     if not asked and len(rows) < 5 and not any(is_familiar(row.name) for row in rows):
         return None
-    account = _account(paste, "pip freeze", rows, at, end)
+    account = _account("pip freeze", rows, at, end)
     account.minor = not asked and len(rows) < 5
     names = [row.name for row in rows]
     if not broken and (asked or len(rows) >= 10) and is_whole(paste, names, at, end):
@@ -142,7 +142,7 @@ def _list(
         familiar = sum(is_familiar(row.name) for row in dotted)
         if not familiar or not (aligned or len(dotted) >= 10):
             return None
-    account = _account(paste, "pip list", rows, at, end)
+    account = _account("pip list", rows, at, end)
     account.minor = not (has_header or asked) and len(rows) < 5
     is_legacy = paste.lines[at].text.endswith(")") and "pip" in {row.name for row in rows}
     names = [row.name for row in rows]
@@ -151,13 +151,10 @@ def _list(
     return account
 
 
-def _account(paste: Paste, name: str, rows: Sequence[_Row], at: int, end: int) -> Account:
+def _account(name: str, rows: Sequence[_Row], at: int, end: int) -> Account:
     account = Account(name, at, end)
     for row in rows:
-        is_cut = paste.may_be_cut(row.at) and row is rows[-1]
-        is_short = is_cut and not re.fullmatch(r"\d+\.\d+\.\w*\d.*", row.version or "")
-        version = None if is_short and len(rows) > 1 else row.version
-        say_package(account, row.name, version, row.at, Weight.ROUGH if is_cut else Weight.EXACT)
+        say_package(account, row.name, row.version, row.at)
     return account
 
 

@@ -36,20 +36,23 @@ _HYBRID = ("Alder Lake", "Raptor Lake", "Meteor Lake", "Arrow Lake", "Lunar Lake
 
 
 def lscpu(paste: Paste) -> Iterator[Account]:
-    for record in records(_LSCPU.read(paste), 25, once=("arch", "cpus", "online")):
+    # `CPU:` counts the CPUs in Chinese, and is also collect_env's heading.
+    stated = (field for field in _LSCPU.read(paste) if field.value or field.name != "cpus")
+    for record in records(stated, 25, once=("arch", "cpus", "online")):
         fields = by_name(record)
         telling = {"online", "threads", "cores", "sockets", "vendor", "flags"} & set(fields)
         if not (telling and len(fields) > 2) and not _is_grepped(fields):
             continue
         record, whole, last = _with_whole_flags(paste, record)
         cpu = _as_far_as_seen(parse_lscpu((f.name, f.value) for f in record), whole)
-        account = Account("lscpu", min(f.at for f in fields.values()), last)
+        account = Account("lscpu", min(f.at for f in fields.values()), last, scattered=True)
         labels = {"arch": "arch", "vendor": "vendor", "online": "cpus", "features": "flags"}
         labels |= {"name": "name", "cores": "name", "level": "flags"}
         places = {key: fields[name].at for key, name in labels.items() if name in fields}
         weights = {"vendor": Weight.HINT} if cpu.vendor not in ("Intel", "AMD") else {}
         account.say_cpu(cpu, account.first, places, weights)
         account.say("os.system", "Linux", account.first)
+        paste.taken.update(field.at for field in record if field.name)
         if vendor := fields.get("hypervisor"):
             account.say("os.virtualization", _HYPERVISORS.get(vendor.value), vendor.at, Weight.HINT)
         yield account
@@ -65,13 +68,15 @@ def _is_grepped(fields: dict[str, Field]) -> bool:
 def cpuinfo(paste: Paste) -> Iterator[Account]:
     if not paste.has("vendor_id", "CPU implementer", "processor", "flags", "Features", "model n"):
         return
-    for record in _machines(_CPUINFO.read(paste)):
+    # lscpu has a `Model` too, which is a number.
+    stated = (f for f in _CPUINFO.read(paste) if f.name != "Model" or not f.value[:1].isdigit())
+    for record in _machines(stated):
         record, whole, last = _with_whole_flags(paste, record)
         fields = by_name(record)
         cpu = _parsed(paste, record, fields)
         if cpu is None:
             continue
-        account = Account("/proc/cpuinfo", min(f.at for f in fields.values()), last)
+        account = Account("/proc/cpuinfo", min(f.at for f in fields.values()), last, scattered=True)
         labels = {
             ("name", "cores"): ("CPU part", "uarch", "model name", "Model Name", "cpu"),
             ("vendor",): ("vendor_id", "CPU implementer"),
@@ -95,6 +100,7 @@ def cpuinfo(paste: Paste) -> Iterator[Account]:
             cpu = cpu.model_copy(update={"cores": Listing[CoreType](items=cores), "online": None})
         account.say_cpu(cpu, account.first, places, weights)
         account.say("os.system", "Linux", account.first)
+        paste.taken.update(field.at for field in record if field.name)
         yield account
 
 
@@ -142,14 +148,15 @@ def _lists_every_core(paste: Paste, record: Sequence[Field], cpu: Cpu) -> bool:
     if any(line.text.strip("[]()<> ") in ("...", "…", "snip") for line in lines):
         return False
     has_ending = any(field.name in ("Hardware", "Serial", "Model") for field in record)
-    return cpu.arch == "s390x" or (numbers[:1] == ["0"] and (len(numbers) > 1 or has_ending))
+    is_from_start = numbers[:1] in ([], ["0"])
+    return cpu.arch == "s390x" or (is_from_start and (len(numbers) > 1 or has_ending))
 
 
 def _with_whole_flags(paste: Paste, record: list[Field]) -> tuple[list[Field], bool, int]:
     """The record with its flags unwrapped, whether none were cut off, and its last line."""
     result: list[Field] = []
     lists: list[tuple[int, bool]] = []
-    last = record[-1].at
+    last = max((field.at for field in record if field.name), default=record[-1].at)
     for position, field in enumerate(record):
         if field.name in _FLAG_FIELDS:
             following = record[position + 1].at if position + 1 < len(record) else None
@@ -165,7 +172,7 @@ def _with_whole_flags(paste: Paste, record: list[Field]) -> tuple[list[Field], b
     if any(whole for _, whole in lists):
         cut = {position for position, whole in lists if not whole}
         return [field for at, field in enumerate(result) if at not in cut], True, last
-    return result, not lists and not paste.may_be_cut(last), last
+    return result, not lists and not (record[-1].name == "isa" and paste.may_be_cut(last)), last
 
 
 def _unwrapped(paste: Paste, field: Field, following: int | None) -> tuple[list[str], int]:

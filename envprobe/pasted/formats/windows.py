@@ -37,7 +37,9 @@ def systeminfo(paste: Paste) -> Iterator[Account]:
         if "name" not in fields or len(fields) < 2 or "Windows" not in fields["name"].value:
             continue
         name = fields["name"]
-        account = Account("systeminfo", name.at, max(field.at for field in fields.values()))
+        account = Account(
+            "systeminfo", name.at, max(field.at for field in fields.values()), scattered=True
+        )
         account.say("os.system", "Windows", name.at)
         account.say("os.name", parse_system_name(name.value).name, name.at, Weight.ROUGH)
         if (field := fields.get("version")) and (m := re.match(r"\d+\.\d+\.(\d+)", field.value)):
@@ -61,4 +63,5 @@ def systeminfo(paste: Paste) -> Iterator[Account]:
             at = field.at + (m[0] not in paste.lines[field.at].text)
             cpu = x86_cpu(m[4], "", int(m[1]), int(m[2]), int(m[3]), set())
             account.say_cpu(cpu.model_copy(update={"name": None}), at, {}, {})
+        paste.taken.update(field.at for field in record)
         yield account
