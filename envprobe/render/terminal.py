@@ -145,7 +145,12 @@ def _draw_finding(screen: Screen, finding: Finding) -> None:
         screen.paragraph(text, lead=lead, lead_style=_SIDE_STYLES.get(side or "", ""), indent=2)
     if finding.evidence:
         screen.blank()
-    screen.paragraph(finding.remedy, lead="Fix:   ", lead_style="bold green", indent=2)
+    screen.paragraph(
+        finding.remedy,
+        lead="Try:   " if finding.confidence == "possible" else "Fix:   ",
+        lead_style="bold green",
+        indent=2,
+    )
 
 
 def _draw_list(screen: Screen, heading: str, lines: Sequence[str]) -> None:

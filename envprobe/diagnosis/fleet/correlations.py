@@ -66,9 +66,10 @@ def _ruled_out(separator: Separator, census: Census) -> Iterator[str]:
         keys = FAMILIES["GPU"] + keys if part.subject == "GPU driver" else keys
         if part.key not in keys:
             continue
-        wider = dict(_shared(census, keys[: keys.index(part.key)], separator.holds & census.fails))
+        wider = dict(_shared(census, keys[: keys.index(part.key)], separator.holds))
         if wider:
             first = census.set_of([next(positions_in(min(wider.values(), key=int.bit_count)))])
+            wider = {text: machines for text, machines in wider.items() if machines & first}
             key = "accelerators.gpu.model" if part.subject == "GPU" else part.key
             own = _values(census, key, first)
             names = listed(clipped(text, 40) for text in wider).replace(" and ", " or ")
@@ -77,16 +78,15 @@ def _ruled_out(separator: Separator, census: Census) -> Iterator[str]:
             return
 
 
-def _shared(
-    census: Census, keys: Sequence[str], failing: Machines
-) -> Iterator[tuple[str, Machines]]:
+def _shared(census: Census, keys: Sequence[str], holds: Machines) -> Iterator[tuple[str, Machines]]:
     """Each value that the failing machines share with some working ones, but not with all."""
+    failing, working = holds & census.fails, census.works & ~holds
     for column in (census.columns[key] for key in keys if key in census.columns):
         for value, machines in column.values.items():
             common = machines & failing == column.known & failing != 0
-            some = machines & census.works not in (0, column.known & census.works)
+            some = machines & working not in (0, column.known & working)
             if common and some and column.example.kind != "set":
-                yield column.fact(value).text, machines & census.works
+                yield column.fact(value).text, machines & working
 
 
 def _values(census: Census, key: str, machines: Machines) -> str:
