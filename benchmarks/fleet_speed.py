@@ -1,0 +1,60 @@
+"""`diff` of a fleet beside merely loading it. Usage: python -m benchmarks.fleet_speed REPORT..."""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import envprobe
+from envprobe.report.files import dumps
+from tests.fleets import draw, dressed, planted
+
+LOAD = """
+import envprobe, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).glob("*/*.json"):
+    envprobe.load(path)
+"""
+
+
+def measured(*arguments):
+    """CPU seconds and peak MiB of a Python with these arguments."""
+    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    assert child.returncode in (0, 1)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reports", nargs="+", help="reports of healthy machines")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[500, 5000])
+    options = parser.parse_args()
+    bases = [envprobe.load(name) for name in options.reports]
+    fails, _ = planted("pair", 0)
+    chance = random.Random(0)
+    with tempfile.TemporaryDirectory() as name:
+        folder, written = Path(name), 0
+        for side in ("works", "fails"):
+            (folder / side).mkdir()
+        for size in sorted(options.sizes):
+            for number in range(written, size):
+                traits = draw(chance)
+                side = "fails" if fails(traits, chance) != (chance.random() < 0.05) else "works"
+                report = dressed(chance.choice(bases), traits)
+                (folder / side / f"{number}.json").write_text(dumps(report))
+            written = size
+            loading, _ = measured("-c", LOAD, folder)
+            sides = ("--works", folder / "works", "--fails", folder / "fails")
+            seconds, memory = measured("-m", "envprobe", "diff", *sides)
+            print(
+                f"{size} reports: load {loading:.1f} s, diff {seconds:.1f} s, "
+                f"ratio {seconds / loading:.2f}, peak {memory:.0f} MiB"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""The manual agrees with the product."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from envprobe.cli.main import envprobe
+from tests.findings_page import PAGE, generated
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("contrib/**/*.md"))]
+
+
+def test_the_findings_page_is_not_stale():
+    assert PAGE.read_text("utf-8") == generated(), "run: .venv/bin/python -m tests.findings_page"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [p.name for p in ROOT.glob("docs/*.md") if f"(docs/{p.name})" not in readme] == []
+
+
+def test_every_command_and_option_is_described():
+    text = (ROOT / "docs/commands.md").read_text("utf-8")
+    words = [f"envprobe {name}" for name in envprobe.commands]
+    for command in envprobe.commands.values():
+        options = (each for each in command.params if not getattr(each, "hidden", False))
+        words += (name for option in options for name in option.opts if name.startswith("--"))
+    assert sorted({word for word in words if not re.search(rf"{word}\b(?!-)", text)}) == []
