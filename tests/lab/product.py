@@ -22,7 +22,12 @@ def collect(side, report, *options):
 
 def watch(side, report):
     """Save `envprobe run` of the side's workload as the file `report`, and return how it ended."""
-    return side.envprobe("run", "-o", report, "--", *side.workload)
+    # A side in another root sees only its own folder.
+    written = side.cwd / "watched.json"
+    outcome = side.envprobe("run", "-o", written, "--", *side.workload)
+    if written.exists():
+        written.replace(report)
+    return outcome
 
 
 def diagnose(*arguments):
