@@ -61,6 +61,8 @@ def run(command: tuple[str, ...], form: str, output: str | None, **options: Any)
     if options.pop("pid") is not None:
         raise BadInput("--pid is for `envprobe collect`; `run` starts its own process")
     check_writable(output)
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     report, status = _record(command, options)
     path = _save(format_report(report, form), output, _ENDINGS[form])
     with contextlib.suppress(OSError):
@@ -123,8 +125,6 @@ def _present(report: "Report") -> None:
     from envprobe.render.screen import Screen
     from envprobe.render.terminal import draw_diagnosis
 
-    if sys.stderr is None:
-        return
     note("")
     note(f"envprobe: the command {describe_run(report)}.")
     describe_target(report)

@@ -51,7 +51,7 @@ def _blamed_child(trace: Trace, parent: Process) -> Process | None:
         return None
     children = _children(trace, parent)
     end = parent.ended or 0.0
-    failed = [child for child in children if child.status and (child.ended or end) <= end]
+    failed = [c for c in children if c.status and ((c.ended or end) <= end or not c.traced)]
     # When one worker crashes, the others are ended.
     failed.sort(key=lambda child: (_crashed(child), child.works, child.ended or end), reverse=True)
     passed_on = (child for child in failed if _passes_on(trace, parent, child, children))
@@ -145,7 +145,7 @@ def workload(trace: Trace, chain: list[Process]) -> Process:
     working = [process for process in trace.family.all if process.works and not process.forked]
     if not working:
         return chain[0]
-    chosen = max(working, key=life)
+    chosen = max(working, key=lambda process: (not _is_a_tool(process), life(process)))
     if chosen.status and chosen is chain[-1]:
         return chosen
     # A program that spends most of its time waiting for a Python is that Python's launcher.
@@ -153,6 +153,12 @@ def workload(trace: Trace, chain: list[Process]) -> Process:
         if process.is_python and chosen in process.lineage() and life(process) > life(chosen) / 2:
             chosen = process
     return _first_of_its_kind(chosen)
+
+
+def _is_a_tool(process: Process) -> bool:
+    """A script may spend longer in the system's `curl` or `tar` than on its model."""
+    path = process.program.real_path if process.program else ""
+    return not process.is_python and path.startswith(("/usr/bin/", "/bin/", "/usr/sbin/"))
 
 
 def _first_of_its_kind(process: Process) -> Process:

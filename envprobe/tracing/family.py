@@ -86,7 +86,10 @@ class Family:
         process.program, process.forked = program, False
         process.libraries, process.libraries_are_final = {}, False
         if process.works or process is self.top:
-            process.confinement = self.confinements.of(process.pid, program)
+            # A wrapper may not have finished setting the scene.
+            process.confinement = (
+                self.confinements.of(process.pid, program) if process.works else None
+            )
             script = script_of(program)
             process.script_sha256 = hashlib.sha256(script).hexdigest() if script else None
             self.models.named_by(program, script)

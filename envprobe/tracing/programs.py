@@ -24,11 +24,11 @@ _PLUMBING = frozenset(
     flock xargs make sudo su runuser gosu tini dumb-init xvfb-run Xvfb uv uvx pixi mamba micromamba
     mpirun mpiexec orterun srun cat tee sed awk gawk mawk grep cut tr head tail sort uniq wc sleep
     ls rm cp mv ln mkdir rmdir mktemp touch chmod find dirname basename readlink realpath uname id
-    date true false test which mount ldconfig ldconfig.real git""".split()  # noqa: SIM905
+    date true false test which mount ldconfig ldconfig.real git seq expr echo printf nproc stat""".split()  # noqa: SIM905
 )
-# Written in Python, and in another environment than the program that they start.
+# Written in Python, and there to prepare or start another program.
 _PYTHON_LAUNCHERS = frozenset(
-    "conda mamba poetry pipenv pdm hatch pipx tox nox".split()  # noqa: SIM905
+    "conda mamba poetry pipenv pdm hatch pip pip3 pipx tox nox".split()  # noqa: SIM905
 )
 _DEBUGGERS = re.compile(
     r"(\w+-)*(gdb|gdbserver|lldb(-server)?(-\d+)?|strace|ltrace|rr|proot|py-spy|pystack|dlv)"

@@ -62,6 +62,9 @@ def record(
         run = describe_run(seen, chain, worker)
         present = filter(os.path.lexists, run.models)
         target = replace(target, models=tuple(dict.fromkeys((*target.models, *present))))
+        said = [each.message for each in run.exceptions] or [run.output or ""]
+        complaint = "\n".join(said) if run.failed else ""
+        target = replace(target, loaded=tuple(run.libraries.items), complaint=complaint)
         target, because = _aimed(target, worker, chain[-1], folder)
         status = TIMED_OUT if seen.timed_out else seen.family.top.status or 0
         limits = worker.confinement.changes if worker.confinement else {}

@@ -65,8 +65,9 @@ class Tracer:
             self._exiting(process, tid)
         elif event:
             self._started(tid)
-        else:
-            self._signalled(process, tid, number)
+        elif not self._signalled(process, tid, number):
+            self._release(tid, number)
+            return
         ptrace.resume(tid, passed)
 
     def gone(self, tid: int) -> None:
@@ -118,19 +119,32 @@ class Tracer:
             self.family.gaps[f"{harm}, so it was not traced and has no native backtrace"] = None
         return harm is None
 
-    def _signalled(self, process: Process, tid: int, number: int) -> None:
+    def _signalled(self, process: Process, tid: int, number: int) -> bool:
+        """False if the thread has to be let go."""
         if process is self.family.top:
             self.delivered[number] = time.monotonic()
         if number in _HARMLESS:
-            return
-        action = proc.disposition(proc.status(tid), number)
+            return True
+        status = proc.status(tid)
+        action = proc.disposition(status, number)
         if action == "caught" and number in CRASHES:
             # The JVM takes thousands of these in its stride, so only the least is noted.
             if context := ptrace.context(tid):
                 handled = self._handled.setdefault(tid, deque(maxlen=_MOST_HANDLED))
                 handled.append((ptrace.signal_info(tid, number), context))
-        elif action == "default" and not (process.fault and process.libraries_are_final):
-            self._dying(process, tid, ptrace.signal_info(tid, number))
+        elif action == "default":
+            info = ptrace.signal_info(tid, number)
+            # The first process of a PID namespace dies only of a fault, and only if it is not
+            # traced: otherwise it would fault again for ever (force_sig_info_to_task in Linux).
+            is_init = status.get("NStgid", "").split()[-1:] == ["1"]
+            if is_init and (number not in CRASHES or info.sender is not None):
+                return True
+            if process.fault is None:
+                self._dying(process, tid, info)
+            if is_init:
+                process.status = -number
+                return False
+        return True
 
     def _dying(self, process: Process, tid: int, info: SignalInfo) -> None:
         self.family.look_at(process, last=True, tid=tid)

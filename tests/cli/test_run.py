@@ -1,4 +1,4 @@
-"""`envprobe run` as a user meets it: the command keeps its streams, terminal, signals and status."""
+"""`envprobe run` as a user meets it: the command keeps its streams, terminal and signals."""
 
 import os
 import pty

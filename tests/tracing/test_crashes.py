@@ -1,6 +1,7 @@
 """Fatal signals in a real program, and signals that only look fatal."""
 
 import os
+import shutil
 import signal
 import subprocess
 
@@ -138,6 +139,21 @@ def test_a_sanitizer_is_left_to_check_for_leaks(recorded, compiled, capfd):
     run = recorded("sh", "-c", f"{program} survive 0 && true").run
     assert run.outcome == "ok", capfd.readouterr().err
     assert any("sanitizer" in gap for gap in run.gaps)
+
+
+def test_the_first_process_of_a_pid_namespace_still_dies(recorded, crashes):
+    enter = ("unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child")
+    if not shutil.which("unshare") or subprocess.run([*enter, "true"]).returncode:
+        pytest.skip("this user may not make namespaces")
+    run = recorded(*enter, crashes, "null", timeout=60).run
+    assert (run.outcome, names(run.crash)[0]) == ("failed", "inner")
+
+
+def test_a_debugger_keeps_its_ptrace(recorded, crashes):
+    if not shutil.which("strace"):
+        pytest.skip("strace is not installed")
+    run = recorded("sh", "-c", f"strace -o /dev/null {crashes} survive 0 && true").run
+    assert run.outcome == "ok" and any("tracer" in gap for gap in run.gaps)
 
 
 def test_the_libraries_come_in_the_order_of_loading(recorded, python, tmp_path):
