@@ -32,6 +32,10 @@ class Target:
     inputs: tuple[str, ...] = ()
     """Files of real inputs for the models' trials."""
     pid: int | None = None
+    loaded: tuple[str, ...] = ()
+    """The libraries that a recorded command loaded."""
+    complaint: str = ""
+    """The error with which it ended."""
     probe: bool = True
     """Whether runtimes may be imported, drivers loaded and models tried."""
     driver_deadline: float = DRIVER_DEADLINE

@@ -109,7 +109,8 @@ class Root(Model):
     """A file that a process starts from, or opens by name. Its links are predicted."""
 
     file: int
-    kind: Literal["interpreter", "program", "library", "extension", "plugin"]
+    kind: Literal["interpreter", "program", "library", "extension", "plugin", "opened"]
+    """`opened` is a library outside every package, which a real process opened or tried to."""
     module: str | None = None
     """The name that imports an extension, or the package that holds a plugin."""
     required: bool | None = None

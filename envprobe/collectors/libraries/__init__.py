@@ -1,5 +1,6 @@
 """Native libraries: predict what each root loads, then hold the prediction to real processes."""
 
+import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,14 @@ from envprobe.collectors.libraries.clashes import find_rivalries, shortfalls_by_
 from envprobe.collectors.libraries.nearby import find_similar
 from envprobe.collectors.libraries.overrides import find_interpositions
 from envprobe.collectors.libraries.owners import find_owners
-from envprobe.collectors.libraries.roots import Opened, Wheels, binary_roots, python_roots
+from envprobe.collectors.libraries.roots import (
+    Opened,
+    Wheels,
+    binary_roots,
+    failed_interpreter,
+    python_roots,
+)
+from envprobe.collectors.libraries.strays import blamed_paths, stray_roots
 from envprobe.collectors.libraries.trials import MOST_TRIALS, Tried, plan_trials, run_trials
 from envprobe.collectors.libraries.unmet import infer_providers, merged, shortfalls_of
 from envprobe.collectors.target import Target
@@ -61,6 +69,11 @@ def collect_libraries(
     if not roots and not gaps and target.pid is None:
         return Libraries(gaps=["there is no Python, and no --binary was given"])
     policy = roots[0].load.process.policy if roots else None
+    mapped = _read_maps(target, gaps)
+    running = _binaries(files, (path for path, deleted in mapped.items() if not deleted))
+    blamed = blamed_paths(target.complaint)
+    strays = stray_roots(files, roots, (*blamed, *target.loaded, *sorted(b.path for b in running)))
+    roots += strays
 
     symbols = Symbols(host, files.all())
     shortfalls = merged(
@@ -74,9 +87,12 @@ def collect_libraries(
     similar = find_similar(host, wheels, roots, prefixes)
 
     seen = _Seen()
-    mapped = _read_maps(target, gaps)
-    running = _binaries(files, (path for path, deleted in mapped.items() if not deleted))
     seen.loaded |= running
+    # A library whose loading failed was mapped for a moment too.
+    refused = {posixpath.basename(path) for path in blamed}
+    for stray in strays:
+        named = refused.intersection(posixpath.basename(each.path) for each in stray.load.added)
+        (seen.on_import if named else seen.loaded).add(stray.binary)
     if roots and roots[0].kind == "interpreter" and python.failure is None and host.live:
         seen.loaded.add(roots[0].binary)
     in_runtimes = _learn_from_runtimes(seen, files, runtimes())
@@ -124,13 +140,14 @@ def _find_roots(
 ) -> tuple[list[Opened], list[str]]:
     surroundings = Surroundings(target.environ, target.cwd)
     roots, gaps = [], []
-    if python.real_executable:
-        try:
+    try:
+        if python.real_executable:
             roots = python_roots(files, wheels, python, surroundings)
-        except UnknownLoader as error:
-            gaps.append(str(error))
-    elif python.status != "skipped":
-        gaps.append("the interpreter's program is not known")
+        elif python.status != "skipped":
+            roots = failed_interpreter(files, python, surroundings)
+            gaps += [] if roots else ["the interpreter's program is not known"]
+    except UnknownLoader as error:
+        gaps.append(str(error))
     interpreter = roots[0] if roots else None
     named, unpredicted = binary_roots(files, target.binaries, surroundings, interpreter)
     # A package's own file is judged with what its package loads first.

@@ -32,7 +32,7 @@ def find_rivalries(roots: Sequence[Opened]) -> list[Rivalry]:
     copies: dict[str, dict[Binary, Side]] = defaultdict(dict)
     requested = set()
     for root in sorted(roots, key=lambda each: (each.kind, len(each.module or ""))):
-        if root.kind not in ("extension", "plugin") or not root.load.complete:
+        if root.kind not in ("extension", "plugin", "opened") or not root.load.complete:
             continue
         requested |= {edge.name for edge in root.load.edges}
         for each in root.load.added:

@@ -15,7 +15,7 @@ from envprobe.linker.process import Load, Process, open_library
 from envprobe.linker.programs import UnknownLoader, start_bare, start_program
 from envprobe.report.python import Python
 
-Kind = Literal["interpreter", "program", "library", "extension", "plugin"]
+Kind = Literal["interpreter", "program", "library", "extension", "plugin", "opened"]
 
 # A library, and what it opens by name from its own folder or from one named after it there.
 _PLUGINS = (
@@ -83,9 +83,22 @@ class Wheels:
     def within_reach(self, distribution: str | None) -> list[Binary]:
         return [binary for name in self.reach(distribution) for binary in self._held.get(name, ())]
 
+    def _extended(self, path: str) -> set[str]:
+        """The frameworks that a file is an add-on to, which add-ons often leave undeclared.
+
+        It links a library that is named after the package holding it: libtorch_cpu.so, of torch.
+        """
+        binary = self._files.get(path)
+        return {
+            owner
+            for name in (binary.elf.needed if binary else ())
+            for other in self.by_name.get(name, ())
+            if (owner := self.owner[other]) and owner.partition("-")[0].removeprefix("py") in name
+        }
+
     def open(self, process: Process, path: str) -> Steps[Load]:
         def preloaded(name: str) -> str | None:
-            reach = self.reach(self.owner.get(path))
+            reach = self.reach(self.owner.get(path)).union(*map(self.reach, self._extended(path)))
             paths = [
                 other
                 for other in self.by_name.get(name, ())
@@ -147,6 +160,16 @@ def python_roots(
         for (path, host), load in zip(pairs, loads, strict=True)
     ]
     return [interpreter, *extensions, *opened]
+
+
+def failed_interpreter(files: Files, python: Python, surroundings: Surroundings) -> list[Opened]:
+    """An interpreter that did not get far enough to say what it is, unless it is a script."""
+    real = files.host.realpath(filter(None, [python.executable])).get(python.executable or "")
+    files.look(filter(None, [real]))
+    binary = files.get(real or "")
+    if real is None or binary is None or not binary.elf.arch:
+        return []
+    return [Opened("interpreter", start_program(files, real, surroundings))]
 
 
 def _standard_modules(files: Files, folders: Sequence[str]) -> list[str]:

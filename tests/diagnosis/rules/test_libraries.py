@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import envprobe
 from envprobe.diagnosis import rules
 from envprobe.diagnosis.engine import check, diff
 from envprobe.diagnosis.facts.libraries import describe_libraries, stem
@@ -228,6 +229,14 @@ def test_what_a_package_loads_first_is_not_missing(env, tmp_path):
     assert check(python_report(env, probe=False)).findings == []
 
 
+def test_an_add_on_is_imported_after_the_framework_that_it_does_not_declare(env, tmp_path):
+    own = library(tmp_path / "libflow_core.so.2", NEW)
+    ship(env, tmp_path, "flow", needs=[own], libs=[own])
+    ship(env, tmp_path, "addon", "spawn()", "int spawn();", needs=[own])
+    assert env.run("import flow, addon").returncode == 0
+    assert check(python_report(env)).findings == []
+
+
 def test_an_optional_extension_is_a_suspect_only_beside_a_machine_that_loads_it(env, tmp_path):
     files = {"many/__init__.py": "from . import _a"}
     files |= {f"many/_{n}.so": extension(tmp_path / f"_{n}.so") for n in "abcd"}
@@ -264,6 +273,36 @@ def test_import_order_decides_between_two_files_of_one_soname(env, pool, tmp_pat
     assert "import engine" in finding.remedy
     (unproved,) = check(python_report(env, probe=False)).findings
     assert (unproved.code, unproved.confidence) == ("soname-clash", "possible")
+
+
+def ran(env, code):
+    """The findings, by code, on a script that `envprobe run` has recorded."""
+    assert env.envprobe(
+        "run", "--no-probe", "-o", "run.json", "--", env.python, "-c", code
+    ).returncode
+    return {f.code: f for f in alarms(check(envprobe.load(env.cwd / "run.json")))}
+
+
+def test_a_script_that_opens_the_wrong_copy_first(env, pool):
+    found = ran(env, f"import ctypes; ctypes.CDLL('{pool}'); import engine")
+    assert list(found) == ["soname-clash"]
+    assert found["soname-clash"].remedy.endswith("or import engine before it.")
+
+
+def test_a_script_that_opens_a_library_of_its_own(env, tmp_path):
+    new = versioned(tmp_path / "new/libpool.so.1", POOL_1="start", POOL_2="spawn")
+    library(env.cwd / "libmine.so", CALLS_SPAWN, needs=[new], runpath=new.parent)
+    env.variables["LD_LIBRARY_PATH"] = str(tmp_path / "old")
+    versioned(tmp_path / "old/libpool.so.1", POOL_1="start")
+    found = ran(env, "import ctypes; ctypes.CDLL('./libmine.so')")
+    assert [(f.code, f.confidence) for f in found.values()] == [("library-shadowed", "confirmed")]
+
+
+def test_an_interpreter_without_its_library(tmp_path):
+    python = program(tmp_path / "python3", "int main() {}", needs=["libpython3.1.so.1.0"])
+    (finding,) = alarms(check(envprobe.collect(python=python, probe=False)))
+    assert (finding.code, finding.confidence) == ("library-missing", "confirmed")
+    assert finding.title.startswith("Python needs libpython3.1.so.1.0")
 
 
 def thread_local(size):

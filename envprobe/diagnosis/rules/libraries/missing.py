@@ -83,10 +83,11 @@ def _missing(report: Report) -> Iterator[Problem]:
             root = stake.roots[0]
             others = [link.name for link in loads.libraries.links_of(root) if link.file is None]
             problem = _problem(loads, stake, links[root.file], [name, *others], signs)
-            yield _tempered(report, name, root, problem)
+            yield _tempered(report, links[root.file], root, problem)
 
 
-def _tempered(report: Report, name: str, root: Root, problem: Problem) -> Problem:
+def _tempered(report: Report, link: Link, root: Root, problem: Problem) -> Problem:
+    name = link.name
     if _INJECTED.match(name) and report.cpu.status == "skipped":
         # An image or a folder: the engine adds the machine's driver when a container starts.
         return replace(problem, confidence="possible", only_if_seen=True)
@@ -97,6 +98,10 @@ def _tempered(report: Report, name: str, root: Root, problem: Problem) -> Proble
         return replace(problem, confidence="possible", explanation=explanation)
     if CUDA.match(name) and has_gpu and root.kind == "extension":
         return replace(problem, only_if_seen=False, quiet=True)
+    copies = (path for path in link.similar or () if posixpath.basename(path) == name)
+    if problem.confidence == "likely" and root.module and any("-packages/" in p for p in copies):
+        explanation = f"{problem.explanation} It loads if that package is imported first."
+        return replace(problem, confidence="possible", explanation=explanation)
     if problem.confidence == "likely" and not report.libraries.links.complete:
         explanation = f"{problem.explanation} Not every folder could be searched."
         return replace(problem, confidence="possible", explanation=explanation)

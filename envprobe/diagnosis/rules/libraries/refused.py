@@ -143,7 +143,8 @@ def static_tls(report: Report) -> Results:
         for stake in stakes:
             yield replace(
                 _problem(stake, library, f"{needs} of static TLS", signs),
-                title=f"{stake.who} loads {library.name} too late for its thread-local storage",
+                title=f"{'The process' if stake.who == library.name else stake.who} loads "
+                f"{library.name} too late for its thread-local storage",
                 explanation=f"It needs {needs} in a block that is sized when the process starts, "
                 f"with {room} to spare for all that is opened later. {stake.consequence}",
                 remedy=f"Load it at start-up: export LD_PRELOAD={shell(library.path)}",

@@ -89,14 +89,21 @@ def _clash(loads: Loads, clash: Clash, one: Stake, other: Stake) -> Results:
     if len(orders) == 1:
         remedy += f", or import {second.roots[0].module or second.subject} first"
     bundled = all(wheel_of(copy) for copy in copies)
+    verb = "ship" if bundled else "load"
+    title = f"{one.who} and {other.who} {verb} different files as {clash.soname}"
+    remedy += ", or keep them in separate processes."
+    for stray, user in ((one, other), (other, one)):
+        if stray.roots[0].kind == "opened" and user.roots[0].kind != "opened":
+            title = f"The process opens another {clash.soname} than the one that {user.who} needs"
+            path = loads.file(stray.roots[0].file).path
+            remedy = f"Do not open {path} in this process, or import {user.subject} before it."
     yield Problem(
         subject=" and ".join(sorted((one.subject, other.subject))),
         culprit=stem(clash.soname),
         confidence="confirmed" if any(trials) else "possible",
-        title=f"{one.who} and {other.who} {'ship' if bundled else 'load'} different files as "
-        f"{clash.soname}",
+        title=title,
         explanation=explanation,
-        remedy=f"{remedy}, or keep them in separate processes.",
+        remedy=remedy,
         evidence=(
             *(identified(copy, f"{copy.cxx_abi} ABI" if abis_differ else "") for copy in copies),
             *(unmet_evidence(loads, each) for each in unmet[:1]),
@@ -254,7 +261,8 @@ def _openmp(
         for roots in (ours, theirs)
     )
     confidence: Confidence = "confirmed" if trial and not unasked else "possible"
-    who = listed((first.who, second.who))
+    opened = all(group.roots[0].kind == "opened" for group in (first, second))
+    who = "the process" if opened else listed((first.who, second.who))
     return Problem(
         subject="OpenMP",
         culprit=" and ".join(sorted((stem(one.name), stem(other.name)))),

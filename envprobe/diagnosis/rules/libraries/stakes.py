@@ -123,7 +123,7 @@ class Loads:
             library = self.file(ordered[0].file)
             version = library.owner.version if library.owner and wheel_of(library) else None
             who = f"{subject} {version}" if version else subject
-            if ordered[0].kind in ("program", "library"):
+            if ordered[0].kind in ("program", "library", "opened"):
                 who = library.name
             packaged = wheel_of(library) or ordered[0].module
             stakes.append(Stake(subject, who, tuple(ordered), (subject,) if packaged else ()))

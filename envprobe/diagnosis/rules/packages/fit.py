@@ -71,6 +71,7 @@ def broken_interpreter(report: Report) -> Results:
         ),
         cause=f"variable:{culprit}" if culprit else "",
         contrast=(f"variables.{culprit}",) if culprit else ("python.version",),
+        symptom=output if ".so" in output and not culprit else "",
         weight=9,
     )
 
