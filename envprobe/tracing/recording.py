@@ -62,7 +62,7 @@ def record(
         run = describe_run(seen, chain, worker)
         present = filter(os.path.lexists, run.models)
         target = replace(target, models=tuple(dict.fromkeys((*target.models, *present))))
-        said = [each.message for each in run.exceptions] or [run.output or ""]
+        said = [each.message for each in run.exceptions] or (run.output or "").splitlines()[-3:]
         complaint = "\n".join(said) if run.failed else ""
         target = replace(target, loaded=tuple(run.libraries.items), complaint=complaint)
         target, because = _aimed(target, worker, chain[-1], folder)

@@ -1,5 +1,7 @@
 """Another TBB offered to OpenVINO, which ships its own."""
 
+from dataclasses import replace
+
 from ..cases import Finding, Symptom, case, healthy
 from ..noise import LAPTOP, SERVER
 from ..rigs.pythons import wheels
@@ -21,6 +23,22 @@ def tbb(version):
 )
 def tbb_preload():
     return openvino_on(LAPTOP), openvino_on(SERVER, LD_PRELOAD=tbb("2021.1.1"))
+
+
+@case(
+    Symptom("undefined symbol"),
+    Finding("soname-clash", says=("libtbb", "openvino"), remedy=("import openvino",)),
+    slow=True,
+    needs_run=True,
+)
+def tbb_opened_first():
+    """No variable shows it: the script itself opens a TBB."""
+
+    def side(machine, version):
+        code = "import ctypes, os; ctypes.CDLL(os.environ['POOL']); import openvino"
+        return replace(openvino_on(machine, POOL=tbb(version)), arguments=("-c", code))
+
+    return side(LAPTOP, "2021.8.0"), side(SERVER, "2021.1.1")
 
 
 @healthy()

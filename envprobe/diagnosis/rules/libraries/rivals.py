@@ -7,7 +7,6 @@ from itertools import combinations
 from envprobe.diagnosis.facts.libraries import (
     component_key,
     component_version,
-    origin,
     stem,
     wheel_of,
 )
@@ -84,7 +83,8 @@ def _clash(loads: Loads, clash: Clash, one: Stake, other: Stake) -> Results:
     orders = {each.after: each for each in unmet}
     for each in orders.values():
         first, second = (one, other) if each.after == clash.roots[0] else (other, one)
-        explanation += f" After {first.subject}, {second.subject} lacks {lacked(each)}."
+        earlier = "that copy" if first.roots[0].kind == "opened" else first.subject
+        explanation += f" After {earlier}, {second.subject} lacks {lacked(each)}."
     remedy = f"Install releases of {one.subject} and {other.subject} that were made for each other"
     if len(orders) == 1:
         remedy += f", or import {second.roots[0].module or second.subject} first"
@@ -274,7 +274,7 @@ def _openmp(
         "keep them in separate processes. KMP_DUPLICATE_LIB_OK=TRUE only silences the check.",
         evidence=(
             *(
-                Evidence(f"{group.who} loads {each.path}, {origin(each)}", "libraries.links")
+                identified(each, "" if group.who == each.name else f"loaded by {group.who}")
                 for group, each in ((first, one), (second, other))
             ),
             *([loads.tried(trial)] if trial else []),
