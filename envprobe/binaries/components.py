@@ -69,6 +69,17 @@ def components(elf: Elf, data: bytes, names: bytes) -> List[Component]:
     return sorted(found.values())
 
 
+def components_in(data: bytes, names: bytes) -> List[Component]:
+    """For a Windows or macOS binary, whose names need not show that it is C++."""
+    found: Dict[str, Component] = {}
+    for each in SIGNATURES:
+        if each.component not in found and (each.hint == b"_Z" or each.hint in names):
+            component = _match(each, names if each.in_symbols else data)
+            if component is not None:
+                found[component.name] = component
+    return sorted(found.values())
+
+
 def _by_private_names(elf: Elf, name: str) -> Component:
     """A file that was not stripped also names the functions that it does not export."""
     section = elf.section(".strtab")

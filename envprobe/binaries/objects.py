@@ -64,6 +64,8 @@ _OTHER_FORMATS = (
 _INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
 
 _LONGEST_PATH_LIST = 1 << 18
+_LIBRARY_NAME = re.compile(r"\.so|\.(dll|pyd|dylib)$", re.IGNORECASE)
+
 _SAMPLES, _SAMPLE_SIZE = 16, 65536
 
 
@@ -97,12 +99,21 @@ class SharedObject(NamedTuple):
     cxx_abi: Optional[str] = None
     numpy_abi: Optional[str] = None
     components: Tuple[Component, ...] = ()
+    version: Optional[str] = None
+    """A DLL's file version, or a dylib's current version."""
+    bound: Tuple[Tuple[str, Tuple[str, ...]], ...] = ()
+    """On Windows, where an import names its DLL: each DLL, and the symbols taken from it."""
+    of_system: bool = False
+    """It says that it is a part of Windows."""
+    minimum_os: Optional[str] = None
+    sdk: Optional[str] = None
+    """The releases of macOS that it needs, and that it was built with."""
 
 
 def read_object(contents: Any) -> SharedObject:
     """A reader for `Host.scan`. It raises nothing: a malformed file is described as one."""
     if contents[:4] != MAGIC:
-        return SharedObject(damage=_what_instead(bytes(contents[:256])))
+        return SharedObject(damage=what_instead(bytes(contents[:256])))
     arch = None
     try:
         elf = Elf(contents)
@@ -112,7 +123,7 @@ def read_object(contents: Any) -> SharedObject:
         return SharedObject(damage=str(error), arch=arch)
 
 
-def _what_instead(start: bytes) -> str:
+def what_instead(start: bytes, otherwise: str = "is not an ELF file") -> str:
     if not start:
         return "is empty"
     for magic, description in _OTHER_FORMATS:
@@ -120,13 +131,13 @@ def _what_instead(start: bytes) -> str:
             return description
     if len(start) < 256 and b".so" in start and len(start.split()) == 1:
         return "is a symbolic link that was copied as text"
-    return "is not an ELF file"
+    return otherwise
 
 
 def other_kind_of_file(path: str, start: bytes) -> Optional[str]:
     """What a file is, if it was never meant to be loaded. One that has come to harm gives None."""
-    what = None if start[:4] == MAGIC else _what_instead(start)
-    if what == "is not an ELF file" and ".so" not in path.rpartition("/")[2]:
+    what = None if start[:4] == MAGIC else what_instead(start)
+    if what == "is not an ELF file" and not _LIBRARY_NAME.search(path.rpartition("/")[2]):
         return "is some other file"
     return what if what in ("is a script", "is a linker script", "is a static archive") else None
 

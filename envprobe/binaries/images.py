@@ -1,0 +1,137 @@
+"""Windows and macOS binaries, described in the terms in which ELF files are.
+
+These are readers for `Host.scan`. They raise nothing: a malformed file is described as one.
+"""
+
+import hashlib
+import re
+from typing import Any, List, Optional, Sequence, Tuple
+
+from envprobe.binaries import elf, macho, pe
+from envprobe.binaries.components import components_in, numpy_abi
+from envprobe.binaries.objects import SharedObject, what_instead
+
+_INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
+# Larger data is GPU code or weights. Strings lie at one end of it or the other.
+_MOST_DATA = 24 * 1024 * 1024
+_SAMPLE = 65536
+_PART_OF_WINDOWS = re.compile(r"Microsoft.{0,3} Windows.{0,3} Operating System|Wine$")
+
+
+def format_of(contents: Any) -> Optional[str]:
+    if contents[:2] == pe.MAGIC:
+        return "PE"
+    return "Mach-O" if contents[:4] in macho.MAGICS else None
+
+
+def read_pe(contents: Any) -> SharedObject:
+    """Names of DLLs are put in lower case, since Windows pays no heed to it."""
+    if contents[:2] != pe.MAGIC:
+        return _other(contents, "is not a Windows binary")
+    arch = None
+    try:
+        image = pe.Pe(contents)
+        arch = image.arch
+        if not image.is_whole:
+            raise pe.PeError("is cut short")
+        return _describe_pe(image)
+    except pe.PeError as error:
+        return SharedObject(damage=str(error), arch=arch)
+
+
+def _describe_pe(image: pe.Pe) -> SharedObject:
+    imports = tuple((name.lower(), symbols) for name, symbols in image.imports())
+    needed = tuple(dict.fromkeys(name for name, _ in imports))
+    stated, names = image.version(), image.export_table()
+    of_system = bool(_PART_OF_WINDOWS.match(stated.get("ProductName", "")))
+    rdata, text = image.section(b".rdata"), image.section(b".text")
+    data = _ends(image.data, rdata.offset, rdata.size) if rdata and not of_system else b""
+    modules = _modules(names)
+    # GNU's linker gives its own version here, and LLVM's always 14.0.
+    by_msvc = image.linker > (14, 0)
+    return SharedObject(
+        arch=None if image.is_for_any_machine else image.arch,
+        is_program=not image.is_dll,
+        needed=needed,
+        modules=modules,
+        digest=_digest(image.data, text.offset, text.size) if text else None,
+        compiler="MSVC {}.{}".format(*image.linker) if by_msvc else None,
+        numpy_abi=numpy_abi(data) if any(name.startswith("python3") for name in needed) else None,
+        components=tuple(components_in(data, names)),
+        version=stated.get("FileVersion"),
+        bound=imports,
+        of_system=of_system,
+    )
+
+
+def pe_exports(contents: Any, wanted: Sequence[str]) -> Optional[List[str]]:
+    """Those of the wanted symbols that a DLL exports; None if that cannot be told."""
+    try:
+        return sorted(pe.Pe(contents).exports().intersection(wanted))
+    except pe.PeError:
+        return None
+
+
+def read_macho(contents: Any, arch: Optional[str]) -> SharedObject:
+    """The slice for `arch`, or else the first."""
+    if contents[:4] not in macho.MAGICS:
+        return _other(contents, "is not a macOS binary")
+    found = None
+    try:
+        parts = macho.slices(contents)
+        part = next((each for each in parts if each.arch == arch), parts[0])
+        found = part.arch
+        return _describe_macho(macho.MachO(contents, part))
+    except macho.MachOError as error:
+        return SharedObject(damage=str(error), arch=found)
+
+
+def _describe_macho(image: macho.MachO) -> SharedObject:
+    if image.type not in (macho.MH_EXECUTE, macho.MH_DYLIB, macho.MH_BUNDLE):
+        raise macho.MachOError("is neither a program nor a shared library")
+    if not image.is_whole:
+        raise macho.MachOError("is cut short")
+    if image.platform not in (None, "macOS"):
+        raise macho.MachOError("is a binary for {}".format(image.platform))
+    names = _ends(image.data, *image.strings)
+    places = (image.sections.get((b"__TEXT", name)) for name in (b"__cstring", b"__const"))
+    data = b"".join(_ends(image.data, *place) for place in places if place)
+    current = image.identity.current if image.identity else None
+    return SharedObject(
+        arch=image.arch,
+        is_program=image.type == macho.MH_EXECUTE,
+        soname=image.identity.name if image.identity else None,
+        needed=tuple(dict.fromkeys(each.name for each in image.dylibs if not each.weak)),
+        rpath=":".join(image.rpaths) or None,
+        modules=_modules(names),
+        build_id=image.uuid,
+        numpy_abi=numpy_abi(data) if b"_Py" in names else None,
+        components=tuple(components_in(data, names)),
+        version=None if current == "0.0.0" else current,
+        minimum_os=image.minimum_os,
+        sdk=image.sdk,
+    )
+
+
+def _other(contents: Any, otherwise: str) -> SharedObject:
+    if contents[:4] == elf.MAGIC:
+        return SharedObject(damage="is a Linux binary")
+    return SharedObject(damage=what_instead(bytes(contents[:256]), otherwise))
+
+
+def _modules(names: bytes) -> Tuple[str, ...]:
+    return tuple(dict.fromkeys(name.decode("ascii") for name in _INITIALISER.findall(names)))
+
+
+def _ends(contents: Any, offset: int, size: int) -> bytes:
+    if size <= _MOST_DATA:
+        return bytes(contents[offset : offset + size])
+    half, end = _MOST_DATA // 2, offset + size
+    return bytes(contents[offset : offset + half]) + bytes(contents[end - half : end])
+
+
+def _digest(contents: Any, offset: int, size: int) -> str:
+    digest = hashlib.sha256(str(size).encode("ascii"))
+    for start in range(offset, offset + size, max(_SAMPLE, size // 16)):
+        digest.update(contents[start : min(start + _SAMPLE, offset + size)])
+    return digest.hexdigest()[:16]

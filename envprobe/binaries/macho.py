@@ -1,0 +1,153 @@
+"""Read a macOS program or library, thin or universal, through its load commands.
+
+Every offset is checked, so a malformed file raises `MachOError` and nothing else. The layouts are
+those of Apple's `mach-o/loader.h` and `mach-o/fat.h`.
+"""
+
+import struct
+from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+
+_THIN = {b"\xce\xfa\xed\xfe": 28, b"\xcf\xfa\xed\xfe": 32}
+_FAT = {b"\xca\xfe\xba\xbe": ">5I", b"\xca\xfe\xba\xbf": ">2I2Q2I"}
+MAGICS = (*_THIN, *_FAT)
+
+MH_EXECUTE, MH_DYLIB, MH_BUNDLE = 2, 6, 8
+
+_CPUS = {7: "i686", 0x1000007: "x86_64", 12: "arm", 0x100000C: "aarch64", 18: "ppc"}
+_PLATFORMS = {1: "macOS", 2: "iOS", 3: "tvOS", 4: "watchOS", 6: "Mac Catalyst", 7: "iOS Simulator"}
+_SEGMENT, _SYMTAB, _ID_DYLIB, _SEGMENT_64, _UUID = 0x1, 0x2, 0xD, 0x19, 0x1B
+_VERSION_MIN = {0x24: "macOS", 0x25: "iOS"}
+_BUILD_VERSION, _RPATH, _WEAK_DYLIB = 0x32, 0x8000001C, 0x80000018
+# Ordinary, weak, re-exported and upward.
+_DYLIBS = (0xC, _WEAK_DYLIB, 0x8000001F, 0x80000023)
+# Since macOS 15, this in place of the timestamp says that flags follow the versions.
+_USE_MARKER, _USE_WEAK = 0x1A741800, 1
+
+# A Java class has the same magic as a universal file, and its version, 45 or more, as the count.
+_MOST_SLICES = 20
+_MOST_COMMANDS = 8192
+
+
+class MachOError(ValueError):
+    """The file is not a well-formed Mach-O file. The message says how, as a predicate."""
+
+
+class Slice(NamedTuple):
+    arch: str
+    offset: int
+
+
+class Dylib(NamedTuple):
+    name: str
+    current: str
+    compatibility: str
+    weak: bool = False
+
+
+def slices(data: Any) -> List[Slice]:
+    """One for each architecture that the file holds, in the spelling of Linux's `uname -m`."""
+    magic = bytes(data[:4])
+    if magic in _THIN:
+        return [Slice(_arch(_unpack(data, "<I", 4)[0]), 0)]
+    count = _unpack(data, ">I", 4)[0] if magic in _FAT else 0
+    if not 0 < count <= _MOST_SLICES:
+        raise MachOError("is not a macOS binary")
+    rows = [_unpack(data, _FAT[magic], 8 + n * struct.calcsize(_FAT[magic])) for n in range(count)]
+    return [Slice(_arch(row[0]), row[2]) for row in rows]
+
+
+class MachO:
+    """One slice of `data`, which is bytes or a read-only mapping."""
+
+    def __init__(self, data: Any, part: Slice) -> None:
+        self.data, self.arch, self._base = data, part.arch, part.offset
+        self.identity: Optional[Dylib] = None
+        self.dylibs: List[Dylib] = []
+        self.rpaths: List[str] = []
+        self.platform: Optional[str] = None
+        self.minimum_os: Optional[str] = None
+        self.sdk: Optional[str] = None
+        self.uuid: Optional[str] = None
+        self.sections: Dict[Tuple[bytes, bytes], Tuple[int, int]] = {}
+        """By segment and section: the offset in the file, and the size."""
+        self.strings = (0, 0)
+        """Where the symbols' names are."""
+        self.is_whole = True
+        magic, _, _, kind, count = _unpack(data, "<4s4I", self._base)
+        if magic not in _THIN or count > _MOST_COMMANDS:
+            raise MachOError("has a malformed Mach-O header")
+        self.type: int = kind
+        at = self._base + _THIN[magic]
+        for _ in range(count):
+            command, size = _unpack(data, "<2I", at)
+            if size < 8:
+                raise MachOError("has a malformed load command")
+            if at + size > len(data):
+                raise MachOError("is cut short")
+            try:
+                self._take(command, bytes(data[at : at + min(size, 1 << 16)]))
+            except struct.error:
+                raise MachOError("has a malformed load command") from None
+            at += size
+
+    def _take(self, command: int, body: bytes) -> None:
+        if command in _DYLIBS or command == _ID_DYLIB:
+            name, stamp, current, compatibility = struct.unpack_from("<4I", body, 8)
+            flags = struct.unpack_from("<I", body, 24)[0] if stamp == _USE_MARKER else 0
+            weak = command == _WEAK_DYLIB or bool(name == 28 and flags & _USE_WEAK)
+            dylib = Dylib(_text(body, name), _version(current), _version(compatibility), weak)
+            if command == _ID_DYLIB:
+                self.identity = dylib
+            else:
+                self.dylibs.append(dylib)
+        elif command == _RPATH:
+            self.rpaths.append(_text(body, struct.unpack_from("<I", body, 8)[0]))
+        elif command == _UUID:
+            self.uuid = body[8:24].hex()
+        elif command == _BUILD_VERSION:
+            platform, minimum, sdk = struct.unpack_from("<3I", body, 8)
+            self._built_for(_PLATFORMS.get(platform, "another Apple system"), minimum, sdk)
+        elif command in _VERSION_MIN:
+            self._built_for(_VERSION_MIN[command], *struct.unpack_from("<2I", body, 8))
+        elif command == _SYMTAB:
+            offset, size = struct.unpack_from("<2I", body, 16)
+            self.strings = (self._base + offset, size)
+        elif command in (_SEGMENT, _SEGMENT_64):
+            self._segment(body, "Q" if command == _SEGMENT_64 else "I")
+
+    def _built_for(self, platform: str, minimum: int, sdk: int) -> None:
+        # A library may be for both macOS and Mac Catalyst.
+        if self.platform != "macOS":
+            self.platform = platform
+            self.minimum_os, self.sdk = _version(minimum, short=True), _version(sdk, short=True)
+
+    def _segment(self, body: bytes, word: str) -> None:
+        header = struct.Struct("<8x16x4{}4I".format(word))
+        _, _, offset, size, _, _, count, _ = header.unpack_from(body)
+        self.is_whole &= self._base + offset + size <= len(self.data)
+        section = struct.Struct("<16s16s2{}I{}x".format(word, 28 if word == "Q" else 24))
+        for n in range(count):
+            name, segment, _, size, offset = section.unpack_from(
+                body, header.size + n * section.size
+            )
+            self.sections[segment.rstrip(b"\0"), name.rstrip(b"\0")] = (self._base + offset, size)
+
+
+def _arch(cpu: int) -> str:
+    return _CPUS.get(cpu, "CPU type {:#x}".format(cpu))
+
+
+def _version(number: int, short: bool = False) -> str:
+    parts = [number >> 16, number >> 8 & 0xFF, number & 0xFF]
+    return ".".join(map(str, parts[:2] if short and not parts[2] else parts))
+
+
+def _text(body: bytes, offset: int) -> str:
+    return body[offset:].partition(b"\0")[0].decode("utf-8", "replace")
+
+
+def _unpack(data: Any, layout: str, offset: int) -> Tuple[Any, ...]:
+    size = struct.calcsize(layout)
+    if offset + size > len(data):
+        raise MachOError("is cut short")
+    return struct.unpack(layout, data[offset : offset + size])
