@@ -21,7 +21,7 @@ def _put_own_modules_first() -> None:
         foreign.add(os.getcwd())
     except OSError:
         pass
-    own = (os.path.dirname(os.__file__), sys.prefix + os.sep + "lib")
+    own = (os.path.dirname(os.__file__), sys.prefix + os.sep + "lib", sys.prefix + os.sep + "Lib")
     sys.path.sort(key=lambda entry: not entry or (entry in foreign and not entry.startswith(own)))
 
 

@@ -1,6 +1,7 @@
 """Results to standard output or a file; notes, progress and errors to standard error."""
 
 import contextlib
+import errno
 import os
 import stat
 import sys
@@ -72,7 +73,8 @@ def _read_once(name: str) -> str:
     name = "-" if name == "/dev/stdin" else name
     if name not in texts:
         if name == "-" and sys.stdin.isatty():
-            note("Reading from standard input; end it with Ctrl-D.")
+            keys = "Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
+            note(f"Reading from standard input; end it with {keys}.")
         texts[name] = read_text(name)
     return texts[name]
 
@@ -88,7 +90,9 @@ def progress() -> Iterator[Callable[[str], None]]:
     from rich.spinner import Spinner
 
     console = Console(stderr=True)
-    spinner = Spinner("dots" if console.encoding == "utf-8" else "line")
+    # The fonts of Windows' old console have no Braille.
+    plain = console.encoding != "utf-8" or console.legacy_windows
+    spinner = Spinner("line" if plain else "dots")
     live = Live(spinner, console=console, transient=True, redirect_stdout=False)
 
     def show(step: str) -> None:
@@ -138,6 +142,9 @@ def write(text: str, path: str | None = None) -> None:
         # The reader has seen enough, as `head` does.
         pass
     except OSError as error:
+        if os.name == "nt" and error.errno == errno.EINVAL and path in (None, "-"):
+            # Windows' word for a broken pipe.
+            return
         reason = (error.strerror or str(error)).lower()
         raise BadInput(f"cannot write {path or 'to standard output'}: {reason}") from None
 

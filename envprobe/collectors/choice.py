@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,10 +11,20 @@ from typing import NamedTuple
 
 from envprobe.binaries.objects import other_kind_of_file
 from envprobe.collectors.target import TargetError
+from envprobe.probes.mapped import slashed
 
 # Installers put these into every environment.
 _SEEDS = frozenset({"pip", "setuptools", "wheel", "uv"})
 _RUNTIME_EXTRA = re.compile(r"""extra == ['"](openvino|tflite)['"]""")
+_WINDOWS = os.name == "nt"
+_NAMES = ("python", "python3") if _WINDOWS else ("python3", "python")
+_IN_PREFIX = (
+    ("Scripts/python.exe", "python.exe")
+    if _WINDOWS
+    else ("bin/python", "bin/python3", "python", "python3")
+)
+_LAUNCHER = re.compile(r"(?i)py(?:\.exe)?(?: +(-[\w.:/-]+))?")
+_DEADLINE = 20.0
 
 
 class Choice(NamedTuple):
@@ -23,13 +34,24 @@ class Choice(NamedTuple):
 
 def named_python(name: str) -> Choice:
     """`name` is a program, a wrapper script, a name on PATH or an environment's folder."""
+    if _WINDOWS and (launcher := _LAUNCHER.fullmatch(name)):
+        if python := _from_launcher(os.environ, launcher[1]):
+            return Choice(python, "named by --python, through the py launcher")
+        raise TargetError(f"--python {name}: the py launcher starts no such Python; see py -0")
     path = os.path.expanduser(name)
     found = _python_in(path) if os.path.isdir(path) else shutil.which(path)
+    if found is None and _WINDOWS:
+        found = shutil.which(f"{path}.exe")
+    if found is not None and _is_store_stub(found):
+        raise TargetError(
+            f"--python {name}: this is only the stub that opens the Microsoft Store; "
+            "name an installed Python, or try --python py"
+        )
     if found is not None:
         # Not resolved: a virtual environment's python is a link to its base.
-        return Choice(os.path.abspath(found), "named by --python")
+        return Choice(slashed(os.path.abspath(found)), "named by --python")
     if os.path.isdir(path):
-        raise TargetError(f"--python {name}: this folder holds no bin/python")
+        raise TargetError(f"--python {name}: this folder holds no {_IN_PREFIX[0]}")
     if os.path.exists(path):
         raise TargetError(f"--python {name}: this file is not executable")
     if os.path.islink(path):
@@ -42,7 +64,7 @@ def named_file(option: str, name: str) -> str:
     # A link that leads nowhere is a fact for the report, not a typing error.
     if not os.path.lexists(path):
         raise TargetError(f"{option} {name}: no such file")
-    return os.path.abspath(path)
+    return slashed(os.path.abspath(path))
 
 
 def named_binary(name: str) -> str:
@@ -72,14 +94,43 @@ def default_python(environ: Mapping[str, str]) -> Choice:
     for folder in filter(os.path.isabs, environ.get("PATH", "").split(os.pathsep)):
         if is_own(os.path.dirname(folder.rstrip(os.sep))):
             continue
-        for name in ("python3", "python"):
-            if python := shutil.which(name, path=folder):
+        for name in _NAMES:
+            python = shutil.which(os.path.join(folder, name + ".exe" * _WINDOWS))
+            if python and not _is_store_stub(python):
                 return Choice(python, "the first on PATH")
+    if _WINDOWS and (python := _from_launcher(environ, None)):
+        return Choice(python, "the py launcher's default; there is none on PATH")
     return Choice(sys.executable, "envprobe's own; there is no other on PATH")
 
 
+def _is_store_stub(path: str) -> bool:
+    """Windows puts a python.exe on PATH that, given arguments, exits with 9009 and does no more.
+
+    A Python from the Store replaces it under the same name, so only running it tells them apart.
+    """
+    in_aliases = os.path.basename(os.path.dirname(path)).lower() == "windowsapps"
+    return in_aliases and _executable_behind([path]) is None
+
+
+def _from_launcher(environ: Mapping[str, str], version: str | None) -> str | None:
+    launcher = shutil.which("py", path=environ.get("PATH"))
+    return _executable_behind([launcher, *filter(None, [version])]) if launcher else None
+
+
+def _executable_behind(command: list[str]) -> str | None:
+    # Launchers download a Python that is missing, unless told not to.
+    environ = {**os.environ, "PYTHON_MANAGER_AUTOMATIC_INSTALL": "false"}
+    environ.pop("PYLAUNCHER_ALLOW_INSTALL", None)
+    ask = [*command, "-I", "-c", "import sys;print(sys.executable.encode().hex())"]
+    with suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
+        done = subprocess.run(ask, input=b"", capture_output=True, env=environ, timeout=_DEADLINE)
+        path = bytes.fromhex(done.stdout.split()[-1].decode()).decode()
+        return slashed(path) if done.returncode == 0 else None
+    return None
+
+
 def _python_in(prefix: str) -> str | None:
-    for name in ("bin/python", "bin/python3", "python", "python3"):
+    for name in _IN_PREFIX:
         if found := shutil.which(os.path.join(prefix, name)):
             return found
     return None

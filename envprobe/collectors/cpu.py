@@ -15,6 +15,7 @@ from envprobe.parsers.cpuid import BITS, hypervisor_signature, instruction_sets,
 from envprobe.parsers.cpuinfo import Sysfs, parse_cpuinfo
 from envprobe.parsers.procfs import parse_cpu_list
 from envprobe.parsers.sysctl import parse_sysctl
+from envprobe.parsers.windows import with_machine
 from envprobe.parsers.x86 import level, x86_cpu
 from envprobe.report.base import Listing, Verbatim, status_of
 from envprobe.report.cpu import CoreType, Cpu, arch_family
@@ -60,6 +61,9 @@ def collect_cpu(target: Target, process: Process | None) -> Cpu:
     if process is None:
         gaps.append(NO_PROCESS)
     else:
+        if process.windows:
+            cpu = with_machine(cpu, process.windows)
+            arch = cpu.arch or arch
         cpu = _as_process_finds(cpu, arch, files, process, gaps)
     if arch is None and cpu.name is None:
         return Cpu(status="failed", gaps=gaps)
@@ -125,7 +129,8 @@ def _as_process_finds(
     signature = hypervisor_signature(process.cpuid or ())
     if emulation != "none" and not (asked and asked.name == cpu.name and "TCG" in signature):
         guest = asked or _emulated(arch, files, process, family)
-        cpu = guest.model_copy(update={"online": cpu.online, "offline": cpu.offline})
+        kept = {"online", "offline", *(("soc", "board") if process.system == "Darwin" else ())}
+        cpu = guest.model_copy(update=cpu.model_dump(include=kept))
         if not cpu.features.items:
             gaps.append("the emulated processor's features could not be read")
     elif asked:
@@ -148,7 +153,9 @@ def _emulation(arch: str | None, family: str, process: Process, asked: Cpu | Non
         return "QEMU"
     if asked and "VirtualApple" in (asked.name or ""):
         return "Rosetta"
-    return "an emulator" if arch and arch_family(arch) != family else "none"
+    if not arch or arch_family(arch) == family:
+        return "none"
+    return "Rosetta" if process.system == "Darwin" else "an emulator"
 
 
 def _emulated(arch: str | None, files: Answers[str], process: Process, family: str) -> Cpu:
@@ -174,9 +181,15 @@ def _hwcaps(process: Process, family: str) -> Listing[Verbatim]:
 def _without_proc(host: Host, process: Process | None, gaps: list[str]) -> Cpu:
     system = process.system if process else None
     if system in ("Darwin", None):
-        (outcome,) = host.run([Command(["/usr/sbin/sysctl", "hw", "machdep.cpu"], _DEADLINE)])
-        if cpu := parse_sysctl(outcome.stdout.decode("utf-8", "replace")):
-            return cpu
+        # What a translated process starts is translated too, and is told of Rosetta's processor.
+        ask = ["/usr/sbin/sysctl", "hw", "machdep.cpu"]
+        commands = [Command(["/usr/bin/arch", "-arm64", *ask], _DEADLINE), Command(ask, _DEADLINE)]
+        for outcome in host.run(commands):
+            if cpu := parse_sysctl(outcome.stdout.decode("utf-8", "replace")):
+                return cpu
+    if process and process.windows:
+        cpu = _from_py_cpuinfo(host)
+        return parse_cpuid(process.cpuid, process.xcr0) if process.cpuid and not cpu.name else cpu
     gaps.append(f"the number of cores: {_CPUINFO} cannot be read")
     if process and process.cpuid:
         # The kernel's architecture is not to be had from the processor.

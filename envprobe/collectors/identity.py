@@ -1,15 +1,18 @@
 """What must not appear in this machine's report."""
 
+import platform
 import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
 from envprobe.collectors.target import Target
+from envprobe.hosts.local import LocalHost
 from envprobe.report.redaction import Identity
 from envprobe.report.secrets import SECRET_NAME
 
 _USERS = ("USER", "LOGNAME", "USERNAME", "SUDO_USER", "JUPYTERHUB_USER")
 _HOSTS = ("HOSTNAME", "HOST", "COMPUTERNAME", "SLURMD_NODENAME", "MASTER_ADDR")
+_DOMAINS = ("USERDOMAIN", "USERDNSDOMAIN", "LOGONSERVER")
 _HOST_FILES = ("/etc/hostname", "/proc/sys/kernel/hostname")
 _URL_PASSWORD = re.compile(r"://[^\s/@:]*:([^\s@]{6,})@")
 # Settings such as AUTH_MODE=disabled or SSH_AUTH_SOCK=/run/..., whose values are ordinary words.
@@ -36,6 +39,10 @@ def find_identity(target: Target) -> Identity:
     homes.update(host.realpath(homes).values())
 
     hosts = {environ.get(name, "") for environ in environs for name in _HOSTS}
+    hosts.update(environ.get(name, "").lstrip("\\") for environ in environs for name in _DOMAINS)
+    if isinstance(host, LocalHost):
+        # A Mac keeps its name in no file or variable, and COMPUTERNAME is cut to 15 letters.
+        hosts.add(platform.node())
     hosts.update(texts.get(path, "").strip() for path in _HOST_FILES)
     hosts.update([name.partition(".")[0] for name in hosts])
     secrets = {secret for environ in environs for secret in _secrets(environ)}

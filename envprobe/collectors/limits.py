@@ -38,7 +38,7 @@ def collect_limits(target: Target, process: Process | None) -> Limits:
         gaps.append(f"control groups: {membership} cannot be read")
 
     rlimits = (process and process.rlimits) or parse_rlimits(files.get(limits, ""))
-    if not rlimits:
+    if not rlimits and not target.host.is_windows:
         gaps.append(f"resource limits: {limits} cannot be read")
     allowed = parse_fields(files.get(status, "")).get("Cpus_allowed_list")
     affinity = (process and process.affinity) or _online(target, parse_cpu_list(allowed))

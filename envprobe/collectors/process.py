@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from envprobe.collectors.target import Target
 from envprobe.hosts.base import Answers
 from envprobe.hosts.probing import probe_answer
+from envprobe.parsers.windows import Machine
 from envprobe.report.base import Model
 from envprobe.report.limits import Limit
 
@@ -64,6 +65,7 @@ class Process(Model):
     executable_memory: bool | None = None
     cpuid: list[tuple[int, int, int, int, int, int]] | None = None
     xcr0: int | None = None
+    windows: Machine | None = None
 
 
 def ask_process(target: Target) -> Process | None:

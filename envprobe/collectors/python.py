@@ -1,5 +1,6 @@
 """The interpreter section, from the interpreter itself."""
 
+import ntpath
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ _ATTEMPTS = (
 _DEADLINE = 30.0
 
 _WHEEL_ARCH = {"i386": "i686", "arm": "armv7l", "powerpc64le": "ppc64le", "powerpc64": "ppc64"}
+_OTHER_SYSTEMS = {"amd64": "x86_64", "win32": "i686", "arm64": "aarch64"}
 _ARCH_32 = {"x86_64": "i686", "aarch64": "armv7l", "armv8l": "armv7l"}
 
 
@@ -95,11 +97,12 @@ def _from_disk(target: Target, chosen_because: str) -> Interpreter:
 def _section(target: Target, answer: Record, gaps: list[str]) -> Python:
     executable = str(answer["executable"] or target.python)
     is_venv = answer["prefix"] != answer["base_prefix"]
+    program = answer.get("program") or executable
     return Python(
         status=status_of(gaps),
         gaps=gaps,
         executable=executable,
-        real_executable=target.host.realpath([executable]).get(executable),
+        real_executable=target.host.realpath([program]).get(program),
         implementation=answer["implementation"],
         version=answer["version"],
         abi=answer["abi"],
@@ -125,13 +128,19 @@ def _arch(answer: Record) -> str:
             return "armv6l"
         return _WHEEL_ARCH.get(built_for, built_for)
     machine = str(answer["platform"]).rpartition("-")[2]
+    if answer["platform"].startswith("macosx"):
+        # A universal build runs as either.
+        machine = answer["markers"]["platform_machine"]
+    machine = _OTHER_SYSTEMS.get(machine, machine)
     return _ARCH_32.get(machine, machine) if answer["bits"] == 32 else machine
 
 
 def _path(answer: Record, cwd: str | None) -> list[PathEntry]:
+    is_windows = answer["platform"].startswith("win")
+    paths = ntpath if is_windows else posixpath
     from_variable = {
-        posixpath.normpath(posixpath.join(cwd or "/", entry))
-        for entry in answer["environ"].get("PYTHONPATH", "").split(":")
+        paths.normpath(paths.join(cwd or "/", entry)).replace(paths.sep, "/")
+        for entry in answer["environ"].get("PYTHONPATH", "").split(paths.pathsep)
         if answer["environ"].get("PYTHONPATH")
     }
 
@@ -145,6 +154,9 @@ def _path(answer: Record, cwd: str | None) -> list[PathEntry]:
         if path in from_variable:
             return "pythonpath"
         if path.endswith("/lib-dynload"):
+            return "stdlib"
+        prefixes = (answer["prefix"], answer["base_prefix"], f"{answer['base_prefix']}/DLLs")
+        if is_windows and path in prefixes:
             return "stdlib"
         if path == answer["user_site"]:
             return "user-site"

@@ -3,14 +3,17 @@
 import re
 from typing import Any
 
+from envprobe.binaries.images import read_pe
 from envprobe.collectors import enclosure
 from envprobe.collectors.process import CPU_FOLDER, NO_PROCESS, NOT_LIVE, Process, read_as_process
 from envprobe.collectors.target import Target
-from envprobe.hosts.base import Answers
+from envprobe.hosts.base import Answers, Command
 from envprobe.hosts.local import LocalHost
 from envprobe.parsers.cpuid import hypervisor_signature
+from envprobe.parsers.macos import parse_sw_vers
 from envprobe.parsers.os_release import parse_os_release
 from envprobe.parsers.procfs import parse_fields, parse_meminfo
+from envprobe.parsers.windows import release_of
 from envprobe.report.base import status_of
 from envprobe.report.system import System
 
@@ -19,6 +22,7 @@ _TYPE, _RELEASE, _BUILD = (f"/proc/sys/kernel/{n}" for n in ("ostype", "osreleas
 _CPU_LISTS = (f"{CPU_FOLDER}/possible", f"{CPU_FOLDER}/present")
 _LIBRARY_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
 _SECCOMP = {"0": "none", "1": "strict", "2": "filter"}
+_DEADLINE = 15.0
 
 _GLIBC_BANNER = re.compile(rb"GNU C Library [^\n\0]{0,100}?release version (\d+\.\d+)")
 _MUSL_VERSION = re.compile(rb"\0(1\.\d\.\d{1,2})(?:[-_]git\w*)?\0")
@@ -34,7 +38,13 @@ def collect_system(target: Target, process: Process | None) -> System:
     release = next((files[path] for path in _RELEASES if path in files), None)
     system = (process and process.system) or files.get(_TYPE, "").strip() or None
     facts: dict[str, Any] = {}
-    if release is not None:
+    system = system or ("Windows" if target.host.is_windows else None)
+    if system in ("Darwin", None) and release is None and target.host.live:
+        (outcome,) = target.host.run([Command(["/usr/bin/sw_vers"], _DEADLINE)])
+        facts |= parse_sw_vers(outcome.stdout.decode("utf-8", "replace"))
+        gaps += ["the release: sw_vers does not answer"] if system and not facts else []
+        system = "Darwin" if facts else system
+    elif release is not None and system != "Windows":
         facts |= parse_os_release(release)._asdict()
     if system in ("Linux", None):
         facts["libc"], facts["libc_version"] = _libc(target, process)
@@ -47,7 +57,19 @@ def collect_system(target: Target, process: Process | None) -> System:
         facts |= _running(target, process, files, system, gaps)
     else:
         gaps.append(NOT_LIVE)
+    if system == "Windows":
+        facts |= _windows(target, process, gaps)
     return System(status=status_of(gaps), gaps=gaps, system=system, **facts)
+
+
+def _windows(target: Target, process: Process | None, gaps: list[str]) -> dict[str, Any]:
+    path = f"{target.host.environ().get('SYSTEMROOT', 'C:/Windows')}/System32/msvcp140.dll"
+    found = target.host.scan([path], read_pe)
+    runtime = "none" if found.absent(path) else found[path].version if path in found else None
+    if process is None or process.windows is None:
+        gaps.append("the release of Windows could not be asked for")
+        return {"vc_runtime": runtime}
+    return {"vc_runtime": runtime, **release_of(process.windows)}
 
 
 def _running(

@@ -87,6 +87,8 @@ class Host(ABC):
 
     live: bool = True
     """False for an image or a folder, which has no CPU or kernel and in which nothing can run."""
+    is_windows: bool = False
+    """Its paths then begin with a drive, as in `C:/Windows`."""
 
     @abstractmethod
     def environ(self) -> Mapping[str, str]: ...

@@ -149,7 +149,8 @@ class Children:
 
 
 def _exchange(children: list[_Child]) -> None:
-    with selectors.PollSelector() as selector:
+    # Apple's own builds of Python leave poll out.
+    with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
         for child in children:
             for pipe in child.pipes:
                 if not pipe.closed:

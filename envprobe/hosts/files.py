@@ -13,6 +13,8 @@ from envprobe.hosts.base import READ_LIMIT, Answers, Entry, Host, Kind, Stat
 T = TypeVar("T")
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR)
+# Windows' errors for a drive without a disk, and for a name that no file can have.
+_NO_SUCH_PLACE = (21, 123)
 _CHUNK = 1024 * 1024
 
 
@@ -28,7 +30,9 @@ class FileHost(Host):
             s = os.stat(self.locate(path))
             kind = kind_of(s.st_mode)
             mode = stat.S_IMODE(s.st_mode)
-            return Stat(kind, s.st_size, mode, s.st_uid, s.st_gid, s.st_mtime, (s.st_dev, s.st_ino))
+            # Some of Windows' network and cloud drives number no file.
+            identity = (s.st_dev, s.st_ino or hash(path.lower()))
+            return Stat(kind, s.st_size, mode, s.st_uid, s.st_gid, s.st_mtime, identity)
 
         return answer(paths, ask)
 
@@ -112,7 +116,7 @@ def answer(paths: Iterable[str], ask: Callable[[str], T]) -> Answers[T]:
         try:
             answers[path] = ask(path)
         except OSError as error:
-            if error.errno not in _ABSENT:
+            if error.errno not in _ABSENT and getattr(error, "winerror", 0) not in _NO_SUCH_PLACE:
                 answers.unknown[path] = error.strerror or str(error)
         except UnicodeEncodeError:
             answers.unknown[path] = "its name cannot be spelled in this locale"

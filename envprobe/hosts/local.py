@@ -2,17 +2,25 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from envprobe.hosts.base import Answers, Command, Outcome
-from envprobe.hosts.children import Children
 from envprobe.hosts.files import FileHost, answer
+from envprobe.probes.mapped import slashed
+
+if sys.platform == "win32":
+    from envprobe.hosts.windows import Children
+else:
+    from envprobe.hosts.children import Children
 
 # What Python puts into LC_CTYPE when it starts in the C locale (PEP 538).
 _COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
 
 
 class LocalHost(FileHost):
+    is_windows = sys.platform == "win32"
+
     def __init__(self) -> None:
         self._children = Children()
 
@@ -26,12 +34,12 @@ class LocalHost(FileHost):
 
     def cwd(self) -> str | None:
         try:
-            return os.getcwd()
+            return slashed(os.getcwd())
         except OSError:
             return None
 
     def realpath(self, paths: Iterable[str]) -> Answers[str]:
-        return answer(paths, lambda path: os.path.realpath(path, strict=True))
+        return answer(paths, _real)
 
     def space(self, folders: Iterable[str]) -> Answers[tuple[int, int]]:
         def ask(folder: str) -> tuple[int, int]:
@@ -45,3 +53,14 @@ class LocalHost(FileHost):
 
     def close(self) -> None:
         self._children.close()
+
+
+def _real(path: str) -> str:
+    try:
+        return slashed(os.path.realpath(path, strict=True))
+    except OSError:
+        if sys.platform != "win32":
+            raise
+        # RAM disks, some network drives and the Store's aliases cannot give a final path.
+        os.stat(path)
+        return slashed(os.path.abspath(path))

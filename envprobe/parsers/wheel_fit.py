@@ -73,6 +73,8 @@ def _abi_fits(interpreter: str, abi: str, python: Python) -> bool:
 
 
 def _platform_mismatch(platform: str, python: Python) -> Mismatch | None:
+    if platform != "any" and (python.platform or "").startswith(("win", "macosx")):
+        return _desktop_mismatch(platform, python)
     if platform == "any" or not (python.platform or "").startswith("linux"):
         return None
     alias, _, rest = platform.partition("_")
@@ -87,6 +89,16 @@ def _platform_mismatch(platform: str, python: Python) -> Mismatch | None:
     if family and python.libc_version and _numbers(python.libc_version) < (int(major), int(minor)):
         return "libc-version"
     return None
+
+
+def _desktop_mismatch(platform: str, python: Python) -> Mismatch | None:
+    own = python.platform or ""
+    if platform[:3] != own[:3]:
+        return "system"
+    if own.startswith("win"):
+        return None if platform == own.replace("-", "_") else "arch"
+    thin = {"arm64": "aarch64", "x86_64": "x86_64"}.get(platform.split("_", 3)[-1])
+    return "arch" if thin and python.arch and thin != python.arch else None
 
 
 def _numbers(version: str | None) -> tuple[int, ...]:

@@ -32,7 +32,9 @@ class MemoryImporter:
 
 def standard_path() -> "List[str]":
     library = os.path.dirname(os.__file__)
-    return [entry for entry in sys.path if entry == library or entry.endswith("lib-dynload")]
+    native = ("lib-dynload", "\\DLLs")
+    same = os.path.normcase
+    return [entry for entry in sys.path if same(entry) == same(library) or entry.endswith(native)]
 
 
 def start(sources: "Dict[str, str]", name: str, arguments: str) -> None:

@@ -10,6 +10,7 @@ import sysconfig
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from envprobe.probes.channel import emit
+from envprobe.probes.mapped import loaded_images, slashed
 
 
 def main(arguments: Any) -> None:
@@ -18,7 +19,8 @@ def main(arguments: Any) -> None:
     library = os.path.dirname(os.__file__)
     libc, libc_version = find_libc()
     emit(
-        executable=sys.executable,
+        executable=slashed(sys.executable or ""),
+        program=program(),
         implementation=sys.implementation.name,
         version=platform.python_version(),
         abi=abi(),
@@ -28,20 +30,25 @@ def main(arguments: Any) -> None:
         libc=libc,
         libc_version=libc_version,
         extension_suffixes=importlib.machinery.EXTENSION_SUFFIXES,
-        prefix=sys.prefix,
-        base_prefix=getattr(sys, "real_prefix", sys.base_prefix),
+        prefix=slashed(sys.prefix),
+        base_prefix=slashed(getattr(sys, "real_prefix", sys.base_prefix)),
         conda=os.path.isdir(os.path.join(sys.prefix, "conda-meta")),
         externally_managed=os.path.isfile(os.path.join(library, "EXTERNALLY-MANAGED")),
-        stdlib=library,
-        path=[os.path.abspath(entry) for entry in sys.path if not entry.endswith("__path_hook__")],
+        stdlib=slashed(library),
+        path=[slashed(os.path.abspath(e)) for e in sys.path if not e.endswith("__path_hook__")],
         safe_path=bool(getattr(sys.flags, "safe_path", False)),
-        sites=getattr(site, "getsitepackages", list)(),
-        user_site=site.USER_SITE if site.ENABLE_USER_SITE else None,
+        sites=[slashed(each) for each in getattr(site, "getsitepackages", list)()],
+        user_site=slashed(site.USER_SITE or "") if site.ENABLE_USER_SITE else None,
         unhideable=unhideable(),
         editable_modules=editable_modules(),
         markers=markers(),
         environ=environ(),
     )
+
+
+def program() -> Optional[str]:
+    """What is really running: on Windows and macOS, `sys.executable` may only have started it."""
+    return next(iter(loaded_images()), None)
 
 
 def add_sites_without_running_code() -> None:
@@ -60,6 +67,9 @@ def add_sites_without_running_code() -> None:
 
 def abi() -> Optional[str]:
     parts = (sysconfig.get_config_var("SOABI") or "").split("-")
+    if os.name == "nt" and not parts[0]:
+        # Before 3.13, only the suffix says it: .cp311-win_amd64.pyd
+        parts = importlib.machinery.EXTENSION_SUFFIXES[0].strip(".").split("-")
     if parts[0] == "cpython":
         return "cp" + parts[1]
     if parts[0].startswith("pypy"):
@@ -90,7 +100,7 @@ def editable_modules() -> Dict[str, str]:
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):
             found.update(getattr(module, "MAPPING", {}))
-    return found
+    return {name: slashed(place) for name, place in found.items()}
 
 
 def markers() -> Dict[str, str]:

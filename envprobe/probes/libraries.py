@@ -6,6 +6,7 @@ import os
 from typing import Any, Dict, List
 
 from envprobe.probes.channel import emit, stage
+from envprobe.probes.mapped import loaded_images
 
 
 def main(steps: List[Dict[str, Any]]) -> None:
@@ -19,7 +20,7 @@ def main(steps: List[Dict[str, Any]]) -> None:
         if step.get("module"):
             importlib.import_module(step["module"])
         elif step.get("path"):
-            ctypes.CDLL(step["path"])
+            ctypes.CDLL(os.path.normpath(step["path"]) if os.name == "nt" else step["path"])
         if step.get("openmp"):
             # A runtime looks for a rival when it is first used, not when it is loaded.
             stage("call")
@@ -32,5 +33,5 @@ def _mapped() -> List[str]:
         with open("/proc/self/maps", "rb") as maps:
             rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
     except OSError:
-        return []
+        return loaded_images()
     return sorted({os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1]})

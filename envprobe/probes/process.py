@@ -7,6 +7,7 @@ its own. Each part is sent at once, and machine code runs last, so a crash costs
 import codecs
 import locale
 import os
+import shutil
 import struct
 import sys
 from typing import Any, Dict, Iterable, List, Optional
@@ -25,6 +26,9 @@ except Exception:
     # Some Pythons are built without ctypes, and some cannot load libffi.
     cpuid = None  # type: ignore[assignment]
 
+if sys.platform == "win32" and cpuid is not None:
+    from envprobe.probes import windows
+
 RLIMITS = ("as", "data", "fsize", "memlock", "nofile", "nproc", "stack", "cpu")
 TEMP_VARIABLES = ("TMPDIR", "TEMP", "TMP")
 TEMP_FOLDERS = ("/tmp", "/var/tmp", "/usr/tmp")
@@ -34,7 +38,7 @@ _X86 = ("x86_64", "amd64", "x86", "i386", "i486", "i586", "i686")
 
 
 def main(paths: List[str]) -> None:
-    for part in (identity, language, allowances, storage, auxiliary_vector):
+    for part in (identity, language, allowances, storage, auxiliary_vector, windows_machine):
         try:
             emit(**part())
         except Exception:
@@ -116,6 +120,9 @@ def storage() -> Dict[str, Any]:
     def space(folder: Optional[str]) -> Dict[str, Any]:
         if folder is None or not writable(folder):
             return {"size": 0, "available": 0}
+        if not hasattr(os, "statvfs"):
+            usage = shutil.disk_usage(folder)
+            return {"folder": folder, "size": usage.total, "available": usage.free}
         found = os.statvfs(folder)
         # A tmpfs without a limit reports no blocks at all.
         return {
@@ -133,6 +140,12 @@ def auxiliary_vector() -> Dict[str, Any]:
     with open("/proc/self/auxv", "rb") as file:
         entries = dict(struct.iter_unpack("LL", file.read()))
     return {"hwcap": entries.get(16), "hwcap2": entries.get(26, 0)}
+
+
+def windows_machine() -> Dict[str, Any]:
+    if sys.platform == "win32":
+        return {"windows": windows.machine()}
+    return {}
 
 
 def read(paths: Iterable[str]) -> Dict[str, Optional[str]]:

@@ -60,6 +60,8 @@ class Device(Chip):
     library: Verbatim | None = None
     """The vendor's library through which it is reached, if no standard interface lists it."""
     library_found: bool | None = None
+    metal: Verbatim | None = None
+    """On a Mac, the release or family of Metal that it supports, or `none`."""
     apis: list[Api] = []
     """Those through which it was seen. `Accelerators.drivers` says which were tried."""
 

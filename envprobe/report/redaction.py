@@ -37,7 +37,9 @@ _LOGIN = re.compile(
     r"(?:[^\s/]{0,500}@)?"
 )
 _HOME = re.compile(
-    r"(/home/|/Users/|\\Users\\|/run/media/)(?!linuxbrew\b|conda\b)([^/\\\s:;\"',)]+)"
+    r"(/home/|/Users/|\\Users\\{1,2}|:[\\/]{1,2}(?i:users)[\\/]{1,2}|/run/media/)"
+    # On Windows, a home is often called by its owner's full name.
+    r"(?!linuxbrew\b|conda\b)([^/\\\s:;\"',)]+(?: [A-Z][^/\\\s:;\"',)]*(?=[\\/]))?)"
 )
 _MAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[A-Za-z][\w-]*\.)+[A-Za-z]{2,}\b")
 _PRIVATE_HOST = re.compile(
@@ -88,7 +90,7 @@ class Redactor:
         self._versions = versions
         self._stand_ins: dict[str, dict[str, str]] = {}
         self._secrets = _any_of(identity.secrets, "{}")
-        homes = (home.rstrip("/\\") for home in identity.homes)
+        homes = [form for home in identity.homes for form in _spellings(home.rstrip("/\\"))]
         self._homes = _any_of(homes, r"(?:(?<![\w.~/-])|(?<=file://)|(?<=-[LI]))(?:{})(?![\w.-])")
         self._names = [
             (kind, pattern)
@@ -163,6 +165,15 @@ class Redactor:
         except ValueError:
             return match[0]
         return match[0] if match[0] in _HARMLESS_ADDRESSES else self._stand_in("address", match[0])
+
+
+def _spellings(path: str) -> list[str]:
+    """A Windows path is written with either slash, doubled in a `repr`, and in any case."""
+    if not re.match(r"[A-Za-z]:[\\/]", path):
+        return [path]
+    parts = re.split(r"[\\/]", path)
+    forms = [slash.join(parts) for slash in ("/", "\\", "\\\\")]
+    return [each for form in forms for each in (form, form.lower(), form[0].swapcase() + form[1:])]
 
 
 def _any_of(words: Iterable[str], template: str) -> re.Pattern[str] | None:

@@ -20,6 +20,8 @@ class System(Section):
     libc: Verbatim | None = None
     """`glibc`, `musl` or `bionic`."""
     libc_version: Verbatim | None = None
+    vc_runtime: Verbatim | None = None
+    """On Windows, the version of the system's Visual C++ runtime (msvcp140.dll), or `none`."""
     page_size: int | None = None
     memory: int | None = None
     memory_available: int | None = None

@@ -3,6 +3,7 @@
 import re
 
 from envprobe.collectors.accelerators.code import collect_code
+from envprobe.collectors.accelerators.desktops import collect_desktop
 from envprobe.collectors.accelerators.drivers import collect_drivers
 from envprobe.collectors.accelerators.hardware import collect_hardware
 from envprobe.collectors.accelerators.npus import with_libraries
@@ -18,7 +19,7 @@ from envprobe.report.base import Listing, status_of
 
 def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
     # A stuck driver stops both, and should cost one deadline.
-    kernel_side = in_background(lambda: collect_hardware(target.host, target.driver_deadline))
+    kernel_side = in_background(lambda: _hardware(target))
     drivers, driver_gaps = collect_drivers(target)
     hardware, hardware_gaps = kernel_side()
     code, code_gaps = collect_code(target, inventory)
@@ -38,6 +39,11 @@ def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
         code=code,
         cudnn_majors=collect_cudnn(target, inventory) if uses_cuda else Listing[int](),
     )
+
+
+def _hardware(target: Target) -> tuple[Listing[Device], list[str]]:
+    devices, gaps = collect_hardware(target.host, target.driver_deadline)
+    return (collect_desktop(target) if gaps or target.host.is_windows else None) or (devices, gaps)
 
 
 def _with_nvidia(device: Device, nvidia: Nvidia | None) -> Device:

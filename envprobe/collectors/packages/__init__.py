@@ -1,6 +1,7 @@
 """The packages section, read from disk."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import unquote
@@ -198,7 +199,7 @@ def _native_files(
 def _vanished_sources(host: Host, installed: Sequence[Installed]) -> dict[Installed, FileSample]:
     """Editable installs whose project folder has been moved or deleted."""
     folders = {
-        one: unquote(one.origin.url.removeprefix("file://"))
+        one: re.sub(r"^file://(/(?=\w:))?", "", unquote(one.origin.url))
         for one in installed
         if one.origin and one.origin.kind == "editable" and one.origin.url.startswith("file:///")
     }

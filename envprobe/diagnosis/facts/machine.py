@@ -75,6 +75,8 @@ def describe_system(system: System) -> str | None:
         name,
         kernel or (None if name else system.system),
         system.libc and " ".join(filter(None, (system.libc, system.libc_version))),
+        f"build {system.build}" if system.system == "Windows" and system.build else None,
+        system.vc_runtime and f"Visual C++ runtime {system.vc_runtime}",
         _inside("in", system.container, "a container"),
         _inside("on", system.virtualization, "a virtual machine"),
     ]
@@ -127,6 +129,7 @@ def _system(system: System) -> FactStream:
     yield Fact("os.libc", "C library", system.libc)
     label = f"{system.libc or 'C library'} version"
     yield Fact("os.libc_version", label, system.libc_version, "version", detail_of="os.libc")
+    yield Fact("os.vc_runtime", "Visual C++ runtime", system.vc_runtime, "version")
     yield Fact("os.page_size", "page size", system.page_size, "bytes")
     yield Fact("os.memory", "memory", _rounded(system.memory), "bytes")
     yield Fact("os.swap", "swap", _rounded(system.swap), "bytes")

@@ -7,6 +7,7 @@ import sys
 from typing import Any, Callable, Mapping, Optional, Sequence
 
 from envprobe.probes.channel import emit, stage
+from envprobe.probes.mapped import loaded_images
 
 # A broken driver can answer any number.
 MOST_DEVICES = 128
@@ -123,7 +124,7 @@ def _mapped_files() -> Sequence[str]:
         with open("/proc/self/maps", "rb") as maps:
             lines = os.fsdecode(maps.read()).splitlines()
     except OSError:
-        return []
+        return loaded_images()
     return sorted({line[line.index("/") :] for line in lines if "/" in line})
 
 
@@ -133,6 +134,7 @@ def _file_of(name: str, before: Sequence[str]) -> Optional[str]:
     new = [path for path in mapped if path not in before]
     stem = os.path.basename(name).partition(".so")[0] + ".so"
     alike = [path for path in new + list(mapped) if os.path.basename(path).startswith(stem)]
+    alike += [path for path in mapped if os.path.basename(path).lower() == name.lower()]
     if alike:
         return alike[0]
     return new[0] if len(new) == 1 else None

@@ -13,6 +13,7 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Set
 
 from envprobe.probes import channel
 from envprobe.probes.channel import emit
+from envprobe.probes.mapped import loaded_images
 from envprobe.probes.runtimes import watchdog
 
 # Small whole numbers are exact at every precision, down to bfloat16.
@@ -186,7 +187,7 @@ def _report_libraries() -> None:
         with open("/proc/self/maps", "rb") as maps:
             paths = set(_LIBRARY.findall(os.fsdecode(maps.read())))
     except OSError:
-        return
+        paths = set(loaded_images()[1:])
     emit(libraries=sorted(path for path in paths - _reported if "/lib-dynload/" not in path))
     _reported.update(paths)
 
