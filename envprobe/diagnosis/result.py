@@ -81,6 +81,20 @@ class Fleet(Model):
     """Each file that was left out, and why."""
 
 
+class Trial(Model):
+    """One run of the command, in an experiment."""
+
+    purpose: Literal["original", "copy", "search", "reverse", "repeat", "release"]
+    """`original` is in the user's own environment, and `copy` in the unchanged scratch one.
+    `reverse` comes from the working side: with every change, or with all but the cure."""
+    changes: list[str] = []
+    """`numpy==1.26.4`, `Python 3.10`, `OMP_NUM_THREADS=1`, `without LD_PRELOAD`."""
+    outcome: Literal["works", "fails", "fails-otherwise"]
+    ending: str
+    """As a predicate: `died of SIGBUS in libopenvino.so`."""
+    seconds: float | None = None
+
+
 class Diagnosis(Displayed, Model):
     """Why one side fails, best finding first."""
 
@@ -103,3 +117,5 @@ class Diagnosis(Displayed, Model):
     """What to run next, when nothing explains the failure."""
     fleet: Fleet | None = None
     """Only for groups of machines, or a folder."""
+    trials: list[Trial] = []
+    """Every run of the command that `bisect` made, in order."""

@@ -54,9 +54,12 @@ class Journal:
     """What faulthandler wrote."""
 
 
-def install(folder: str) -> bool:
+def install(folder: str, prelude: str = "") -> bool:
     try:
         shutil.copyfile(witness.__file__, f"{folder}/witness.py")
+        if prelude:
+            with open(f"{folder}/witness.py", "a", encoding="utf-8") as file:
+                file.write(f"\nexec({prelude!a}, {{}})\n")
         with open(f"{folder}/sitecustomize.py", "w", encoding="ascii") as file:
             file.write(_SITECUSTOMIZE)
     except OSError:

@@ -48,7 +48,7 @@ class Recording:
 
 @contextlib.contextmanager
 def record(
-    command: Sequence[str], target: Target, timeout: float | None, trace: bool
+    command: Sequence[str], target: Target, timeout: float | None, trace: bool, prelude: str = ""
 ) -> Iterator[Recording]:
     """`target` holds what the user named. The recording's own is good until the block ends."""
     with contextlib.ExitStack() as stack:
@@ -56,7 +56,7 @@ def record(
         with contextlib.suppress(OSError):
             scratch = tempfile.TemporaryDirectory(prefix="envprobe-", ignore_cleanup_errors=True)
             folder = os.path.abspath(stack.enter_context(scratch))
-        seen = supervise(command, target, folder, timeout, trace)
+        seen = supervise(command, target, folder, timeout, trace, prelude)
         chain = chain_of_failure(seen)
         worker = workload(seen, chain)
         run = describe_run(seen, chain, worker)

@@ -52,16 +52,21 @@ class Trace:
 
 
 def supervise(
-    command: Sequence[str], target: Target, folder: str | None, timeout: float | None, trace: bool
+    command: Sequence[str],
+    target: Target,
+    folder: str | None,
+    timeout: float | None,
+    trace: bool,
+    prelude: str = "",
 ) -> Trace:
-    """Raises `CannotStart`."""
+    """Raises `CannotStart`. Each Python that the witness reaches first runs the code `prelude`."""
     environ = own_environment(target.environ)
     path = locate(command[0], environ)
     program = predicted([path, *command[1:]], environ, target.cwd)
     refusal = ptrace.unsupported() if trace else "tracing was switched off"
     if gains_privileges(path):
         refusal = f"{os.path.basename(path)} gains privileges, which tracing would withhold"
-    if folder and not journal.install(folder):
+    if folder and not journal.install(folder, prelude):
         folder = None
 
     with contextlib.ExitStack() as stack:
@@ -82,6 +87,9 @@ def supervise(
             with contextlib.suppress(OSError):
                 supervisor.gate = stack.enter_context(contextlib.closing(Gate(folder)))
         launch.go(journal.search_path(folder, program) if refusal and folder else None)
+        if refusal:
+            # Until then it is a copy of envprobe, and must not be taken for the command.
+            launch.wait_for_exec()
         supervisor.attend(timeout)
         launch.wait_for_exec()
         family.confinements.count()

@@ -1,0 +1,1 @@
+"""Experiments that prove a cause: `bisect`, `isolate` and `reproduce`."""

@@ -1,0 +1,88 @@
+"""The process in which one run is recorded: `python -m envprobe.experiments.recorder FOLDER`.
+
+The tracer takes over its process's signals and output, so it is given a process of its own.
+"""
+
+import contextlib
+import os
+import pickle
+import resource
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from envprobe.collectors.assemble import assemble
+from envprobe.collectors.identity import find_identity
+from envprobe.collectors.target import Target, TargetError
+from envprobe.experiments.watching import Request, Watched
+from envprobe.hosts.local import LocalHost
+from envprobe.parsers.variables import allowed_variables
+from envprobe.report.document import Report
+from envprobe.report.redaction import redact
+from envprobe.report.strings import rewrite
+from envprobe.report.variables import Variables
+from envprobe.tracing.recording import record
+
+
+def main(folder: Path) -> None:
+    request: Request = pickle.loads((folder / "request").read_bytes())
+    answer: Watched | str
+    try:
+        answer = _watch(request)
+    except TargetError as error:
+        answer = str(error)
+    (folder / "answer").write_bytes(pickle.dumps(answer))
+
+
+def _watch(request: Request) -> Watched:
+    target = Target(
+        LocalHost(),
+        environ=request.environ,
+        launch_environ=request.environ,
+        cwd=os.getcwd(),
+        python=request.python,
+        spare_python=sys.executable,
+        probe=False,
+    )
+    with contextlib.ExitStack() as stack:
+        stack.callback(target.host.close)
+        if not request.command:
+            report = assemble(target, "it would run the command", lambda step: None)
+            return _answer(report, target, 0, [])
+        # The tracer forks the command. Probes are started by `subprocess`, which skips this.
+        os.register_at_fork(after_in_child=lambda: _confine(request))
+        run = record(request.command, target, request.timeout, True, request.prelude)
+        recording = stack.enter_context(run)
+        target = recording.target
+        if request.collect == "always" or (request.collect == "failure" and recording.run.failed):
+            report = assemble(target, recording.because, lambda step: None)
+        else:
+            values = allowed_variables(target.environ)
+            report = Report(variables=Variables(status="collected", values=values, complete=True))
+        return _answer(recording.added_to(report), target, recording.status, recording.secrets)
+
+
+def _confine(request: Request) -> None:
+    # The limits were checked against the hard ones when they were chosen.
+    for name, soft in request.limits.items():
+        with contextlib.suppress(OSError, ValueError):
+            if name != "cpus":
+                number = getattr(resource, f"RLIMIT_{name.upper()}")
+                resource.setrlimit(number, (soft, resource.getrlimit(number)[1]))
+            elif sys.platform == "linux":
+                os.sched_setaffinity(0, range(os.cpu_count() or 1))
+                os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:soft])
+
+
+def _answer(report: Report, target: Target, status: int, secrets: list[str]) -> Watched:
+    identity = find_identity(target)
+    public = redact(report, replace(identity, secrets={*identity.secrets, *secrets}))
+    python = target.python
+    if python and Path(python).parent.name.startswith("envprobe-"):
+        # The tracer's script, which starts the Python with its options or its emulator.
+        python = Path(python).read_text(errors="surrogateescape")
+    return Watched(public, rewrite(report, str), status, python)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

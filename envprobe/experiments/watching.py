@@ -1,0 +1,113 @@
+"""Run a command once, as `envprobe run` would, and leave none of its processes behind."""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Literal
+
+from envprobe.diagnosis.wording import clipped
+from envprobe.experiments.consent import ExperimentError
+from envprobe.report.document import Report
+
+# Not `-m`: the working folder and PYTHONPATH belong to the environment that is broken.
+_START = """\
+import sys
+sys.path[:] = sys.argv[2:]
+from pathlib import Path
+from envprobe.experiments.recorder import main
+main(Path(sys.argv[1]))"""
+
+
+@dataclass(frozen=True)
+class Request:
+    command: Sequence[str]
+    """Empty to collect a report on `python` and run nothing."""
+    environ: Mapping[str, str]
+    collect: Literal["always", "failure", "never"] = "never"
+    python: str | None = None
+    timeout: float | None = None
+    limits: Mapping[str, int] = field(default_factory=dict)
+    """Soft limits by `prlimit`'s names, and `cpus`."""
+    prelude: str = ""
+    """Code that each Python of the command runs as it starts."""
+
+
+@dataclass(frozen=True)
+class Watched:
+    report: Report
+    """Redacted. It always has the run and the variables."""
+    private: Report
+    """The same, with true paths."""
+    status: int
+    python: str | None
+    """The path of the Python that did the work, or a command line that holds it."""
+
+
+def watch(request: Request, folder: Path, output: int | None = None) -> Watched:
+    """With `output`, the command's standard output goes to that descriptor, and its errors to ours."""
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
+        place = Path(name)
+        (place / "request").write_bytes(pickle.dumps(request))
+        paths = [str(Path(__file__).parents[2]), *filter(os.path.isabs, sys.path)]
+        paths.sort(key=lambda path: path != os.path.dirname(os.__file__))
+        command = [sys.executable, "-I", "-c", _START, name, *paths]
+        with (place / "errors").open("w+", errors="replace") as errors:
+            streams = (subprocess.DEVNULL, errors) if output is None else (output, None)
+            run_alone(command, {**os.environ, "TMPDIR": name}, *streams)
+            if not (place / "answer").exists():
+                errors.seek(max(0, os.fstat(errors.fileno()).st_size - 300))
+                raise ExperimentError(f"the run was not recorded: {clipped(errors.read(), 300)}")
+        answer: Watched | str = pickle.loads((place / "answer").read_bytes())
+    if isinstance(answer, str):
+        raise ExperimentError(answer)
+    return answer
+
+
+def run_alone(
+    command: Sequence[str], environ: Mapping[str, str], stdout: int, stderr: IO[str] | None
+) -> int:
+    """In a session of its own, all of which is ended afterwards, also on an interrupt."""
+    process = subprocess.Popen(
+        command,
+        env=environ,
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=stderr,
+        start_new_session=True,
+    )
+    try:
+        return process.wait()
+    finally:
+        if process.poll() is None:
+            # The tracer passes it on, and so reaches a command that has left the group.
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+                process.wait(1)
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="envprobe-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise ExperimentError(f"cannot make a scratch folder: {error}; set TMPDIR") from None
+    try:
+        yield Path(folder.name).resolve()
+    except OSError as error:
+        raise ExperimentError(f"{error}; TMPDIR says where the scratch folder goes") from None
+    finally:
+        while True:
+            # An impatient second Ctrl-C must not leave gigabytes behind.
+            with contextlib.suppress(KeyboardInterrupt):
+                folder.cleanup()
+                break
