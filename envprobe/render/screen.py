@@ -19,7 +19,7 @@ class Screen:
     def __init__(self, file: TextIO, width: int | None = None) -> None:
         # NO_COLOR leaves bold and dim to rich. Plain means none of them.
         system = None if os.environ.get("NO_COLOR") else "auto"
-        self._console = Console(file=file, color_system=system)  # type: ignore[arg-type]
+        self._console = Console(file=file, color_system=system, force_jupyter=False)  # type: ignore[arg-type]
         natural = self._console.width if file.isatty() or "COLUMNS" in os.environ else _PIPED_WIDTH
         self.width = width or max(40, min(natural, _WIDEST))
         self._lines: list[Text] = []
