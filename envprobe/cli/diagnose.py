@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from envprobe.cli.fleets import GroupsCommand, diagnose_fleet, fleet_members, group_options
+from envprobe.cli.reports import page_names
 from envprobe.cli.streams import BadInput, load_log, note, read_report, screen, write
 from envprobe.cli.target import collect_report, target_options
 
@@ -23,9 +24,9 @@ def _diagnosis_options(command: F) -> F:
         click.option(
             "--format",
             "form",
-            type=click.Choice(["text", "json", "markdown"]),
+            type=click.Choice(["text", "json", "markdown", "html"]),
             default="text",
-            help="markdown is a reply for an issue.",
+            help="markdown is a reply for an issue, and html one page that loads nothing.",
         ),
         click.option(
             "--log",
@@ -69,6 +70,11 @@ def diff(
         if log is not None:
             raise BadInput("--log goes with one failing report, not with a group")
         diagnosis = diagnose_fleet(members, known_issues=not no_known_issues)
+        if form == "html":
+            from envprobe.render.html import fleet_page
+
+            write(fleet_page(diagnosis, members))
+            return _status(diagnosis)
         return present(diagnosis, form, everything, ("--works", "--fails"))
     works, fails = sources or (*groups["works"], *groups["fails"])
     if works == fails == "-":
@@ -79,6 +85,11 @@ def diff(
         note("The text around the failing report shows a failure. To use it, give it as --log too.")
     diagnosis = api.diff(working.report, report, known_issues=not no_known_issues)
     warnings = [*failing.warnings, *(f"in the working report, {w}" for w in working.warnings)]
+    if form == "html":
+        from envprobe.render.html import pair_page
+
+        write(pair_page(diagnosis, (working.report, report), page_names(works, fails), warnings))
+        return _status(diagnosis)
     reports = [working.report if diagnosis.reversed else report]
     return present(diagnosis, form, everything, (works, fails), fails=reports, warnings=warnings)
 
@@ -120,6 +131,12 @@ def check(
             note(f"Warning: the failure beside the report was not used: {_why_unused(report)}.")
     diagnosis = api.check(report, known_issues=not no_known_issues)
     warnings = reading.warnings if reading else []
+    if form == "html":
+        from envprobe.render.html import machine_page
+
+        [name] = page_names(source) if source else ["The inspected machine"]
+        write(machine_page(diagnosis, report, name, warnings))
+        return _status(diagnosis)
     return present(diagnosis, form, everything, fails=[report], warnings=warnings)
 
 
@@ -196,4 +213,8 @@ def present(
 
         with screen() as out:
             draw_diagnosis(out, diagnosis, names, everything)
+    return _status(diagnosis)
+
+
+def _status(diagnosis: "Diagnosis") -> int:
     return int(diagnosis.verdict == "explained")

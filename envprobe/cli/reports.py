@@ -1,10 +1,11 @@
 """`collect` and `show`."""
 
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from envprobe.cli.streams import BadInput, check_writable, load_report, note, screen, write
+from envprobe.cli.streams import BadInput, check_writable, read_report, note, screen, write
 from envprobe.cli.target import collect_report, target_options
 
 if TYPE_CHECKING:
@@ -44,7 +45,9 @@ def collect(
 
 @click.command(short_help="Print one report.")
 @click.argument("source", metavar="REPORT", type=click.Path(readable=False, allow_dash=True))
-@click.option("--format", "form", type=click.Choice(["text", "json", "markdown"]), default="text")
+@click.option(
+    "--format", "form", type=click.Choice(["text", "json", "markdown", "html"]), default="text"
+)
 @click.option("--all", "everything", is_flag=True, help="List every fact.")
 @_issue_form
 def show(source: str, form: str, everything: bool, issue_form: str | None) -> None:
@@ -54,11 +57,19 @@ def show(source: str, form: str, everything: bool, issue_form: str | None) -> No
     """
     if issue_form and form != "text":
         raise BadInput("--issue-form prints text; leave out --format")
-    report = load_report(source)
+    reading = read_report(source)
+    report = reading.report
     if issue_form:
         from envprobe.render.forms import form_text
 
         write(form_text(report, issue_form))
+        return
+    if form == "html":
+        from envprobe import api
+        from envprobe.render.html import machine_page
+
+        [name] = page_names(source)
+        write(machine_page(api.check(report), report, name, reading.warnings))
         return
     if form != "text":
         write(format_report(report, form))
@@ -67,6 +78,16 @@ def show(source: str, form: str, everything: bool, issue_form: str | None) -> No
 
     with screen() as out:
         draw_report(out, report, everything)
+
+
+def page_names(*sources: str) -> list[str]:
+    """A page is passed on, so it names no more of the folders than tells the files apart."""
+    paths = ["standard input" if source == "-" else source for source in sources]
+    parts = [PurePath(path).parts for path in paths]
+    for depth in range(1, max(map(len, parts))):
+        if len({each[-depth:] for each in parts}) == len(set(parts)):
+            return [str(PurePath(*each[-depth:])) for each in parts]
+    return paths
 
 
 def format_report(report: "Report", form: str) -> str:

@@ -89,13 +89,13 @@ def _finding(finding: Finding, packages: Collection[str]) -> str:
     parts = (
         f"**{finding.confidence.capitalize()}:** {title}",
         prose(finding.explanation),
-        f"**{advice}:** {prose(_commands_as_code(finding.remedy, packages))}",
+        f"**{advice}:** {prose(commands_as_code(finding.remedy, packages))}",
         folded("Evidence", evidence),
     )
     return "\n\n".join(filter(None, parts))
 
 
-def _commands_as_code(remedy: str, packages: Collection[str]) -> str:
+def commands_as_code(remedy: str, packages: Collection[str]) -> str:
     """Each in one piece, so that it can be copied."""
 
     def mark(match: re.Match[str]) -> str:

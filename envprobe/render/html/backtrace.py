@@ -1,0 +1,102 @@
+"""How a command ended, as stacks with the innermost frame first."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from envprobe.diagnosis.ending import Ending
+from envprobe.diagnosis.facts.run import describe_run, python_place
+from envprobe.diagnosis.places import file_name
+from envprobe.report.document import Report
+from envprobe.report.run import Crash, NativeFrame, PythonFrame
+
+_MOST_FRAMES = 200
+
+
+class Frame(NamedTuple):
+    number: int
+    function: str
+    place: str
+    path: str
+    repeats: int
+    site: bool
+    """The innermost one outside the C library, or outside Python's standard library."""
+
+
+class Stack(NamedTuple):
+    title: str
+    message: list[str]
+    frames: list[Frame]
+    cut_short: bool = False
+
+
+class Backtrace(NamedTuple):
+    outcome: str
+    details: list[tuple[str, str]]
+    stacks: list[Stack]
+    output: list[str]
+
+
+def backtrace_of(report: Report) -> Backtrace | None:
+    run, ending = report.run, Ending(report)
+    if not (run.failed or run.crash or run.exceptions):
+        return None
+    stacks = []
+    if crash := run.crash:
+        if native := crash.frames.items:
+            frames = _folded((*_native(f), f is ending.native_site) for f in native)
+            stacks.append(_stack("Native code", "", frames, not crash.frames.complete))
+        if crash.python_frames:
+            stacks.append(_stack("Python", "", _python(crash.python_frames, ending)))
+        stacks += (_stack("Another thread", "", _python(x, ending)) for x in crash.other_threads)
+    for position, raised in enumerate(reversed(run.exceptions)):
+        title = f"Before that, {raised.type}" if position else raised.type
+        stacks.append(_stack(title, raised.message, _python(raised.frames, ending)))
+    details = [("Command", " ".join(run.command or ())), *(_details(crash) if crash else ())]
+    return Backtrace(
+        describe_run(report) or "failed",
+        [(label, text) for label, text in details if text],
+        stacks,
+        (run.output or "").splitlines(),
+    )
+
+
+def _stack(title: str, message: str, frames: list[Frame], cut_short: bool = False) -> Stack:
+    cut_short |= len(frames) > _MOST_FRAMES
+    return Stack(title, message.strip().splitlines(), frames[:_MOST_FRAMES], cut_short)
+
+
+def _details(crash: Crash) -> Iterator[tuple[str, str]]:
+    def joined(*parts: str | None) -> str:
+        return ", ".join(filter(None, parts))
+
+    sender = "sent by another process" if crash.sender == "another" else None
+    yield "Signal", joined(crash.signal, crash.code, sender)
+    mapping, instruction = crash.mapping, crash.instruction
+    yield "Address", joined(crash.address, *((mapping.kind, mapping.path) if mapping else ()))
+    if instruction:
+        yield "Instruction", joined(instruction.text or instruction.code, instruction.extension)
+    yield "Thread", crash.thread or ""
+
+
+def _native(frame: NativeFrame) -> tuple[str, str, str]:
+    if not frame.library:
+        return frame.function or "", "" if frame.function else "generated code", ""
+    offset = "" if frame.offset is None else f"+{frame.offset:#x}"
+    return frame.function or "", file_name(frame.library) + offset, frame.library
+
+
+def _python(frames: Sequence[PythonFrame], ending: Ending) -> list[Frame]:
+    return _folded(
+        (f.function or "", python_place(f), f.file, f is ending.python_site) for f in frames[::-1]
+    )
+
+
+def _folded(frames: Iterable[tuple[str, str, str, bool]]) -> list[Frame]:
+    """A recursion is one row."""
+    rows, number = [], 0
+    for same, group in itertools.groupby(frames, key=lambda frame: frame[:3]):
+        sites = [frame[3] for frame in group]
+        rows.append(Frame(number, *same, len(sites), any(sites)))
+        number += len(sites)
+    return rows

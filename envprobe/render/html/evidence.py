@@ -1,0 +1,19 @@
+"""A finding's lines of evidence, taken apart again."""
+
+import re
+from typing import NamedTuple
+
+from envprobe.diagnosis.result import Finding
+
+_LINE = re.compile(r"(?:(works|fails): )?(.*?)(?: \[([a-z_]+(?:[.\[].*)?)\])?", re.DOTALL)
+
+
+class Line(NamedTuple):
+    side: str
+    text: str
+    where: str
+
+
+def lines_of(finding: Finding) -> list[Line]:
+    matches = filter(None, map(_LINE.fullmatch, finding.evidence))
+    return [Line(*match.groups("")) for match in matches]

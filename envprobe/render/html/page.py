@@ -1,0 +1,165 @@
+"""What goes on the page of one machine, of two, or of a fleet."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from envprobe.diagnosis.facts import flatten
+from envprobe.diagnosis.fleet import Member
+from envprobe.diagnosis.result import Diagnosis
+from envprobe.diagnosis.wording import counted
+from envprobe.render.html import matrix
+from envprobe.render.html.backtrace import backtrace_of
+from envprobe.render.html.chains import chains_of
+from envprobe.render.html.markup import rendered
+from envprobe.render.html.matrix import Column, Line, Matrix, value_of
+from envprobe.render.html.specimen import specimen_of
+from envprobe.report.document import Report
+
+_HEADINGS = {"cpu": "CPU", "os": "OS"}
+_UNREDACTED = "A report was not redacted. Read this page before you share it."
+
+
+class Inventory(NamedTuple):
+    """The long table, which can be filtered."""
+
+    noun: str
+    columns: list[Column]
+    sections: dict[str, list[Line]]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.sections.values()))
+
+
+def machine_page(
+    diagnosis: Diagnosis, report: Report, name: str, warnings: Sequence[str] = ()
+) -> str:
+    sections: dict[str, list[Line]] = {}
+    for fact in flatten(report).known.values():
+        line = Line(fact.label, [[value_of(fact.text)]])
+        sections.setdefault(_heading(fact.section), []).append(line)
+    gaps = [
+        f"{_heading(section)}: {gap}"
+        for section, part in report.sections().items()
+        for gap in part.gaps
+    ]
+    made = f", collected on {report.created:%Y-%m-%d}" if report.created else ""
+    return _page(
+        diagnosis,
+        headline=_headline(diagnosis, "Problem found", "Nothing found that would stop a model"),
+        subject=f"{name}{made}",
+        notices=_notices([report], warnings),
+        table=matrix.of_reports([Column(name)], [report], diagnosis, {}),
+        inventory=Inventory("fact", [Column("Value")], sections),
+        report=report,
+        gaps=gaps,
+    )
+
+
+def pair_page(
+    diagnosis: Diagnosis,
+    reports: Sequence[Report],
+    names: Sequence[str],
+    warnings: Sequence[str] = (),
+) -> str:
+    """The reports and their names come as they were given: the working one first."""
+    notices = _notices(reports, warnings)
+    if diagnosis.reversed:
+        reports, names = reports[::-1], names[::-1]
+        notices.append(
+            f"The order looks reversed: it is {names[1]} that has a problem. "
+            "On this page it is the side that fails."
+        )
+    named = matrix.named_differences(diagnosis, reports)
+    columns = [Column(names[0], "works"), Column(names[1], "fails")]
+    return _page(
+        diagnosis,
+        headline=_headline(diagnosis, "Cause found", "Cause not found"),
+        subject=f"Why {names[1]} fails where {names[0]} works",
+        notices=notices,
+        table=matrix.of_reports(columns, reports, diagnosis, named),
+        inventory=_differences(diagnosis, named),
+        report=reports[1],
+    )
+
+
+def fleet_page(diagnosis: Diagnosis, members: Sequence[Member]) -> str:
+    """A few of the members are loaded again."""
+    fleet = diagnosis.fleet
+    assert fleet is not None
+    name, report = specimen_of(fleet, diagnosis.findings, members) or (None, None)
+    sides = Counter(machine.side for machine in fleet.machines)
+    headline = _headline(diagnosis, "Cause found", "Cause not found")
+    subject = f"{sides['fails']} failing and {counted(sides['works'], 'working machine')}"
+    if fleet.groups:
+        headline = "Some machines stand out" if diagnosis.findings else "No machine stands out"
+        subject = f"{len(fleet.machines)} machines, of {counted(len(fleet.groups), 'kind')}"
+    named = {row.key: row.finding for row in fleet.rows if row.finding is not None}
+    return _page(
+        diagnosis,
+        headline=headline,
+        subject=subject,
+        notices=_notices([report] if report else [], ()),
+        table=matrix.of_fleet(fleet),
+        inventory=None if fleet.groups else _differences(diagnosis, named),
+        report=report,
+        specimen=name,
+    )
+
+
+def _page(
+    diagnosis: Diagnosis,
+    *,
+    headline: str,
+    subject: str,
+    notices: Sequence[str],
+    table: Matrix,
+    inventory: Inventory | None,
+    report: Report | None,
+    specimen: str | None = None,
+    gaps: Sequence[str] = (),
+) -> str:
+    return rendered(
+        diagnosis=diagnosis,
+        fleet=diagnosis.fleet,
+        headline=headline,
+        subject=subject,
+        notices=notices,
+        matrix=table,
+        inventory=inventory,
+        chains=chains_of(diagnosis.findings, report) if report else [],
+        backtrace=backtrace_of(report) if report else None,
+        packages=set(report.packages.active()) if report else set(),
+        specimen=specimen,
+        gaps=gaps,
+    )
+
+
+def _headline(diagnosis: Diagnosis, found: str, not_found: str) -> str:
+    if diagnosis.verdict == "explained":
+        sure = diagnosis.findings[0].confidence == "confirmed"
+        return found if sure else f"Likely {found.lower()}"
+    return "Cause not found in the pasted text" if diagnosis.partial else not_found
+
+
+def _notices(reports: Sequence[Report], warnings: Sequence[str]) -> list[str]:
+    notices = [f"Warning: {warning}." for warning in warnings]
+    if any(report.partial for report in reports):
+        notices.append("Read from pasted text. What the text does not say is unknown.")
+    if any(not report.redacted and not report.partial for report in reports):
+        notices.append(_UNREDACTED)
+    return notices
+
+
+def _differences(diagnosis: Diagnosis, named: Mapping[str, int]) -> Inventory:
+    sections: dict[str, list[Line]] = {}
+    for each in diagnosis.differences:
+        cells = [[value_of(each.works)], [value_of(each.fails)]]
+        line = Line(each.label, cells, named.get(each.key))
+        sections.setdefault(_heading(each.section), []).append(line)
+    return Inventory("difference", [Column("", "works"), Column("", "fails")], sections)
+
+
+def _heading(section: str) -> str:
+    return _HEADINGS.get(section, section.capitalize())
