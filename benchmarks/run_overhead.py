@@ -28,11 +28,13 @@ import numpy as np, onnx
 from onnx import TensorProto, helper, numpy_helper
 random = np.random.default_rng(0)
 weights = [random.normal(0, 0.04, (64, 64, 3, 3)).astype("f4") for _ in range(12)]
-nodes = [helper.make_node("Conv", [f"x{n}", f"w{n}"], [f"x{n + 1}"], pads=[1] * 4) for n in range(12)]
-ends = [[helper.make_tensor_value_info(x, TensorProto.FLOAT, [1, 64, 56, 56])] for x in ("x0", "x12")]
+x = [f"x{n}" for n in range(13)]
+nodes = [helper.make_node("Conv", [x[n], f"w{n}"], [x[n + 1]], pads=[1] * 4) for n in range(12)]
+ends = [[helper.make_tensor_value_info(x[n], TensorProto.FLOAT, [1, 64, 56, 56])] for n in (0, 12)]
 tensors = [numpy_helper.from_array(w, f"w{n}") for n, w in enumerate(weights)]
 graph = helper.make_graph(nodes, "net", *ends, tensors)
-onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), "m.onnx")
+opsets = [helper.make_opsetid("", 17)]
+onnx.save(helper.make_model(graph, ir_version=8, opset_imports=opsets), "m.onnx")
 """
 INFER = """
 import sys, numpy, onnxruntime

@@ -60,6 +60,8 @@ class Screen:
         # Windows' old console prints escapes as they are.
         coloured = self._console.is_terminal and not self._console.legacy_windows
         system = self._console.color_system if coloured else None
-        copy = Console(file=drawn, force_terminal=bool(system), color_system=system)  # type: ignore[arg-type]
+        copy = Console(
+            file=drawn, force_terminal=bool(system), color_system=system, force_jupyter=False
+        )  # type: ignore[arg-type]
         copy.print(Text("\n").join(self._lines), soft_wrap=True)
         return drawn.getvalue()

@@ -149,7 +149,11 @@ class Family:
                 self.ended(process, None, 0)
             return False
         old = process.program
+        if process is self.top and process.is_python and program.is_plumbing:
+            # `env` or a shim, on its way to the Python that was foreseen.
+            return True
+        same_file = old and (old.real_path, old.emulated) == (program.real_path, program.emulated)
         # Arguments alone can change without an exec, as a process gives itself a title.
-        if old is None or old.real_path != program.real_path or (process.forked and old != program):
+        if not same_file or (process.forked and old != program):
             self.executed(process, program)
         return True

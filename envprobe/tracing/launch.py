@@ -1,5 +1,6 @@
 """Start the command as a shell would, and trace it from its first instruction."""
 
+import contextlib
 import errno
 import os
 import shutil
@@ -96,6 +97,8 @@ class Launch:
         os.close(self._verdict)
         self._verdict = -1
         if said:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(self.pid, 0)
             number = int(said)
             reason = _reason(self._path, number)
             raise CannotStart(f"cannot run {self._name}: {reason}", 126 + (number == errno.ENOENT))

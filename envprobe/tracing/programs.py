@@ -24,7 +24,8 @@ _PLUMBING = frozenset(
     flock xargs make sudo su runuser gosu tini dumb-init xvfb-run Xvfb uv uvx pixi mamba micromamba
     mpirun mpiexec orterun srun cat tee sed awk gawk mawk grep cut tr head tail sort uniq wc sleep
     ls rm cp mv ln mkdir rmdir mktemp touch chmod find dirname basename readlink realpath uname id
-    date true false test which mount ldconfig ldconfig.real git seq expr echo printf nproc stat""".split()  # noqa: SIM905
+    date true false test which mount ldconfig ldconfig.real git
+    seq expr echo printf nproc stat""".split()  # noqa: SIM905
 )
 # Written in Python, and there to prepare or start another program.
 _PYTHON_LAUNCHERS = frozenset(

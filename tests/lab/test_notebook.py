@@ -30,7 +30,7 @@ def test_a_kernel_looks_at_itself(tmp_path):
         "import": "import envprobe, numpy, os, shutil",
         "fresh": "envprobe.collect().run.model_dump_json()",
         "upgrade": f"shutil.rmtree({str(site)!r}); shutil.copytree({str(new)!r}, {str(site)!r})",
-        "failure": "import numpy.polynomial, numpy.strings",
+        "failure": "numpy.astype(numpy.ones(2), 'f4')",
         "report": "report = envprobe.collect(); report",
         "stale": "report.run.model_dump_json()",
         "diagnosis": "envprobe.check(report)",
@@ -40,7 +40,6 @@ def test_a_kernel_looks_at_itself(tmp_path):
     assert outcome.returncode == 0, transcript(outcome)
     shown = dict(zip(cells, json.loads(outcome.stdout.splitlines()[-1]), strict=True))
     assert [name for name in cells if "error" in shown[name]] == ["failure"], shown
-    print(*shown["report"].values(), *shown["diagnosis"].values(), sep="\n\n")
     fresh, stale = (json.loads(literal_eval(shown[n]["text/plain"])) for n in ("fresh", "stale"))
 
     assert (fresh["source"], fresh["stale_modules"], fresh["exceptions"]) == ("notebook", [], [])
