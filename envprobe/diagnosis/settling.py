@@ -186,7 +186,9 @@ def _bearing(report: Report, works: Sequence[Report]) -> Iterator[_Question]:
         yield from (_LIBRARIES, _SYSTEM) if not has_python else (_PACKAGES, _LIBRARIES, _SYSTEM)
     if _FORMAT.search(said):
         yield _MODEL
-    if run.crash:
+    if run.crash and _kind(report) == "android":
+        yield from (_CPU, _DRIVER)
+    elif run.crash:
         yield from (_CPU, _PACKAGES) if has_python else (_LIBRARIES, _CPU)
         yield _MODEL
     elif has_python:

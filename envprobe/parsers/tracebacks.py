@@ -32,7 +32,13 @@ _USUAL_TYPE = re.compile(r"(?:Error|Exception|Interrupt|Exit|Warning|Failure|Not
 _LINK = ("During handling of the above exception", "The above exception was the direct cause")
 _NOT_MESSAGE = re.compile(
     r"```|~~~|</|#{1,6} |>>>|In \[|[$%] |\(\S{1,60}\) \S{0,200}[$#>%]|\S{1,60}@\S{1,200}[$#]"
-    r"|[-=*_]{20}|Process finished|Segmentation fault|Aborted|Fatal Python error"
+    r"|[-=*_]{20}|Process finished|Segmentation fault|Aborted|Fatal Python error|`$|[A-Z_]{2,30}="
+    # The reporter's own words, with no blank line before them.
+    r"|(?:I|I'm|I've|My|[Aa]ny(?:one|body| ideas?| help)|Thanks?|Can (?:you|any\w+)|How)\b"
+)
+_ONE_LINE = re.compile(
+    r"No module named |cannot open shared object|undefined symbol: |' not found \(required by"
+    r"|has no attribute '|cannot import name '"
 )
 _FATAL = re.compile(r"(?:Fatal Python error|Windows fatal exception): (.{1,200})")
 
@@ -156,7 +162,8 @@ def _message(lines: Sequence[str], at: int, start: str) -> tuple[str, int]:
     """It runs to a blank line, unless it begins with one, as NumPy's long messages do."""
     parts = [start.strip()]
     last = at
-    for position in range(at + 1, min(len(lines), at + _MESSAGE_LINES)):
+    reach = 0 if _ONE_LINE.search(start) else _MESSAGE_LINES
+    for position in range(at + 1, min(len(lines), at + reach)):
         line = lines[position].strip()
         if not line and (start.strip() or not lines[at].rstrip().endswith(":")):
             break

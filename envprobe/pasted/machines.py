@@ -13,10 +13,12 @@ from envprobe.pasted.lines import Paste, is_markup
 from envprobe.pasted.voices import Side, Voices, side_of
 
 _MOST_MACHINES = 8
-ANOTHER_MACHINE = "it is of another machine or environment"
+_ANOTHER_MACHINE = "it is of another machine or environment"
 _ANOTHER_PERSON = "somebody other than the reporter posted it"
 _WORKING = "it is said to be of a machine that works"
 _EITHER = "it could be of either machine"
+_DISPUTED = "another line contradicts it"
+_OF_THE_APP = ("runtimes.", "cpu.board")
 _LATER = "it is of another run than the first that failed"
 
 
@@ -67,7 +69,7 @@ def choose(paste: Paste, accounts: Sequence[Account]) -> Choice:
     for other in others:
         conflicts = disagreements(choice.machine.merged, other.merged)
         choice.conflicts += conflicts
-        choice.left_out |= dict.fromkeys(other.parts, ANOTHER_MACHINE if conflicts else _WORKING)
+        choice.left_out |= dict.fromkeys(other.parts, _ANOTHER_MACHINE if conflicts else _WORKING)
     _add_minor(choice, [each for each in own if each.minor], others, sides)
     kept, ours = set(choice.machine.parts), set(own)
     for each in accounts:
@@ -188,13 +190,17 @@ def _add_minor(
     for each in accounts:
         found = disagreements(machine.merged, each)
         is_form = each.format == "issue form"
+        if is_form and _is_phone(machine.merged) and not _is_phone(each):
+            # The system and the Python in it are those of the computer that built the app.
+            each.claims = {k: c for k, c in each.claims.items() if k.startswith(_OF_THE_APP)}
+            found = disagreements(machine.merged, each)
         if found and is_form and all(one.is_of_software for one in found):
             # A form is filled in from memory. The machine's own word stands, and so does the rest.
             choice.conflicts += found
             each.claims = {k: c for k, c in each.claims.items() if k not in {f.key for f in found}}
         elif found:
             choice.conflicts += found
-            choice.left_out[each] = ANOTHER_MACHINE
+            choice.left_out[each] = _ANOTHER_MACHINE
             continue
         if sides[each] == "works" and machine.side != "works":
             choice.left_out[each] = _WORKING
@@ -205,11 +211,16 @@ def _add_minor(
     for each in first:
         if found := disagreements(machine.merged, each):
             choice.conflicts += found
-            choice.left_out[each] = ANOTHER_MACHINE
+            choice.left_out[each] = _ANOTHER_MACHINE
         else:
             machine.add(each)
     rest = [each for each in fitting if each not in first]
     _add_undisputed(choice, _machine_of(machine.parts), rest)
+
+
+def _is_phone(account: Account) -> bool:
+    name = account.claims.get("os.name")
+    return name is not None and name.value.startswith(("Android", "iOS"))
 
 
 def _add_undisputed(choice: Choice, settled: Machine, accounts: list[Account]) -> None:
@@ -219,7 +230,7 @@ def _add_undisputed(choice: Choice, settled: Machine, accounts: list[Account]) -
     for each in accounts:
         if found := disagreements(settled.merged, each):
             choice.conflicts += found
-            choice.left_out[each] = ANOTHER_MACHINE
+            choice.left_out[each] = _ANOTHER_MACHINE
             continue
         found = disagreements(seen.merged, each)
         choice.doubts += found
@@ -229,6 +240,8 @@ def _add_undisputed(choice: Choice, settled: Machine, accounts: list[Account]) -
     for each in fitting:
         if not any(c.weight > Weight.HINT and k in disputed for k, c in each.claims.items()):
             choice.machine.add(each)
+        else:
+            choice.left_out[each] = _DISPUTED
 
 
 def _is_nearer(account: Account, machine: Machine, others: Sequence[Machine]) -> bool:

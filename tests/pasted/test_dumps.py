@@ -68,6 +68,10 @@ def frames(text):
             "GLES: Qualcomm, Adreno (TM) 740, OpenGL ES 3.2 V@0676.32 (GIT@1)\n",
             {"accelerators.gpu.model": "Qualcomm Adreno 740"},
         ),
+        (
+            "| Python | 3.11.4 |\n| GPU | RTX 3060, 12 GB |\n",
+            {"python.version": "3.11.4", "accelerators.gpu.target": "sm_86"},
+        ),
         (s.OS_RELEASE, {"os.id": "ubuntu", "os.version": "22.04"}),
         (s.LDD, {"libraries.libtbb": "not found", "cpu.arch": "x86_64"}),
         (s.TRACEBACK, {"python.version": "3.10"}),
@@ -303,6 +307,17 @@ def test_of_two_wheels_that_disagree_neither_is_believed():
     report = read_dumps(text)
     assert not report.packages.known
     assert [conflict.settled for conflict in report.provenance.conflicts] == [False]
+
+
+def test_a_form_beside_a_tombstone_gives_the_runtime_but_not_the_build_machine():
+    found = facts(s.FORM + "\n" + s.PHONE_TOMBSTONE)
+    assert (found["os.id"], found["runtimes.onnxruntime.version"]) == ("android", "1.18.0")
+
+
+@pytest.mark.parametrize("words", ["`\nWhat now", "Any idea?", s.OS_RELEASE, s.PIP_LIST + "So."])
+def test_what_follows_an_exception_is_not_its_message(words):
+    text = s.TRACEBACK.rpartition("ImportError")[0] + "RuntimeError: it broke\nbadly\n" + words
+    assert read_dumps(text).run.exception.message == "it broke\nbadly"
 
 
 def test_two_phones_properties_are_kept_apart():

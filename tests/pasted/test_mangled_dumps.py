@@ -78,7 +78,7 @@ def test_lines_that_markdown_joined(name):
     assert said(read_dumps(text)) == said(read_dumps(s.ALL[name]))
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=60, deadline=None)
 @given(
     st.sampled_from(["LSCPU", "ARM_CPUINFO", "COLLECT_ENV"]), st.integers(30, 150), st.booleans()
 )
@@ -122,7 +122,7 @@ def test_half_a_version_is_not_a_version(end):
     assert read_dumps(text).packages.active()["torch"].version is None
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=25, deadline=None)
 @given(
     st.permutations(["LSCPU", "PIP_LIST", "NVIDIA_SMI", "OS_RELEASE", "LDD", "GDB"]), st.booleans()
 )

@@ -61,7 +61,7 @@ def tracebacks(paste: Paste) -> Iterator[Account]:
     places: list[int] = []
     rows: list[str] = []
     for at, line in paste.free():
-        for text in ["", line.text] if line.after_blank else [line.text]:
+        for text in ["", line.text] if line.after_blank or at - 1 in paste.taken else [line.text]:
             places.append(at)
             rows.append(" " * line.indent + text if text else "")
     for _, fatal in zip(range(_MOST), find_fatal_errors(rows), strict=False):

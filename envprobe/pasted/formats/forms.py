@@ -44,6 +44,7 @@ _PACKAGE = re.compile(rf"({NAME})(?: version)?", re.IGNORECASE)
 _ANSWER = re.compile(rf"(?:[A-Za-z-]{{1,12}}(?: |==))??[vV]?({VERSION})(?:-\d{{4,5}}-\S+)?\.?")
 # Headings with a value on the next line. `Python` alone is more often an answer than a question.
 _HEADING = re.compile(r"(?i)version|system|platform|architecture|device|provider|memory|^OS$")
+_TABLE_ROW = re.compile(r"\|([^|]{1,80})\|([^|]{1,100})\|")
 _PROVIDERS = ("CUDA", "TensorRT", "DirectML", "OpenVINO", "CoreML", "NNAPI", "ROCm", "QNN")
 _REACH = 400
 
@@ -80,7 +81,8 @@ def _fields(paste: Paste) -> Iterator[Field]:
     for at, line in paste.free():
         if len(line.text) > 300 or line.logged:
             continue
-        text = _plain(line.text)
+        row = _TABLE_ROW.fullmatch(line.text)
+        text = _plain(f"{row[1].strip()}: {row[2]}" if row else line.text)
         label, *rest = re.split(r":(?![^()]{0,100}\))| => ", text, maxsplit=1)
         name = _name(label) if len(label) < 120 else None
         value = "".join(rest).strip()
@@ -132,7 +134,8 @@ def _say(account: Account, field: Field, fields: dict[str, Field]) -> None:
 
 def _say_gpu(paste: Paste, account: Account, fields: dict[str, Field]) -> None:
     gpu, driver = fields.get("gpu"), fields.get("driver")
-    device = identified(Device(name=gpu.value)) if gpu and len(gpu.value) < 60 else None
+    name = re.split(r"[,(/]| - | \d+ ?G", gpu.value)[0].strip() if gpu else ""
+    device = identified(Device(name=name)) if 0 < len(name) < 60 else None
     version = re.fullmatch(r"\d{3}\.\d{2,3}(?:\.\d\d)?", driver.value) if driver else None
     devices = [device.model_copy(update={"name": None})] if device and device.model else []
     if devices or version:
