@@ -96,7 +96,10 @@ def _accelerators(known: Accelerators, host: Host, said: Mapping[str, Outcome]) 
     if vulkan := parse_vkjson(_text(said["vulkan"])):
         listing = Listing[ApiDevice](complete=True, items=vulkan)
         drivers.insert(0, Driver(api="vulkan", outcome="ok", devices=listing))
-    gaps = ["OpenCL was not asked: there is no Python to load it in"]
+    # With a Python, as in Termux, the drivers themselves have answered.
+    asked = {each.api: each for each in known.drivers if each.outcome != "not probed"}
+    drivers = list((asked | {each.api: each for each in drivers}).values())
+    gaps = [] if asked else ["OpenCL was not asked: there is no Python to load it in"]
     if not gles:
         gaps.append("the GPU: `dumpsys SurfaceFlinger` did not name it")
     services = [_text(said[name]) for name in ("aidl", "hidl")]
@@ -107,7 +110,7 @@ def _accelerators(known: Accelerators, host: Host, said: Mapping[str, Outcome]) 
     # A device's nodes say what the shell may open, and nothing of what an app may.
     hardware = [device.model_copy(update={"nodes": None}) for device in known.devices.items]
     return Accelerators(
-        status="partial",
+        status=status_of(gaps),
         gaps=gaps,
         devices=Listing[Device](items=with_drivers(hardware, drivers)),
         drivers=drivers,

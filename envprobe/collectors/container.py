@@ -15,6 +15,7 @@ _OUTPUT = 3000
 _FATAL = {4: "ILL", 5: "TRAP", 6: "ABRT", 7: "BUS", 8: "FPE", 9: "KILL", 11: "SEGV", 31: "SYS"}
 _STOPPED = (129, 130, 143)
 _RLIMITS = ("as", "data", "fsize", "memlock", "nofile", "nproc", "stack")
+_IDLE = re.compile(r"(?:.*[ /])?(?:(?:ba|z|a)?sh|python[\d.]*|true|sleep \w+|tail -f /dev/null)")
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\0\r]")
 
 
@@ -77,6 +78,8 @@ def _run(container: Container, state: dict[str, Any]) -> Run:
     if state.get("Status") not in ("exited", "stopped", "dead", "restarting"):
         note = "a process in it has been killed for lack of memory" if starved else None
         return Run(gaps=[note or f"the container is {state.get('Status')}"])
+    if not code and _IDLE.fullmatch(" ".join(container.command)):
+        return Run(gaps=["the container only kept a shell open, so its end says nothing"])
     text = _ESCAPES.sub("", container.log.decode("utf-8", "replace")).strip()
     # Cut between lines or words: half a secret would no longer be recognised as one.
     tail = re.sub(r"\A[^\n]*\n|\A\S*", "", text[-_OUTPUT:], count=1) if text[_OUTPUT:] else text

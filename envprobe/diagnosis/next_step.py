@@ -23,6 +23,13 @@ def next_step(findings: Sequence[Finding], fails: Sequence[Report], compared: bo
             return f"If its results are wrong, run `envprobe collect --model PATH`{where}."
         return "The environment may not be to blame. Compare the code, its settings and its data."
     runtimes = [runtime for report in fails for runtime in report.runtimes.runtimes.items]
+    if any(r.cpu.status == "skipped" and r.libraries.known and not r.partial for r in fails):
+        return (
+            "Its files were only read, so nothing was tried. Collect from it while it runs, with "
+            "`--host docker://NAME` or `--host ssh://NAME`."
+        )
+    if any(report.accelerators.nnapi is not None for report in fails):
+        return "Make it crash, and then collect again: the phone's log keeps the backtrace."
     if any(runtime.outcome == "not probed" for runtime in runtimes):
         return f"The runtimes were not tried. Run `envprobe collect` without --no-probe{where}."
     if not runtimes and all(report.python.known for report in fails):

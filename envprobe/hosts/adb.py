@@ -5,8 +5,9 @@ from envprobe.hosts.remote import RemoteHost
 from envprobe.hosts.session import open_shell
 
 _ADVICE = {
-    "unauthorized|still authorizing": "the device has not allowed this computer: unlock it, and "
-    "accept the prompt for USB debugging",
+    "unauthorized|still authorizing|confirmation dialog": (
+        "the device has not allowed this computer: unlock it, and accept the prompt"
+    ),
     "more than one": "several devices are attached: name one of `adb devices` as adb://SERIAL",
     "no devices|not found": "no such device is attached; see `adb devices`",
     "offline": "the device is offline: attach it again",

@@ -21,7 +21,9 @@ def open_shell(
 
     `advice` words what to do for each pattern in the client's complaint.
     """
-    pythons = [*_PYTHONS, *([python, f"{python}/bin/python"] if python else [])]
+    # A login starts in its home.
+    named = re.sub(r"^~/", "./", python or "")
+    pythons = [*_PYTHONS, *([named, f"{named}/bin/python"] if named else [])]
     mark = f"envprobe{secrets.token_hex(12)}"
     line = raw(f"{mark}\n")
     connection = Connection(argv)

@@ -75,7 +75,9 @@ class ShellHost(RemoteHost):
     def _read(self, paths: Sequence[str], start: int, count: int) -> Answers[bytes]:
         # Files in /proc give less than a page at a time, and dd counts each read as a block.
         blocks = min(count, READ_LIMIT) // _PAGE + 2
-        return self._ask("read", paths, lambda data: data[:count], start // _PAGE, blocks)
+        # mksh's numbers have 32 bits, so the offset in bytes is given too.
+        place = (start // _PAGE, blocks, start + 1)
+        return self._ask("read", paths, lambda data: data[:count], *place)
 
     def _whole(self, path: str, size: int) -> mmap.mmap | bytes:
         if size > _LARGEST_BINARY:
@@ -150,6 +152,6 @@ def _parse_stat(data: bytes) -> Stat:
     inode, letters, _, uid, gid, size = words[:6]
     bits = sum(1 << (8 - at) for at, letter in enumerate(letters[1:10]) if letter not in "-ST")
     mode = _TYPES.get(letters[0], 0) | bits
-    device = zlib.crc32(" ".join(words[1:9]).encode())
+    device = zlib.crc32(" ".join(words[1:8]).encode())
     length = int(size) if size.isdigit() else 0
     return as_stat([mode, length, int(uid), int(gid), 0.0, device, int(inode)])

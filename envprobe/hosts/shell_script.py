@@ -21,7 +21,13 @@ regular() {
 do_stat() {
     there "$1" && { stat -L -c '%f %s %u %g %Y %d %i' "$1" || { echo ls; ls -dLin "$1"; }; }
 }
-do_read() { regular "$1" && dd bs=4096 skip="$2" count="$3" <"$1"; }
+do_read() {
+    regular "$1" || return
+    if command -v dd >/dev/null; then dd bs=4096 skip="$2" count="$3" <"$1"
+    elif [ "$2" = 0 ]; then head -c $(($3 * 4096)) <"$1"
+    else tail -c +"$4" <"$1" | head -c $(($3 * 4096))
+    fi
+}
 do_sha256() { regular "$1" && { sha256sum <"$1" || shasum -a 256 <"$1"; }; }
 do_realpath() { there "$1" && { readlink -f "$1" || realpath "$1"; }; }
 do_readlink() {

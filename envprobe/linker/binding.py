@@ -39,7 +39,7 @@ class Symbols:
 
     def unbound(self, load: Load) -> list[Gap]:
         """Nothing if a library is missing or unreadable, which would account for any symbol."""
-        scope = [each.binary for each in load.lookup_order]
+        scope = [each.binary for each in load.lookup_order if not each.binary.is_imagined]
         if not load.complete or not all(each in self._exports for each in scope):
             return []
         gaps = []

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from envprobe.binaries.objects import SharedObject, read_object
-from envprobe.hosts.base import Host
+from envprobe.hosts.base import Answers, Host
 
 T = TypeVar("T")
 
@@ -24,6 +24,11 @@ class Binary:
     """The first name under which it was met."""
     elf: SharedObject
     readable: bool = True
+
+    @property
+    def is_imagined(self) -> bool:
+        """The program that stands in for whatever will open a library."""
+        return self.path == "/"
 
     def same_build(self, other: "Binary") -> bool:
         mine = self.elf.build_id or self.elf.digest
@@ -49,6 +54,9 @@ class Files:
     def all(self) -> list[Binary]:
         return list(self._by_identity.values())
 
+    def read(self, paths: Iterable[str]) -> Answers[SharedObject]:
+        return self.host.scan(paths, read_object)
+
     def look(self, paths: Iterable[str]) -> None:
         new = [path for path in dict.fromkeys(paths) if path not in self._seen]
         if not new:
@@ -64,7 +72,7 @@ class Files:
             if identity not in self._by_identity
         }
         if unread:
-            objects = self.host.scan(unread.values(), read_object)
+            objects = self.read(unread.values())
             for identity, path in unread.items():
                 reason = objects.unknown.get(path, "it has gone")
                 unreadable = SharedObject(damage=f"cannot be read ({reason})")

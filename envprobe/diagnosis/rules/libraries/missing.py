@@ -91,6 +91,11 @@ def _tempered(report: Report, link: Link, root: Root, problem: Problem) -> Probl
     if _INJECTED.match(name) and report.cpu.status == "skipped":
         # An image or a folder: the engine adds the machine's driver when a container starts.
         return replace(problem, confidence="possible", only_if_seen=True)
+    # An image or a folder does not say under which variables it is run.
+    off_path = name in map(posixpath.basename, link.similar or ())
+    if off_path and report.variables.gaps and report.os.libc != "bionic":
+        explanation = f"{problem.explanation} Whatever starts it may set that path."
+        return replace(problem, confidence="possible", explanation=explanation)
     has_gpu = any(device.vendor == "NVIDIA" for device in report.accelerators.devices.items)
     if NVIDIA_DRIVER.match(name) and not has_gpu and problem.affects:
         # An image with GPU packages in it is often run, without using them, where there is no GPU.
