@@ -135,6 +135,7 @@ def _say(account: Account, field: Field, fields: dict[str, Field]) -> None:
 def _say_gpu(paste: Paste, account: Account, fields: dict[str, Field]) -> None:
     gpu, driver = fields.get("gpu"), fields.get("driver")
     name = re.split(r"[,(/]| - | \d+ ?G", gpu.value)[0].strip() if gpu else ""
+    name = re.sub(r"(?i)^(?:NVIDIA )?(?=[GR]TX ?[1-5]0[5-9]0)", "GeForce ", name)
     device = identified(Device(name=name)) if 0 < len(name) < 60 else None
     version = re.fullmatch(r"\d{3}\.\d{2,3}(?:\.\d\d)?", driver.value) if driver else None
     devices = [device.model_copy(update={"name": None})] if device and device.model else []
