@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envprobe.cli.streams import BadInput, check_writable, read_report, note, screen, write
+from envprobe.cli.streams import BadInput, check_writable, note, read_report, screen, write
 from envprobe.cli.target import collect_report, target_options
 
 if TYPE_CHECKING:

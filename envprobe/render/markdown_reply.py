@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from envprobe import __version__
-from envprobe.diagnosis.result import Diagnosis, Difference, Finding
-from envprobe.diagnosis.wording import clipped, counted
+from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet
+from envprobe.diagnosis.wording import clipped, counted, listed
 from envprobe.render.inert import code_span, prose, table_cell
 from envprobe.render.markdown import PASTE_LIMIT, fitting, folded, weight
 from envprobe.report.document import Report
@@ -39,8 +39,10 @@ def reply_markdown(
     """`warnings` say what was wrong with the paste. `compared` is true of a `diff`."""
     paragraphs = [
         _opening(diagnosis, compared),
+        *_groups(diagnosis, everything),
         *_findings(diagnosis, fails, compared, everything),
         *_caveats(diagnosis, fails, warnings),
+        *(_fleet_caveats(diagnosis, diagnosis.fleet) if diagnosis.fleet else ()),
     ]
     closing = list(_request(diagnosis, fails))
     text = "\n\n".join([*fitting(paragraphs, PASTE_LIMIT // 2), *closing])
@@ -52,6 +54,13 @@ def reply_markdown(
 
 def _opening(diagnosis: Diagnosis, compared: bool) -> str:
     did = "compared the machine that fails with one that works" if compared else "checked it"
+    if fleet := diagnosis.fleet:
+        if fleet.groups:
+            kinds = counted(len(fleet.groups), "kind")
+            return f"{REPLY_START} looked at {len(fleet.machines)} machines, and found {kinds}."
+        sides = [machine.side for machine in fleet.machines]
+        failing = counted(sides.count("fails"), "failing machine")
+        did = f"compared {failing} with {counted(sides.count('works'), 'working one')}"
     if diagnosis.verdict == "explained":
         sure = diagnosis.findings[0].confidence == "confirmed"
         found = "and found this:" if sure else "and found a likely cause:"
@@ -63,6 +72,27 @@ def _opening(diagnosis: Diagnosis, compared: bool) -> str:
     return f"{REPLY_START} {did}, {found}" + f"\n\n{turned}".rstrip() * diagnosis.reversed
 
 
+def _groups(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
+    fleet = diagnosis.fleet
+    if fleet is None or not fleet.groups:
+        return
+    rows = ["| Machines | Kind | Names |", "|--:|---|---|"]
+    for group in fleet.groups:
+        names = [table_cell(clipped(fleet.machines[at].name, 60)) for at in group.machines]
+        traits = "; ".join(table_cell(clipped(trait, 120)) for trait in group.traits)
+        rows.append(f"| {len(names)} | {traits} | {listed(names, 20 if everything else 3)} |")
+    yield from ["\n".join(rows)] if fleet.groups[1:] else []
+    yield "These stand out:" if diagnosis.findings else "No machine stands out."
+
+
+def _fleet_caveats(diagnosis: Diagnosis, fleet: Fleet) -> Iterator[str]:
+    lines = [f"- {prose(clipped(each, 300))}" for each in diagnosis.unknowns[:5]]
+    if fleet.skipped:
+        first = code_span(clipped(fleet.skipped[0], 200))
+        lines.append(f"- {counted(len(fleet.skipped), 'file')} could not be read: {first}")
+    yield from ["\n".join(["Not judged:", "", *lines])] if lines else []
+
+
 def _findings(
     diagnosis: Diagnosis, fails: Sequence[Report], compared: bool, everything: bool
 ) -> Iterator[str]:
@@ -72,6 +102,8 @@ def _findings(
     findings = diagnosis.findings
     serious = [finding for finding in findings if finding.confidence != "possible"]
     full = findings if everything else serious[:_FULL_FINDINGS] or findings[: int(grounded)]
+    # Each of a fleet's causes may be that of other machines.
+    full = serious if diagnosis.fleet and len(serious) > len(full) else full
     for finding in full:
         yield _finding(finding, packages)
     # Beside a cause, mere suspects would only distract the reporter.
@@ -84,15 +116,28 @@ def _findings(
 
 def _finding(finding: Finding, packages: Collection[str]) -> str:
     evidence = "\n".join(fitting(map(_evidence, finding.evidence), 6000))
-    advice = "To try" if finding.confidence == "possible" else "Fix"
+    advice = (
+        "To try" if finding.confidence == "possible" or finding.code == "correlation" else "Fix"
+    )
     title = f"{prose(finding.title)} ({code_span(finding.code)})"
     parts = (
         f"**{finding.confidence.capitalize()}:** {title}",
         prose(finding.explanation),
+        _support(finding),
         f"**{advice}:** {prose(commands_as_code(finding.remedy, packages))}",
         folded("Evidence", evidence),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def _support(finding: Finding) -> str:
+    counts = finding.support
+    # A correlation's explanation begins with its counts.
+    if counts is None or finding.code == "correlation":
+        return ""
+    failing = f"{counts.fails} of {counted(counts.fails_known, 'failing machine')}"
+    working = f"{counts.works} of {counted(counts.works_known, 'working one')}"
+    return f"**Found on** {failing}, and {working}."
 
 
 def commands_as_code(remedy: str, packages: Collection[str]) -> str:
@@ -124,7 +169,8 @@ def _caveats(
 ) -> Iterator[str]:
     if diagnosis.shared:
         titles = (f"- {prose(clipped(title, 220))}" for title in diagnosis.shared[:3])
-        yield "\n".join(["Both machines have this, so it is not the cause:", "", *titles])
+        both = "Both sides" if diagnosis.fleet else "Both machines"
+        yield "\n".join([f"{both} have this, so it is not the cause:", "", *titles])
     found = (each for report in fails if report.provenance for each in report.provenance.conflicts)
     conflicts = list({(each.label, each.other): each for each in found}.values())
     if conflicts:
@@ -143,6 +189,9 @@ def _request(diagnosis: Diagnosis, fails: Sequence[Report]) -> Iterator[str]:
     if diagnosis.verdict == "explained":
         return
     step = diagnosis.next_step or ""
+    if diagnosis.fleet and step:
+        yield f"**Next:** {prose(clipped(step, 1000))}"
+        return
     traced = {report.run.source for report in fails} in ({"command"}, {"notebook"})
     facts = [f"- {prose(clipped(each, 200))}" for each in diagnosis.unknowns[:_BRIEF_FINDINGS]]
     wanted = "\n".join(facts) if diagnosis.partial else ""

@@ -37,7 +37,6 @@ def wheelhouse():
 @pytest.fixture
 def play(tmp_path):
     """Runs the playbook in the hosts' home. It gives the output, and the files that diff reads."""
-    ansible = venv("3.11", ["ansible-core>=2.19,<2.20"]).with_name("ansible-playbook")
     # Settings that would send an installation among the user's own packages.
     side = behind_sshd(Side(variables={"PIP_USER": "1"})).at(tmp_path)
     shared = {
@@ -51,7 +50,8 @@ def play(tmp_path):
         "envprobe_pip_options": ["--no-index", "--no-compile", f"--find-links={wheelhouse()}"],
     }
 
-    def played(hosts, *options, **variables):
+    def played(hosts, *options, core=">=2.19,<2.20", **variables):
+        ansible = venv("3.11", [f"ansible-core{core}"]).with_name("ansible-playbook")
         inventory = {"all": {"hosts": hosts, "vars": shared | variables}}
         (tmp_path / "inventory.json").write_text(json.dumps(inventory))
         done = side.run("env", "LANG=C.UTF-8", ansible, "-i", "inventory.json", PLAYBOOK, *options)
@@ -88,7 +88,7 @@ def test_a_fleet_with_hosts_that_fail_in_every_way(play, tmp_path):
     assert "OMP_NUM_THREADS" in [each["label"] for each in diagnosis["differences"]]
 
 
-def test_from_git_with_no_command_and_a_limit(play, tmp_path):
+def test_the_oldest_ansible_from_git_with_no_command_and_a_limit(play, tmp_path):
     origin = tmp_path / "origin"
     shutil.copytree(
         REPOSITORY / "envprobe", origin / "envprobe", ignore=shutil.ignore_patterns("__pycache__")
@@ -101,7 +101,7 @@ def test_from_git_with_no_command_and_a_limit(play, tmp_path):
     (tmp_path / "reports").mkdir()
     (tmp_path / "reports/other.json").write_text("kept")
     hosts = {"one": {}, "other": {}}
-    said, files = play(hosts, "--limit=one", envprobe_source=origin.as_uri())
+    said, files = play(hosts, "--limit=one", core="==2.16.*", envprobe_source=origin.as_uri())
     assert files == ["one.json", "other.json"], said
     assert "will read them too: other.json" in said
     report = envprobe.load(tmp_path / "reports/one.json")

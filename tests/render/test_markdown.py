@@ -201,3 +201,23 @@ def test_a_command_in_a_fix_ends_where_the_english_begins(remedy, shown):
     finding = diagnosis.findings[0].model_copy(update={"remedy": remedy})
     reply = reply_markdown(diagnosis.model_copy(update={"findings": [finding]}), [machine()])
     assert f"**Fix:** {shown}\n" in reply
+
+
+def test_a_reply_about_a_fleet_counts_its_machines():
+    diagnosis = envprobe.diff([machine()] * 5, [*[machine("2.2.6")] * 3, machine()])
+    reply = reply_markdown(diagnosis, compared=True)
+    assert_inert(reply)
+    assert "compared 4 failing machines with 5 working ones" in reply
+    assert "**Found on** 3 of 4 failing machines, and 0 of 5 working ones." in reply
+    assert "no finding accounts for 1 failing machine" in reply
+
+
+def test_a_reply_about_unlabelled_machines_lists_their_kinds():
+    other = machine().model_copy(update={"os": machine().os.model_copy(update={"name": "Other"})})
+    reply = reply_markdown(envprobe.survey([machine()] * 5 + [other] * 3), compared=True)
+    assert_inert(reply)
+    assert "looked at 8 machines, and found 2 kinds" in reply
+    assert re.search(r"^\| 3 \| `.*Other` \|", reply, re.MULTILINE)
+    assert "No machine stands out." in reply
+    assert "--works" in reply
+    assert "envprobe run" not in reply

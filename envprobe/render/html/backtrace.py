@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from envprobe.diagnosis.ending import Ending
-from envprobe.diagnosis.facts.run import describe_run, python_place
+from envprobe.diagnosis.facts.run import describe_run
 from envprobe.diagnosis.places import file_name
 from envprobe.report.document import Report
 from envprobe.report.run import Crash, NativeFrame, PythonFrame
@@ -53,8 +53,10 @@ def backtrace_of(report: Report) -> Backtrace | None:
         title = f"Before that, {raised.type}" if position else raised.type
         stacks.append(_stack(title, raised.message, _python(raised.frames, ending)))
     details = [("Command", " ".join(run.command or ())), *(_details(crash) if crash else ())]
+    outcome = describe_run(report) or "failed"
     return Backtrace(
-        describe_run(report) or "failed",
+        # The message follows in full.
+        outcome.partition(": ")[0] if run.exception else outcome,
         [(label, text) for label, text in details if text],
         stacks,
         (run.output or "").splitlines(),
@@ -88,8 +90,15 @@ def _native(frame: NativeFrame) -> tuple[str, str, str]:
 
 def _python(frames: Sequence[PythonFrame], ending: Ending) -> list[Frame]:
     return _folded(
-        (f.function or "", python_place(f), f.file, f is ending.python_site) for f in frames[::-1]
+        (f.function or "", _python_place(f), f.file, f is ending.python_site) for f in frames[::-1]
     )
+
+
+def _python_place(frame: PythonFrame) -> str:
+    """With its package, since half of all frames are in some `__init__.py`."""
+    _, installed, within = frame.file.rpartition("-packages/")
+    name = within if installed else file_name(frame.file)
+    return f"{name}:{frame.line}" if frame.line else name
 
 
 def _folded(frames: Iterable[tuple[str, str, str, bool]]) -> list[Frame]:

@@ -16,7 +16,9 @@ from envprobe.report.libraries import Library, Link, Root, Unmet
 
 _MOST_CHAINS = 4
 _MOST_STEPS = 32
-_ROOTS = {"interpreter": "the interpreter", "extension": "extension module"}
+_ROOTS = {"extension": "extension module", "opened": "opened by the command"}
+# Neither library is at fault alone.
+_CONFLICTS = ("openmp-conflict", "soname-clash", "symbol-override")
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,11 @@ def chains_of(findings: Sequence[Finding], report: Report) -> list[Chain]:
         suspect = finding.confidence == "possible"
         if suspect and serious:
             continue
+        mark = "In conflict" if finding.code in _CONFLICTS else "Broken here"
         for steps in _Tracer(loads, finding).paths():
             if (steps[-1].file, steps[-1].name) not in drawn:
                 drawn.add((steps[-1].file, steps[-1].name))
-                chains.append(Chain(number, "Suspect" if suspect else "Broken here", tuple(steps)))
+                chains.append(Chain(number, "Suspect" if suspect else mark, tuple(steps)))
         if len(chains) >= _MOST_CHAINS:
             break
     return chains[:_MOST_CHAINS]
@@ -133,7 +136,7 @@ class _Tracer:
         if unmet.provider is None:
             return Step(lacked(unmet), how="needs", fault="is defined by nothing that is loaded")
         arrival = self.loads.arrival(unmet.provider, root)
-        how = f"needs, and gets {route(self.loads, *arrival)}" if arrival else "needs"
+        how = f"needs, and finds {route(self.loads, *arrival)}" if arrival else "needs"
         if unmet.after is not None:
             how = f"needs, and gets the copy loaded by {base(self.loads.file(unmet.after))}"
         notes = [("Provides up to", unmet.newest)] if unmet.newest else []

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.result import Diagnosis, Fleet, Row, Side
+from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import counted
 from envprobe.render.html.evidence import lines_of
 from envprobe.render.summary import summary
 from envprobe.report.document import Report
 
 _MOST_COLUMNS = 8
+_MOST_ON_A_SIDE = 3
 _MOST_VALUES = 3
 _MOST_VALUES_NAMED = 8
-# A smaller share of a column does not get one of its own.
+# A smaller share of a side does not get a column of its own.
 _STRAY = 0.1
 _SIDES: tuple[Side | None, ...] = ("works", "fails", None)
 
@@ -84,6 +86,8 @@ def of_reports(
     for position, report in enumerate(reports):
         for label, text in summary(report):
             rows["Command" if label == "Crash" else label][position].append(text)
+    for line in lines:
+        rows.pop(line.label, None)
     for label, texts in rows.items():
         cells = [
             [Value(text, stands_out=bool(texts[0]) and text not in texts[0]) for text in own]
@@ -115,29 +119,40 @@ def of_fleet(fleet: Fleet) -> Matrix:
 
 
 def _like_machines(fleet: Fleet) -> list[list[int]]:
-    """Alike in every row if that leaves few columns, or else in the rows that findings name."""
-    machines = fleet.machines
-    sides = [[at for at, m in enumerate(machines) if m.side == side] for side in _SIDES]
-    parts = list(filter(None, sides))
-    exact = _split(parts, lambda at: tuple(row.cells[at] for row in fleet.rows), 0)
+    """Alike in every row if that leaves few columns, or else as the findings see them."""
+    sides = {s: [at for at, m in enumerate(fleet.machines) if m.side == s] for s in _SIDES}
+    exact = [
+        piece
+        for side in sides.values()
+        for piece in _alike(side, lambda at: tuple(row.cells[at] for row in fleet.rows))
+    ]
     if len(exact) <= _MOST_COLUMNS:
         return exact
-    for row in (row for row in fleet.rows if row.finding is not None):
-        finer = _split(parts, row.cells.__getitem__, _STRAY)
-        parts = finer if len(finer) <= _MOST_COLUMNS - 2 else parts
-    return parts
+    named = [
+        (row, _leaning(row, sides["works"], sides["fails"]))
+        for row in fleet.rows
+        if row.finding is not None
+    ]
+    parts = []
+    for side in (sides["works"], sides["fails"]):
+        pieces = _alike(side, lambda at: tuple(row.cells[at] in bad for row, bad in named))
+        own = [piece for piece in pieces[:_MOST_ON_A_SIDE] if len(piece) >= _STRAY * len(side)]
+        parts += [*own, sorted(at for piece in pieces[len(own) :] for at in piece)]
+    return list(filter(None, (*parts, sides[None])))
 
 
-def _split(parts: list[list[int]], key: Callable[[int], Hashable], stray: float) -> list[list[int]]:
-    finer = []
-    for part in parts:
-        alike = defaultdict(list)
-        for at in part:
-            alike[key(at)].append(at)
-        pieces = sorted(alike.values(), key=len, reverse=True)
-        finer += [piece for piece in pieces if len(piece) >= stray * len(part)]
-        finer.append(sorted(at for p in pieces if len(p) < stray * len(part) for at in p))
-    return list(filter(None, finer))
+def _alike(machines: Sequence[int], key: Callable[[int], Hashable]) -> list[list[int]]:
+    """The largest group first."""
+    groups = defaultdict(list)
+    for at in machines:
+        groups[key(at)].append(at)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _leaning(row: Row, works: Sequence[int], fails: Sequence[int]) -> set[int | None]:
+    """The values that are commoner where it fails, such as all the versions past a threshold."""
+    good, bad = (Counter(row.cells[at] for at in side) for side in (works, fails))
+    return {at for at in bad if at is not None and bad[at] * len(works) > good[at] * len(fails)}
 
 
 def _cell(row: Row, part: Sequence[int], safe: set[int | None]) -> list[Value]:
@@ -152,6 +167,8 @@ def _cell(row: Row, part: Sequence[int], safe: set[int | None]) -> list[Value]:
         )
         for at, count in shown
     ]
+    if row.finding is not None:
+        values.sort(key=lambda value: (value.is_word, release(value.text), value.text))
     if rest := counts[len(shown) :]:
         values.append(Value(f"{len(rest)} others", True, sum(count for _, count in rest)))
     return values

@@ -102,7 +102,7 @@ def fleet_page(diagnosis: Diagnosis, members: Sequence[Member]) -> str:
         subject=subject,
         notices=_notices([report] if report else [], ()),
         table=matrix.of_fleet(fleet),
-        inventory=None if fleet.groups else _differences(diagnosis, named),
+        inventory=_differences(diagnosis, named) if diagnosis.differences else None,
         report=report,
         specimen=name,
     )
