@@ -61,7 +61,10 @@ class Screen:
         coloured = self._console.is_terminal and not self._console.legacy_windows
         system = self._console.color_system if coloured else None
         copy = Console(
-            file=drawn, force_terminal=bool(system), color_system=system, force_jupyter=False
-        )  # type: ignore[arg-type]
+            file=drawn,
+            force_terminal=bool(system),
+            color_system=system,  # type: ignore[arg-type]
+            force_jupyter=False,
+        )
         copy.print(Text("\n").join(self._lines), soft_wrap=True)
         return drawn.getvalue()

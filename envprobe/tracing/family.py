@@ -134,6 +134,10 @@ class Family:
         process.status = process.status if status is None else status
         self.alive.pop(process.pid, None)
 
+    def note_bug(self, error: Exception) -> None:
+        """A fault in the watching must cost a fact, and not the command."""
+        self.gaps[f"a bug in envprobe: {type(error).__name__}: {error}"[:300]] = None
+
     def send(self, process: Process, number: int) -> None:
         try:
             if process.ended is None:

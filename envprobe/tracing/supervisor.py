@@ -207,9 +207,12 @@ class _Supervisor:
 
     def _survey(self) -> None:
         began = time.monotonic()
-        self.family.survey()
-        if self.gate and self.gate.knocked:
-            self._examine_held(self.gate)
+        try:
+            self.family.survey()
+            if self.gate and self.gate.knocked:
+                self._examine_held(self.gate)
+        except Exception as error:
+            self.family.note_bug(error)
         now = time.monotonic()
         traced = all(process.traced for process in self.family.alive.values())
         tick = _LONGEST_TICK if traced else min(_LONGEST_TICK / 2, (now - self.trace.started) / 4)

@@ -38,6 +38,13 @@ class Tracer:
         self._handled: dict[int, deque[tuple[SignalInfo, Context]]] = {}
 
     def stopped(self, tid: int, status: int) -> None:
+        try:
+            self._stopped(tid, status)
+        except Exception as error:
+            self.family.note_bug(error)
+            ptrace.resume(tid, 0 if status >> 16 else os.WSTOPSIG(status))
+
+    def _stopped(self, tid: int, status: int) -> None:
         event, number = status >> 16, os.WSTOPSIG(status)
         process = self.threads.get(tid) or self._adopt(tid)
         passed = 0 if event else number

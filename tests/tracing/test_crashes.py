@@ -168,6 +168,13 @@ def test_the_libraries_come_in_the_order_of_loading(recorded, python, tmp_path):
     assert os.path.realpath(python) not in run.libraries.items
 
 
+def test_a_bug_in_the_watching_does_not_change_how_the_command_ends(recorded, crashes, monkeypatch):
+    monkeypatch.setattr("envprobe.tracing.tracer.examine", lambda *_: 1 / 0)
+    recording = recorded(crashes, "null", timeout=60)
+    assert (recording.status, recording.run.signal) == (-signal.SIGSEGV, "SIGSEGV")
+    assert any("ZeroDivisionError" in gap for gap in recording.run.gaps)
+
+
 def test_names_are_demangled():
     assert demangled("_ZN2ov4Core10read_modelEv").startswith("ov::Core::read_model")
     assert demangled("_Znonsense") == "_Znonsense"
