@@ -18,12 +18,6 @@ _SAMPLE = 65536
 _PART_OF_WINDOWS = re.compile(r"Microsoft.{0,3} Windows.{0,3} Operating System|Wine$")
 
 
-def format_of(contents: Any) -> Optional[str]:
-    if contents[:2] == pe.MAGIC:
-        return "PE"
-    return "Mach-O" if contents[:4] in macho.MAGICS else None
-
-
 def read_pe(contents: Any) -> SharedObject:
     """Names of DLLs are put in lower case, since Windows pays no heed to it."""
     if contents[:2] != pe.MAGIC:

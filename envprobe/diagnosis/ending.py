@@ -15,6 +15,7 @@ _RELAYS = re.compile(
 _INTERPRETER = re.compile(r"(?:lib)?python[\d.]*|_ctypes\.")
 # Errors that follow from something printed just before them, rather than speak for themselves.
 _ECHOES = ("ImportError", "SystemError", "KeyboardInterrupt")
+_DUMP = r"Fatal Python error: (?:Segm|Abort|Bus|Illegal|Float)|Windows fatal exception: "
 # How much of the output is about the end. Earlier lines are mostly warnings that it survived.
 _LAST_LINES = {"exit": 6, "signal": 15, "pasted": 60}
 
@@ -29,11 +30,16 @@ class Ending:
         crash = self.run.crash
         return (crash.signal if crash else None) or self.run.signal
 
+    @property
+    def windows_status(self) -> str | None:
+        code = self.run.crash.code if self.run.crash else None
+        return code if code and code.startswith("0x") else None
+
     @cached_property
     def text(self) -> str:
         """What the failure says of itself, in which problems look for their signs."""
         run, last = self.run, self.run.exception
-        parts = [self.signal if self._signal_speaks() else None]
+        parts = [self.signal if self._signal_speaks() else None, self.windows_status]
         parts += (f"{raised.type}: {raised.message}" for raised in run.exceptions)
         if last is None or last.type in _ECHOES or self.signal:
             parts.append(self.last_output)
@@ -48,7 +54,7 @@ class Ending:
         kind = "pasted" if self.run.source == "pasted" else "signal" if self.signal else "exit"
         output = self.run.output or ""
         # What follows this is faulthandler's dump, unless it is why Python did not start.
-        output = re.split(r"Fatal Python error: (?:Segm|Abort|Bus|Illegal|Float)", output)[0]
+        output = re.split(_DUMP, output)[0]
         lines = [line for line in output.splitlines() if line.strip()]
         return "\n".join(lines[-_LAST_LINES[kind] :])
 
@@ -128,7 +134,7 @@ class Ending:
     def named(self) -> list[str]:
         """The distributions whose modules the error speaks of."""
         said = " ".join(raised.message[:2000] for raised in self.run.exceptions)
-        words = re.findall(r"(?:module|from|named) '(\w+)|-packages/(\w+)", said)
+        words = re.findall(r"(?:module|from|named) '(\w+)|-packages[/\\](\w+)", said)
         modules = dict.fromkeys(first or second for first, second in words)
         return [name for module in modules for name in self.places.providers(module)]
 

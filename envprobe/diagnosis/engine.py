@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from envprobe.diagnosis import rules
 from envprobe.diagnosis.causes import Cause, Found, Identity, find_causes
+from envprobe.diagnosis.dialect import in_dialect
 from envprobe.diagnosis.differences import find_differences
 from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.findings import write_finding
@@ -25,7 +26,7 @@ class _Judged:
     undecided: dict[str, list[str]] = field(default_factory=dict)
     """For each fact that is lacking, the codes of the rules that need it."""
 
-    def apply(self, code: str, find: Callable[[], Results]) -> None:
+    def apply(self, code: str, find: Callable[[], Results], report: Report) -> None:
         try:
             results = list(find())
         except Exception as error:
@@ -35,7 +36,7 @@ class _Judged:
             if isinstance(result, Undecided):
                 self.undecided.setdefault(result.needs, []).append(code)
             else:
-                self.found.append(Found(code, rules.ORDER[code], result))
+                self.found.append(Found(code, rules.ORDER[code], in_dialect(result, report)))
 
 
 def check(report: Report, *, known_issues: bool = True) -> Diagnosis:
@@ -101,7 +102,7 @@ def _judge(report: Report, known_issues: bool) -> _Judged:
     judged = _Judged()
     for rule in rules.RULES:
         if known_issues or rule not in rules.KNOWN_ISSUES:
-            judged.apply(rule.code, partial(rule.find, report))
+            judged.apply(rule.code, partial(rule.find, report), report)
     return judged
 
 
@@ -110,7 +111,7 @@ def _judge_pairs(works: Sequence[Report], fails: Report) -> _Judged:
     against = [_Judged() for _ in works]
     for report, judged in zip(works, against, strict=True):
         for rule in rules.PAIR_RULES:
-            judged.apply(rule.code, partial(rule.find, report, fails))
+            judged.apply(rule.code, partial(rule.find, report, fails), fails)
     everywhere = set.intersection(*({item.identity for item in j.found} for j in against))
     first = against[0]
     return _Judged([item for item in first.found if item.identity in everywhere], first.undecided)

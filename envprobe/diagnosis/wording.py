@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from envprobe.report.base import Failure
 
+_WINDOWS_ERRORS = 0x80000000
+
 
 def size(count: int) -> str:
     """`64 MiB`, `1.5 GiB`."""
@@ -46,7 +48,13 @@ def shell(word: str) -> str:
 
 
 def symptom_text(failure: Failure) -> str:
-    return "\n".join(filter(None, (failure.signal, failure.error, failure.output)))
+    code = status(failure.exit_code) if (failure.exit_code or 0) >= _WINDOWS_ERRORS else None
+    return "\n".join(filter(None, (failure.signal, code, failure.error, failure.output)))
+
+
+def status(code: int | None) -> str:
+    """Windows' own are known by their hexadecimal form."""
+    return f"0x{code:08X}" if code is not None and code >= _WINDOWS_ERRORS else str(code)
 
 
 def ending(failure: Failure) -> str:
@@ -56,5 +64,5 @@ def ending(failure: Failure) -> str:
     if failure.kind == "timeout":
         return "does not finish in time"
     if failure.kind == "exit":
-        return f"exits with status {failure.exit_code}"
+        return f"exits with status {status(failure.exit_code)}"
     return f"fails with {clipped(failure.error or 'an error', 240)}"

@@ -2,9 +2,9 @@
 
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from envprobe.linker.files import Binary, Files
 
@@ -21,6 +21,13 @@ Via = Literal[
     "package",
     "app",
     "public",
+    "beside",
+    "program",
+    "added",
+    "cwd",
+    "PATH",
+    "unsearched",
+    "fallback",
 ]
 
 
@@ -49,6 +56,17 @@ class Place(NamedTuple):
     listed_by: Binary | None = None
 
 
+class PythonSearch(Protocol):
+    """What Python and its packages make of Windows' search, for the module at a path."""
+
+    ignores_path: bool
+
+    def added(self, path: str) -> list[str]: ...
+
+    def stored(self, path: str) -> list[str]:
+        """Folders in which its package and their requirements keep DLLs, searched or not."""
+
+
 @dataclass(frozen=True)
 class Surroundings:
     """The circumstances in which a program is started."""
@@ -57,6 +75,7 @@ class Surroundings:
     cwd: str | None = None
     sysroot: str = ""
     """An emulator's folder, in which every absolute path is tried first."""
+    python: PythonSearch | None = None
 
     def absolute(self, paths: Iterable[str]) -> list[str]:
         """Relative paths are dropped if the working folder is unknown."""
@@ -93,6 +112,21 @@ class Policy(ABC):
     @abstractmethod
     def names_of(self, loaded: Loaded, requested: str) -> list[str]:
         """The names under which a loaded library satisfies later requests."""
+
+    def needed(self, binary: Binary) -> Sequence[str]:
+        """The names for which a file must be found."""
+        return binary.elf.needed
+
+    def is_path(self, name: str) -> bool:
+        """Whether it is opened as it is, without a search."""
+        return "/" in name
+
+    def is_built_in(self, name: str) -> bool:
+        """Whether the system supplies it, with no file, where the search finds none."""
+        return False
+
+    def tried(self, name: str, places: tuple[Place, ...]) -> tuple[Place, ...]:
+        return tuple(place for place in places if place.via != "unsearched")
 
     def expand(self, path: str, requester: Loaded) -> str | None:
         """A needed name that has a slash in it, as it is opened."""

@@ -135,7 +135,7 @@ def _prepare(
     for name, requester in requests:
         if requester not in places:
             places[requester] = policy.places(requester)
-        if "/" in name:
+        if policy.is_path(name):
             direct += _direct_paths(process, name, requester)
         elif (name, places[requester]) not in process.searches:
             new.append((name, places[requester]))
@@ -181,10 +181,13 @@ class _Walk:
         while level:
             fresh = [e for e in level if e in self.added and self.process.usable(e.binary)]
             fresh = [each for each in fresh if not self.process.policy.is_sealed(each)]
-            requests = [(name, each) for each in fresh for name in each.binary.elf.needed]
+            needed = self.process.policy.needed
+            requests = [(name, each) for each in fresh for name in needed(each.binary)]
             places = yield from _prepare(self.process, requests)
             for name, requester in requests:
                 edge = self.resolve(name, requester, places[requester])
+                if edge.loaded is None and self.process.policy.is_built_in(name):
+                    continue
                 self.edges.append(edge)
                 if edge.loaded is not None:
                     requester.needs.append(edge.loaded)
@@ -209,18 +212,19 @@ class _Walk:
             if path is not None and (binary := process.files.get(path)) is not None:
                 winner = Found(binary, path, "package")
         if winner is None:
-            return Edge(name, requester, None, None, None, tuple(copies), places)
+            tried = process.policy.tried(name, places)
+            return Edge(name, requester, None, None, None, tuple(copies), tried)
         loaded = process.members.get(winner.binary)
         if loaded is None:
             loaded = Loaded(winner.binary, winner.path, requester)
             self.added.append(loaded)
         if process.usable(winner.binary):
             _admit(process, loaded, name)
-        others = tuple(copy for copy in copies if copy is not winner)
+        others = tuple(copy for copy in copies if copy.binary is not winner.binary)
         return Edge(name, requester, loaded, winner.via, winner.listed_by, others)
 
     def _copies(self, name: str, requester: Loaded, places: tuple[Place, ...]) -> list[Found]:
-        if "/" not in name:
+        if not self.process.policy.is_path(name):
             return self.process.searches[name, places]
         paths = _direct_paths(self.process, name, requester)
         return [Found(b, path, "path") for path in paths if (b := self.process.files.get(path))]
@@ -229,4 +233,5 @@ class _Walk:
         """A damaged file ends the search as surely as a good one."""
         policy, arch = self.process.policy, copy.binary.elf.arch
         foreign = arch is not None and arch != policy.arch
-        return copy.binary.readable and not (foreign and policy.skips_foreign)
+        searched = copy.via != "unsearched"
+        return searched and copy.binary.readable and not (foreign and policy.skips_foreign)

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from envprobe.binaries.objects import SharedObject
 from envprobe.hosts.base import Host
 from envprobe.linker.bionic import Bionic
+from envprobe.linker.dyld import Dyld, MacFiles
 from envprobe.linker.files import Binary, Files
 from envprobe.linker.glibc import Glibc
 from envprobe.linker.musl import Musl
 from envprobe.linker.policy import Loaded, Policy, Surroundings, Via
 from envprobe.linker.process import Edge, Load, Process, search, start
+from envprobe.linker.windows import Windows, WindowsFiles
 
 # Programs that every Linux system has. They show which loader a bare library would meet.
 # Android's come first: every app starts as one of them.
@@ -38,6 +40,9 @@ def start_program(files: Files, path: str, surroundings: Surroundings) -> Load:
 
 def start_bare(files: Files, surroundings: Surroundings, arch: str | None = None) -> Load:
     """A program of this system's own kind, for `arch` if it has such, that needs only libc."""
+    if isinstance(files, WindowsFiles | MacFiles):
+        program = Binary("/", SharedObject(arch=arch, is_program=True))
+        return _start(files, Loaded(program, "/", None), surroundings)
     files.look(_WITNESSES)
     witnesses = filter(None, map(files.get, _WITNESSES))
     for witness in sorted(witnesses, key=lambda each: each.elf.arch != arch):
@@ -52,6 +57,10 @@ def start_bare(files: Files, surroundings: Surroundings, arch: str | None = None
 
 def _start(files: Files, program: Loaded, surroundings: Surroundings) -> Load:
     elf = program.binary.elf
+    if isinstance(files, WindowsFiles):
+        return files.run([start(files, Windows(elf.arch, surroundings), program, None)])[0]
+    if isinstance(files, MacFiles):
+        return files.run([start(files, Dyld(program, surroundings), program, None)])[0]
     interpreter = elf.interpreter or ""
     loader = None
     if interpreter:

@@ -21,15 +21,26 @@ Via = Literal[
     "package",
     "app",
     "public",
+    "beside",
+    "program",
+    "added",
+    "cwd",
+    "PATH",
+    "unsearched",
+    "fallback",
 ]
 """How a file was found. `library-path` is LD_LIBRARY_PATH; `path` a name with a slash in it;
 `preload-file` is /etc/ld.so.preload; `loaded` a library that the process has already; `package`
 one that no search finds, but that an installed package holds and is taken to load first.
-On Android, `app` is the app's own folder, and `public` a platform library that is open to apps."""
+On Android, `app` is the app's own folder, and `public` a platform library that is open to apps.
+On Windows, `beside` is the folder of the module that is opened, `program` that of the program, and
+`added` one that a package or conda gives to `os.add_dll_directory`; an `unsearched` copy lies on
+PATH or in a package, where this search does not look. On macOS, `library-path`, `preload` and
+`fallback` are DYLD_LIBRARY_PATH, DYLD_INSERT_LIBRARIES and the fallback folders."""
 
 
 class Owner(Model):
-    kind: Literal["wheel", "conda", "dpkg", "apk", "rpm", "python", "nobody"]
+    kind: Literal["wheel", "conda", "dpkg", "apk", "rpm", "python", "windows", "nobody"]
     """`python` is the interpreter's own standard library; `nobody` a file that no package lists."""
     name: str | None = None
     version: Verbatim | None = None
@@ -68,6 +79,8 @@ class Library(Model):
     """Bytes of initial-exec thread-local storage. Stated only where it has some."""
     largest_page: int | None = None
     """The alignment of its segments, which is the largest page size that it is built for."""
+    minimum_os: Verbatim | None = None
+    """The oldest macOS that it is built for."""
     damage: str | None = None
     """Why no loader can use it, as a predicate: "is cut short"."""
 
@@ -192,7 +205,7 @@ class Process(Model):
 
 class Loader(Model):
     kind: Verbatim
-    """`glibc` or `musl`."""
+    """`glibc`, `musl`, `bionic`, `windows` or `dyld`."""
     version: Verbatim | None = None
     arch: Verbatim | None = None
 

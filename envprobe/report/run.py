@@ -67,7 +67,8 @@ class Crash(Model):
     signal: Verbatim | None = None
     """Absent for a hang."""
     code: Verbatim | None = None
-    """`si_code` by name: `SEGV_MAPERR`, `BUS_ADRERR`, `SI_TKILL`."""
+    """`si_code` by name: `SEGV_MAPERR`, `BUS_ADRERR`, `SI_TKILL`. On Windows, the status:
+    `0xC0000005 (STATUS_ACCESS_VIOLATION)`, and `signal` is the one that it is like, if any."""
     sender: Literal["kernel", "itself", "another"] | None = None
     program: str | None = None
     """The executable of the process, which may be a child of the command."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from envprobe.collectors.inventory import Inventory
 from envprobe.collectors.libraries.catalogue import Catalogue, describe, mentioned
 from envprobe.collectors.libraries.clashes import find_rivalries, shortfalls_by_order
+from envprobe.collectors.libraries.dll_folders import DllFolders
+from envprobe.collectors.libraries.entry_points import missing_entry_points
 from envprobe.collectors.libraries.nearby import find_similar
 from envprobe.collectors.libraries.overrides import find_interpositions
 from envprobe.collectors.libraries.owners import find_owners
@@ -21,10 +23,13 @@ from envprobe.collectors.libraries.strays import blamed_paths, stray_roots
 from envprobe.collectors.libraries.trials import MOST_TRIALS, Tried, plan_trials, run_trials
 from envprobe.collectors.libraries.unmet import infer_providers, merged, shortfalls_of
 from envprobe.collectors.target import Target
+from envprobe.hosts.base import Command
 from envprobe.linker.binding import Symbols
+from envprobe.linker.dyld import MacFiles
 from envprobe.linker.files import Binary, Files
 from envprobe.linker.policy import Surroundings
 from envprobe.linker.programs import UnknownLoader
+from envprobe.linker.windows import WindowsFiles
 from envprobe.parsers.maps import parse_mapped_code
 from envprobe.report.base import Listing, status_of
 from envprobe.report.libraries import (
@@ -34,6 +39,7 @@ from envprobe.report.libraries import (
     Link,
     Loader,
     Override,
+    Owner,
     Process,
     Root,
     Trial,
@@ -63,7 +69,7 @@ def collect_libraries(
     target: Target, python: Python, inventory: Inventory, runtimes: Callable[[], Runtimes]
 ) -> Libraries:
     host = target.host
-    files = Files(host)
+    files = _files(target, python)
     wheels = Wheels(files, inventory)
     roots, gaps = _find_roots(target, python, files, wheels)
     if not roots and not gaps and target.pid is None:
@@ -75,14 +81,16 @@ def collect_libraries(
     strays = stray_roots(files, roots, (*blamed, *target.loaded, *sorted(b.path for b in running)))
     roots += strays
 
-    symbols = Symbols(host, files.all())
+    is_elf = not isinstance(files, WindowsFiles | MacFiles)
+    symbols = Symbols(host, files.all() if is_elf else ())
     shortfalls = merged(
         (root, each) for root in roots for each in shortfalls_of(root, root.load, symbols, wheels)
     )
     rivalries = find_rivalries(roots)
     shortfalls += shortfalls_by_order(files, wheels, symbols, rivalries)
     infer_providers(host, shortfalls)
-    interpositions = find_interpositions(host, wheels, symbols, roots)
+    shortfalls += missing_entry_points(host, roots)
+    interpositions = find_interpositions(host, wheels, symbols, roots) if is_elf else []
     prefixes = (python.prefix, python.base_prefix, target.environ.get("CONDA_PREFIX"))
     similar = find_similar(host, wheels, roots, prefixes)
 
@@ -93,6 +101,9 @@ def collect_libraries(
     for stray in strays:
         named = refused.intersection(posixpath.basename(each.path) for each in stray.load.added)
         (seen.on_import if named else seen.loaded).add(stray.binary)
+    # One that was opened got its symbols from somewhere, as MKL's parts do from one another.
+    satisfied = {stray for stray in strays if stray.binary in seen.loaded}
+    shortfalls = [each for each in shortfalls if each.after or not satisfied.issuperset(each.roots)]
     if roots and roots[0].kind == "interpreter" and python.failure is None and host.live:
         seen.loaded.add(roots[0].binary)
     in_runtimes = _learn_from_runtimes(seen, files, runtimes())
@@ -108,6 +119,7 @@ def collect_libraries(
     paths = host.realpath(binary.path for binary in listed)
     real = {binary: paths.get(binary.path, binary.path) for binary in listed}
     owners = find_owners(host, set(real.values()), inventory, _interpreter_paths(python))
+    owners |= {real[binary]: Owner(kind="windows") for binary in listed if binary.elf.of_system}
     catalogue = Catalogue(real, similar)
     described = [catalogue.root(r, seen.requires(r), r.binary in seen.loaded) for r in roots]
     unseen = sorted(files.unknown.items())
@@ -123,7 +135,10 @@ def collect_libraries(
         ),
         links=Listing[Link](complete=whole, items=catalogue.links),
         roots=Listing[Root](complete=whole, items=sorted(described, key=lambda root: root.file)),
-        unmet=Listing[Unmet](complete=whole, items=list(map(catalogue.unmet, shortfalls))),
+        unmet=Listing[Unmet](
+            complete=whole and not isinstance(files, MacFiles),
+            items=list(map(catalogue.unmet, shortfalls)),
+        ),
         clashes=Listing[Clash](complete=whole, items=list(map(catalogue.clash, rivalries))),
         overrides=Listing[Override](
             complete=whole, items=list(map(catalogue.override, interpositions))
@@ -135,10 +150,28 @@ def collect_libraries(
     )
 
 
+def _files(target: Target, python: Python) -> Files:
+    """Binaries are read in the format of the system that is to load them."""
+    host, system, arch = target.host, python.platform or "", python.arch
+    if host.is_windows or system.startswith("win"):
+        return WindowsFiles(host, target.environ, arch)
+    if not system and host.stat(["/usr/lib/dyld"]):
+        return MacFiles(host, _native_arch(target))
+    return MacFiles(host, arch) if system.startswith("macosx") else Files(host)
+
+
+def _native_arch(target: Target) -> str:
+    """Of a universal program, a Mac runs the part for its own processor."""
+    (outcome,) = target.host.run([Command(["/usr/sbin/sysctl", "-n", "hw.optional.arm64"], 15.0)])
+    return "aarch64" if outcome.stdout.strip() == b"1" else "x86_64"
+
+
 def _find_roots(
     target: Target, python: Python, files: Files, wheels: Wheels
 ) -> tuple[list[Opened], list[str]]:
-    surroundings = Surroundings(target.environ, target.cwd)
+    on_windows = isinstance(files, WindowsFiles) and python.known
+    search = DllFolders(target.host, wheels, python) if on_windows else None
+    surroundings = Surroundings(target.environ, target.cwd, python=search)
     roots, gaps = [], []
     try:
         if python.real_executable:
@@ -201,6 +234,7 @@ def _process(files: Files, mapped: dict[str, bool], positions: list[int]) -> Pro
 
 
 def _interpreter_paths(python: Python) -> list[str]:
-    folders = [entry.path for entry in python.path.items if entry.path.endswith("/lib-dynload")]
-    library = [f"{python.base_prefix}/lib/libpython"] if python.base_prefix else []
+    folders = [e.path for e in python.path.items if e.path.endswith(("/lib-dynload", "/DLLs"))]
+    names = ("lib/libpython", "python3", "Python", "vcruntime") if python.base_prefix else ()
+    library = [f"{python.base_prefix}/{name}" for name in names]
     return [*folders, *library, *filter(None, [python.real_executable])]

@@ -30,9 +30,9 @@ _MOST_FOLDERS = 8
 
 # The libraries that are a component, and not merely hold one.
 _ITSELF = {
-    "TBB": r"libtbb\.",
+    "TBB": r"libtbb\.|tbb\d*\.dll",
     "OpenBLAS": r"lib\w*openblas",
-    "OpenVINO": r"libopenvino",
+    "OpenVINO": r"(lib)?openvino",
     "ONNX Runtime": r"libonnxruntime\.",
     "oneDNN": r"lib(dnnl|mkldnn)",
     "Arm Compute Library": r"libarm_compute",
@@ -55,9 +55,11 @@ def describe(binary: Binary, path: str, owner: Owner | None) -> Library:
     return Library.model_validate(
         {
             "path": path,
-            "soname": elf.soname,
+            # On macOS it is a path.
+            "soname": posixpath.basename(elf.soname) if elf.sdk and elf.soname else elf.soname,
             "owner": owner,
-            "version": next(filter(None, stated), numbered and (numbered[1] or numbered[2])),
+            "version": next(filter(None, stated), numbered and (numbered[1] or numbered[2]))
+            or elf.version,
             "build_id": elf.build_id,
             "digest": elf.digest,
             "arch": elf.arch,
@@ -69,6 +71,7 @@ def describe(binary: Binary, path: str, owner: Owner | None) -> Library:
             "executable_stack": elf.executable_stack or None,
             "static_tls": elf.static_tls or None,
             "largest_page": elf.largest_page,
+            "minimum_os": elf.minimum_os,
             "damage": elf.damage,
         }
     )
@@ -93,7 +96,7 @@ class Catalogue:
 
     def root(self, root: Opened, required: bool | None, observed: bool) -> Root:
         # A name that is loaded already says nothing new, unless another file lost by it.
-        edges = [edge for edge in root.load.edges if edge.via != "loaded" or edge.passed_over]
+        edges = [edge for edge in root.load.edges if edge.via != "loaded" or _is_news(edge)]
         inside = root.inside if root.inside and root.inside.kind != "interpreter" else None
         return Root(
             file=self._position[root.binary],
@@ -133,7 +136,8 @@ class Catalogue:
         names = list(shortfall.names[:MOST_NAMES])
         newest = readable = None
         if shortfall.kind == "symbol":
-            names = [name.partition("@")[0][:_LONGEST_SYMBOL] for name in names]
+            # In Microsoft's C++ names, @ is a separator.
+            names = [(n if n[:1] == "?" else n.partition("@")[0])[:_LONGEST_SYMBOL] for n in names]
             readable = [qualified_name(name) for name in names]
         elif shortfall.provider is not None:
             kin = [v for v in shortfall.provider.elf.versions if series(v) == series(names[0])]
@@ -177,6 +181,11 @@ class Catalogue:
         return Trial(roots=roots, passed=tried.passed, failure=tried.failure)
 
 
+def _is_news(edge: Edge) -> bool:
+    # How old the Visual C++ runtime may be depends on each file that uses it.
+    return bool(edge.passed_over) or edge.name == "msvcp140.dll"
+
+
 def mentioned(roots: Sequence[Opened], shortfalls: Sequence[Shortfall]) -> set[Binary]:
     """Every file to which the report will refer."""
     binaries = {root.binary for root in roots}
@@ -185,4 +194,4 @@ def mentioned(roots: Sequence[Opened], shortfalls: Sequence[Shortfall]) -> set[B
         for edge in load.edges:
             binaries.update(copy.binary for copy in edge.passed_over)
             binaries.update([edge.loaded.binary] if edge.loaded else ())
-    return binaries
+    return {binary for binary in binaries if not binary.is_imagined}

@@ -37,7 +37,8 @@ def find_rivalries(roots: Sequence[Opened]) -> list[Rivalry]:
         requested |= {edge.name for edge in root.load.edges}
         for each in root.load.added:
             soname = each.binary.elf.soname
-            if soname is not None:
+            # Wheels for macOS name their private copies alike, and reach them by path.
+            if soname is not None and root.load.process.policy.kind != "dyld":
                 side = copies[soname].setdefault(each.binary, Side(each.binary, each.path, []))
                 if all(root.group != other.group for other in side.roots):
                     side.roots.append(root)

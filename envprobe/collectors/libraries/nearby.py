@@ -6,19 +6,25 @@ from collections.abc import Iterable, Sequence
 
 from envprobe.collectors.libraries.roots import Opened, Wheels
 from envprobe.hosts.base import Host
+from envprobe.linker.windows import path_folders
 
 _MOST = 3
+_LIBRARY = re.compile(r"\.so|\.dll$|\.dylib$")
 _OFF_THE_PATH = (
     "/usr/local/lib",
     "/usr/local/lib64",
     "/usr/local/cuda/lib64",
     "/usr/lib/wsl/lib",
     "/opt/rocm/lib",
+    "/opt/homebrew/lib",
+    "/opt/homebrew/opt/libomp/lib",
+    "/opt/local/lib",
 )
 
 
 def _stem(name: str) -> str:
     """Without its version, or the hash that auditwheel adds."""
+    name = re.sub(r"(?i)(?:[-_]?\d+)*\.dll$|(?:\.\d+)*\.dylib$", "", name)
     return re.sub(r"(-[0-9a-f]{8})*(-[\d.]+)?\.so.*", "", name)
 
 
@@ -32,13 +38,15 @@ def find_similar(
     for home in {posixpath.dirname(edge.requester.path) for edge in missing}:
         folders += [home, f"{posixpath.dirname(home)}/lib"]
     folders += [*_OFF_THE_PATH, *(f"{prefix}/lib" for prefix in prefixes if prefix)]
+    if roots[0].load.process.policy.kind == "windows":
+        folders += path_folders(roots[0].load.process.policy.surroundings.environ)
     real = set(host.realpath(folders).values())
     wanted = {_stem(posixpath.basename(edge.name)) for edge in missing}
     paths = [
         f"{folder}/{entry.name}"
         for folder, entries in host.entries(sorted(real)).items()
         for entry in entries
-        if entry.kind == "file" and ".so" in entry.name and _stem(entry.name) in wanted
+        if entry.kind == "file" and _LIBRARY.search(entry.name) and _stem(entry.name) in wanted
     ]
     paths += [path for path in wheels.owner if _stem(posixpath.basename(path)) in wanted]
     similar = {}

@@ -17,6 +17,9 @@ from envprobe.report.python import Python
 
 Kind = Literal["interpreter", "program", "library", "extension", "plugin", "opened"]
 
+BUILT_IN_LOADERS = ("windows", "dyld")
+"""No program names these, so a process has no file for them."""
+
 # A library, and what it opens by name from its own folder or from one named after it there.
 _PLUGINS = (
     (r"libopenvino\.so", r"libopenvino_\w+_(plugin|frontend)\.so[.\d]*", r"openvino-[\d.]+"),
@@ -59,12 +62,13 @@ class Wheels:
         self.by_name: dict[str, list[str]] = defaultdict(list)
         self._held: dict[str | None, list[Binary]] = defaultdict(list)
         self._reach: dict[str | None, set[str | None]] = {}
+        self._module_folders = {posixpath.dirname(p) for p in self.owner if p.endswith(".pyd")}
         files.look(self.owner)
         for path, owner in self.owner.items():
             binary = files.get(path)
             if binary is not None and binary.elf.damage is None:
                 self._held[owner].append(binary)
-                for name in {posixpath.basename(path), binary.elf.soname or ""}:
+                for name in {_file_name(path), binary.elf.soname or ""}:
                     self.by_name[name].append(path)
 
     def reach(self, distribution: str | None) -> set[str | None]:
@@ -96,6 +100,10 @@ class Wheels:
             if (owner := self.owner[other]) and owner.partition("-")[0].removeprefix("py") in name
         }
 
+    def _comes_with_a_module(self, path: str) -> bool:
+        """On Windows, any other DLL of a package is found only in a folder that it has added."""
+        return posixpath.dirname(path) in self._module_folders
+
     def open(self, process: Process, path: str) -> Steps[Load]:
         def preloaded(name: str) -> str | None:
             reach = self.reach(self.owner.get(path)).union(*map(self.reach, self._extended(path)))
@@ -105,10 +113,16 @@ class Wheels:
                 if self.owner[other] in reach
                 and (binary := self._files.get(other))
                 and process.usable(binary)
+                and (process.policy.kind != "windows" or self._comes_with_a_module(other))
             ]
             return max(paths, key=lambda p: len(posixpath.commonprefix([p, path])), default=None)
 
         return open_library(process, path, preloaded)
+
+
+def _file_name(path: str) -> str:
+    name = posixpath.basename(path)
+    return name.lower() if name.lower().endswith(".dll") else name
 
 
 def python_roots(
@@ -120,7 +134,7 @@ def python_roots(
     base = start_program(files, program, surroundings)
     if not base.process.usable(base.root.binary):
         raise UnknownLoader(f"{program} {base.root.binary.elf.damage}")
-    if base.process.loader is None:
+    if base.process.loader is None and base.process.policy.kind not in BUILT_IN_LOADERS:
         raise UnknownLoader(f"the dynamic loader of {program} is not to be seen")
     interpreter = Opened("interpreter", base)
     folders = sorted((entry.path for entry in python.path.items), key=len, reverse=True)
@@ -149,7 +163,7 @@ def python_roots(
         if path in wheels.owner
         and binary not in linked
         and _is_plugin(path, binary, base.process)
-        and (wheels.owner[path], binary.elf.soname) not in needed
+        and (wheels.owner[path], binary.elf.soname or _file_name(path)) not in needed
     ]
     mains = _main_extensions(extensions)
     hosts = [mains.get(wheels.owner[path]) for path in plugins]
@@ -173,12 +187,13 @@ def failed_interpreter(files: Files, python: Python, surroundings: Surroundings)
 
 
 def _standard_modules(files: Files, folders: Sequence[str]) -> list[str]:
-    listings = files.host.entries(each for each in folders if each.endswith("/lib-dynload"))
+    listings = files.host.entries(f for f in folders if f.endswith(("/lib-dynload", "/DLLs")))
     paths = [
         f"{folder}/{entry.name}"
         for folder, entries in listings.items()
         for entry in entries
-        if entry.name.endswith(".so") and not entry.name.startswith(("_test", "_xx", "xx"))
+        if entry.name.endswith((".so", ".pyd"))
+        and not entry.name.startswith(("_test", "_xx", "xx"))
     ]
     files.look(paths)
     return paths
@@ -219,7 +234,7 @@ def _package(parts: list[str]) -> str | None:
 
 def _is_plugin(path: str, binary: Binary, process: Process) -> bool:
     """Wheels also carry programs, test data, and builds for other machines and other Pythons."""
-    if re.search(r"\.(cpython|pypy)-?\d", posixpath.basename(path)):
+    if re.search(r"\.(cpython|pypy|cp)-?\d", posixpath.basename(path)):
         return False
     if binary.elf.damage is not None:
         return binary.elf.damage in ("is cut short", "is empty", "is a Git LFS pointer")

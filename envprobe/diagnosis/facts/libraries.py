@@ -22,13 +22,37 @@ _SOURCES: dict[Via | None, str] = {
     "package": "another package",
     "app": "the app",
     "public": "the system",
+    "beside": "its user's own path",
+    "program": "the program's folder",
+    "added": "an added folder",
+    "cwd": "the working folder",
+    "PATH": "PATH",
+    "fallback": "the system",
 }
 # The parts of glibc, whose version is a fact about the system.
 _LIBC = re.compile(r"ld-(linux|musl).*|ld64|lib(c|m|mvec|dl|rt|util|pthread|resolv|anl|nss_\w+)")
+_SPELLED = {"opencl": "libOpenCL", "nvcuda": "libcuda", "cublaslt": "libcublasLt"}
+VC_RUNTIME = re.compile(r"(msvcp|vcruntime|vcomp|concrt|vccorlib)140(_\w+)?(?<!\dd)\.dll")
+# What follows a DLL's name: delvewheel's hash, CUDA's 64_12, OpenSSL's -3-x64, and the digits of
+# those projects that append their version to it. In `sqlite3` and `c10` they are the name.
+_DLL_VERSION = re.compile(
+    r"(?<=^tbb)\d+$|(?<=^libiomp5)md$|(?<=^z)lib1?$|(?:64_\d+(?:_\d+)?|[-._]\d[\d.]*)(?:-x64)?$"
+    r"|(?<=[a-z])\d{3,4}$"
+)
 
 
 def stem(name: str) -> str:
-    """`libgomp` of `libgomp-a34b3233.so.1.0.0`: no hash, version or interpreter's tag."""
+    """`libgomp` of `libgomp-a34b3233.so.1.0.0`: no hash, version or interpreter's tag.
+
+    It is the same on every system: `libtbb` of `libtbb.12.dylib` and of `tbb12.dll`.
+    """
+    lower = name.lower()
+    if VC_RUNTIME.fullmatch(lower):
+        return lower.removesuffix(".dll")
+    if lower.endswith(".dll"):
+        bare = _DLL_VERSION.sub("", re.sub(r"(-[0-9a-f]{32})?\.dll$", "", lower))
+        return _SPELLED.get(bare, f"lib{bare.removeprefix('lib')}")
+    name = re.sub(r"(\.\d+)*\.dylib$|(\.(cp|pypy)\d[^.]*)?\.pyd$", "", name)
     return re.sub(r"(-[0-9a-f]{8})*(-\d[\d.]*)?(\.(cpython|pypy|abi3)[^.]*)?\.so\b.*", "", name)
 
 
@@ -38,7 +62,8 @@ def is_libc(name: str) -> bool:
 
 def is_standard(library: Library) -> bool:
     """Whether it is a module of Python's standard library."""
-    return "/lib-dynload/" in library.path
+    in_dlls = "/DLLs/" in library.path and library.path.endswith(".pyd")
+    return in_dlls or "/lib-dynload/" in library.path
 
 
 def library_key(name: str) -> str:
@@ -69,6 +94,8 @@ def origin(library: Library) -> str | None:
     owner = library.owner
     if owner is None:
         return None
+    if owner.kind == "windows":
+        return "from Windows itself"
     if owner.kind in ("nobody", "python"):
         return "from no package" if owner.kind == "nobody" else "from Python itself"
     manager = "" if owner.kind == "wheel" else f" ({owner.kind})"
@@ -81,6 +108,8 @@ def outside_wheels(libraries: Libraries) -> dict[str, tuple[Library, Link]]:
     for link in libraries.links.items:
         library = libraries.file(link.file)
         if library is None or link.via == "loaded" or is_libc(library.name):
+            continue
+        if library.owner and library.owner.kind == "windows" and not link.passed_over:
             continue
         if wheel_of(library) is None or link.via in ("preload", "preload-file", "library-path"):
             found.setdefault(stem(library.name), (library, link))

@@ -3,7 +3,7 @@
 from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.fact import Fact, FactStream
 from envprobe.diagnosis.places import file_name
-from envprobe.diagnosis.wording import clipped
+from envprobe.diagnosis.wording import clipped, status
 from envprobe.report.document import Report
 from envprobe.report.run import NativeFrame, PythonFrame
 
@@ -37,15 +37,17 @@ def describe_run(report: Report) -> str | None:
     if run.exception and not run.signal:
         message = f": {clipped(run.exception.message, 200)}" if run.exception.message else ""
         return f"raised {run.exception.type}{message}"
+    if ending.windows_status:
+        return f"ended with {ending.windows_status}{place}"
     if ending.signal:
         return f"died of {ending.signal}{place}"
     if run.crash and run.outcome:
         return f"crashed{place}"
     if run.outcome is None:
         return None
-    status = f"exited with status {run.exit_code}" if run.exit_code else "failed"
+    how = f"exited with status {status(run.exit_code)}" if run.exit_code else "failed"
     said = ending.last_output.splitlines()[-1:]
-    return f"{status}: {clipped(said[0], 200)}" if said else status
+    return f"{how}: {clipped(said[0], 200)}" if said else how
 
 
 def python_place(frame: PythonFrame) -> str:

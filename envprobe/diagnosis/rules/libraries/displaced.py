@@ -5,7 +5,14 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from envprobe.diagnosis.facts.libraries import is_libc, library_key, stem, versioned, wheel_of
+from envprobe.diagnosis.facts.libraries import (
+    VC_RUNTIME,
+    is_libc,
+    library_key,
+    stem,
+    versioned,
+    wheel_of,
+)
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
 from envprobe.diagnosis.rules.libraries.provenance import (
     base,
@@ -19,11 +26,14 @@ from envprobe.diagnosis.rules.libraries.provenance import (
 )
 from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Loads
 from envprobe.diagnosis.rules.libraries.symbols import shortfalls
+from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.libraries import Link, Root
 
 _SOURCES = {"preload": "LD_PRELOAD", "preload-file": "/etc/ld.so.preload"}
+# It exports one function, which is then asked for a version of the interface.
+_OLD_ONNX_RUNTIME = r"(?:given|requested API) version \[\d+\] is not (?:supported|available)"
 
 
 @rule("preloaded-library")
@@ -118,7 +128,8 @@ def library_shadowed(report: Report) -> Results:
 
     It takes the first file of the right name. LD_LIBRARY_PATH comes before a binary's RUNPATH and
     before the system, so a folder that was added for one tool replaces libraries for all others. An
-    old build left in /usr/local/lib does the same.
+    old build left in /usr/local/lib does the same, and so does an old DLL in Windows' System32,
+    which comes before PATH.
 
     It is likely when the copy that wins lacks a symbol that the loser has, and confirmed once
     loading has failed in this way. If every symbol is there, it is possible: the two may still
@@ -156,6 +167,8 @@ def library_shadowed(report: Report) -> Results:
 def _meant(loads: Loads, root: Root, link: Link) -> int | None:
     """The copy that would be loaded but for LD_LIBRARY_PATH or a stray file on the system."""
     winner = loads.file(link.file)
+    if loads.loader == "windows":
+        return _newer_dll(loads, root, link)
     stray = link.via in ("cache", "system") and winner.owner and winner.owner.kind == "nobody"
     if link.file is None or winner.damage or not (link.via == "library-path" or stray):
         return None
@@ -168,6 +181,24 @@ def _meant(loads: Loads, root: Root, link: Link) -> int | None:
     return None
 
 
+def _newer_dll(loads: Loads, root: Root, link: Link) -> int | None:
+    """A DLL has one name for all its versions, and PATH is full of other programs' copies."""
+    winner = loads.file(link.file)
+    # What lies beside a file, or in its wheel, was put there for it.
+    own = link.via == "beside" or wheel_of(winner) or (link.via, root.kind) == ("program",) * 2
+    if own or not winner.version or VC_RUNTIME.fullmatch(link.name):
+        return None
+    of_windows = winner.owner is not None and winner.owner.kind == "windows"
+    for copy in link.passed_over or ():
+        loser = loads.file(copy.file)
+        newer = release(loser.version or "")[:2] > release(winner.version)[:2]
+        meant = wheel_of(loser) or copy.via != "unsearched" or (link.via == "system")
+        if newer and meant and loser.arch == winner.arch and not loser.damage:
+            # Windows has an ONNX Runtime of its own. Its other DLLs are updated with it.
+            return None if of_windows and winner.version.startswith("10.") else copy.file
+    return None
+
+
 def _quietly_shadowed(loads: Loads, taken: int, lost: int, roots: list[Root]) -> Results:
     winner, loser = loads.file(taken), loads.file(lost)
     groups = loads.groups(roots)
@@ -175,12 +206,13 @@ def _quietly_shadowed(loads: Loads, taken: int, lost: int, roots: list[Root]) ->
     arrival = loads.arrival(taken, root)
     why = route(loads, *arrival) if arrival else "loaded already"
     shipped = wheel_of(loser) is not None
+    which = "an older" if loads.loader == "windows" else "another"
     yield Problem(
         subject=stem(winner.name),
         culprit="another build",
         confidence="possible",
         title=f"{listed((group.who for group in groups), 2)} "
-        f"{'get' if groups[1:] else 'gets'} another {winner.name}, {why}",
+        f"{'get' if groups[1:] else 'gets'} {which} {winner.name}, {why}",
         explanation=f"{versioned(winner)} in {folder(winner)} comes before {versioned(loser)} "
         f"in {folder(loser)}. No symbol is missing, but it is a different build.",
         remedy=step_aside(loads, taken, root, loser),
@@ -188,6 +220,7 @@ def _quietly_shadowed(loads: Loads, taken: int, lost: int, roots: list[Root]) ->
         cause=cause_of(winner),
         covers=(f"folder:{folder(winner)}",),
         affects=tuple(name for group in groups for name in group.affects),
+        signs=(_OLD_ONNX_RUNTIME,) if stem(winner.name) == "libonnxruntime" else (),
         contrast=(library_key(winner.name), "variables.LD_LIBRARY_PATH"),
         escape=partial(loaded_there, winner.name),
         weight=6 if shipped or root.kind == "program" else 1,

@@ -9,15 +9,16 @@ from functools import partial
 
 from envprobe.diagnosis.facts.libraries import is_standard, library_key, wheel_of
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
+from envprobe.diagnosis.rules.libraries.desktops import diagnose_missing, refusal_signs
 from envprobe.diagnosis.rules.libraries.provenance import TORCH_SIGNS, base, loaded_there, reinstall
-from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Gravity, Loads, Stake
+from envprobe.diagnosis.rules.libraries.stakes import DESKTOPS, PRELOADS, Gravity, Loads, Stake
 from envprobe.diagnosis.rules.libraries.suppliers import CUDA, NVIDIA_DRIVER, TORCH, supply
 from envprobe.diagnosis.rules.libraries.unusable import is_foreign_miss
 from envprobe.diagnosis.wording import listed, shell
 from envprobe.report.document import Report
 from envprobe.report.libraries import Link, Root
 
-_HASHED = re.compile(r"-[0-9a-f]{8}\.")
+_HASHED = re.compile(r"-[0-9a-f]{8}\.|-[0-9a-f]{32}\.dll|/\.dylibs/")
 _INJECTED = re.compile(
     r"lib(cuda|nvcuvid|nvoptix|nvidia-[\w-]+|cudadebugger|dxcore|nvrm\w*|nvdla\w*)\.so"
 )
@@ -31,6 +32,10 @@ def library_missing(report: Report) -> Results:
     envprobe repeats the loader's search for each program, extension module and plugin: RPATH,
     LD_LIBRARY_PATH, RUNPATH, the cache and the system's folders. A slim container image often
     lacks libGL or libgomp, and a build for one CUDA release finds only another's libraries.
+
+    On Windows, Python 3.8 and later look beside the module, beside python.exe, in the folders given
+    to os.add_dll_directory and in System32, and never on PATH; "DLL load failed" does not say which
+    DLL is missing, and this does. On macOS it follows @rpath and @loader_path as dyld does.
 
     It is confirmed when importing the package fails in this way, and likely when a program, or most
     of a package's extensions, would. A plugin, or one extension among many, that cannot load is
@@ -77,6 +82,7 @@ def _missing(report: Report) -> Iterator[Problem]:
             rf"Error loading shared library {re.escape(name)}",
             rf'library "{re.escape(name)}" (?:not found|needed or dlopened)',
             *(TORCH_SIGNS if TORCH.match(name) else ()),
+            *refusal_signs(loads, loads.at(links), name),
         )
         gravity: Gravity = "odd" if _HASHED.search(name) else "ordinary"
         for stake in loads.stakes(loads.at(links), signs, gravity):
@@ -121,7 +127,12 @@ def _problem(
     searched = "the system's folders"
     if link.searched:
         searched = f"{listed(link.searched, 2)}, then {searched}"
-    state, detail, remedy = _diagnose(loads, root, link, list(dict.fromkeys(names)))
+    if loads.loader in DESKTOPS:
+        system = ["System32"] if loads.loader == "windows" else []
+        searched = listed([*(link.searched or ()), *system], 8) or "no folder: it has no run path"
+        state, detail, remedy = diagnose_missing(loads, root, link)
+    else:
+        state, detail, remedy = _diagnose(loads, root, link, list(dict.fromkeys(names)))
     if stake.subject.startswith("opencv-") and "headless" not in stake.subject:
         headless = f"replace {stake.subject} with {stake.subject}-headless"
         remedy = f"{remedy} Without a display, {headless}." if _DESKTOP.match(name) else remedy
@@ -136,7 +147,7 @@ def _problem(
             Evidence(f"{base(needer)} needs {name}; searched {searched}", "libraries.links"),
             *stake.evidence,
         ),
-        cause=f"library:{name}",
+        cause=f"library:{posixpath.basename(name) if loads.loader == 'dyld' else name}",
         covers=(f"missing:{stake.subject}",),
         affects=stake.affects,
         signs=signs,

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from envprobe.diagnosis.dialect import spoken
 from envprobe.diagnosis.facts.libraries import origin, stem, wheel_of
 from envprobe.diagnosis.problem import Evidence
 from envprobe.diagnosis.rules.libraries.stakes import Loads
@@ -44,7 +45,7 @@ def named_in_errors(library: Library, *names: str) -> str:
 def route(loads: Loads, root: Root, link: Link) -> str:
     """Why the loader takes the file that it does: `through LD_LIBRARY_PATH`."""
     lister = loads.requester(root, link) if link.listed_by is None else loads.file(link.listed_by)
-    return {
+    routes = {
         "rpath": f"through the RPATH of {base(lister)}",
         "runpath": f"through the RUNPATH of {base(lister)}",
         "library-path": "through LD_LIBRARY_PATH",
@@ -56,7 +57,14 @@ def route(loads: Loads, root: Root, link: Link) -> str:
         "package": "in the package that holds it",
         "app": "in the app",
         "public": "among Android's public libraries",
-    }.get(link.via or "", "loaded already")
+        "beside": f"beside {base(lister)}",
+        "program": "beside the program",
+        "added": "in a folder that was added to the search",
+        "cwd": "in the working folder",
+        "PATH": "through PATH",
+        "fallback": "in dyld's fallback folders",
+    }
+    return spoken(routes.get(link.via or "", "loaded already"), loads.report)
 
 
 def how_found(loads: Loads, position: int | None, root: Root) -> str:
@@ -96,6 +104,13 @@ def step_aside(loads: Loads, position: int | None, root: Root, better: Library |
         return f"Take {library.name} out of /etc/ld.so.preload."
     if better is None:
         return ""
+    if loads.loader == "windows":
+        if via == "PATH":
+            return f"Take {folder(library)} off PATH, or put {folder(better)} before it."
+        if via == "system":
+            # Windows needs its own copy.
+            return f"Copy {better.path} into {folder(loads.file(root.file))}, which comes first."
+        return f"Remove {library.path}, or replace it with the one in {folder(better)}."
     if via in ("cache", "system") and library.owner and library.owner.kind == "nobody":
         return f"Remove the stray {library.path} and run ldconfig."
     return f"To use the other copy, set LD_PRELOAD={shell(better.path)}"
@@ -103,7 +118,7 @@ def step_aside(loads: Loads, position: int | None, root: Root, better: Library |
 
 def _path_entry(report: Report, library: Library) -> str:
     """Files are listed by their real paths, and the variable may lead there by a link."""
-    entries = report.variables.values.get("LD_LIBRARY_PATH", "").split(":")
+    entries = report.variables.values.get(spoken("LD_LIBRARY_PATH", report), "").split(":")
     if folder(library) in (entry.rstrip("/") for entry in entries):
         return folder(library)
     return f"the folder that leads to {library.path}"

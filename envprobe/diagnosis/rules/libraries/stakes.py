@@ -23,9 +23,10 @@ Gravity = Literal["ordinary", "odd", "broken"]
 packages ship such roots. `odd`: they ship such plugins, but no such extension. `broken`: they ship
 neither."""
 
+DESKTOPS = ("windows", "dyld")
 PRELOADS = ("preload", "preload-file")
 
-_LOADER = re.compile(r"\.so[.\d]*: |Error relocating|OMP: Error")
+_LOADER = re.compile(r"\.so[.\d]*: |Error relocating|OMP: Error|DLL load failed|Library not loaded")
 _UNKNOWN = Library(path="an unknown file")
 _FATAL_MISMATCHES = ("python", "arch", "system", "libc")
 
@@ -52,6 +53,7 @@ class Loads:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.libraries = report.libraries
+        self.loader = report.libraries.loader.kind if report.libraries.loader else None
         self.roots = {root.file: root for root in report.libraries.roots.items}
         self._interpreter = next((r for r in self.roots.values() if r.kind == "interpreter"), None)
         self._by_subject: dict[str, list[Root]] = defaultdict(list)

@@ -6,8 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from envprobe.diagnosis.facts.libraries import is_libc, library_key, origin, stem, wheel_of
+from envprobe.diagnosis.facts.libraries import (
+    VC_RUNTIME,
+    is_libc,
+    library_key,
+    origin,
+    stem,
+    wheel_of,
+)
 from envprobe.diagnosis.problem import Problem, Results, rule
+from envprobe.diagnosis.rules.libraries.desktops import REDISTRIBUTABLE, refusal_signs
 from envprobe.diagnosis.rules.libraries.provenance import (
     TORCH_SIGNS,
     base,
@@ -50,7 +58,7 @@ def shortfalls(loads: Loads, wanted: Blame) -> Iterator[tuple[Unmet, Stake, Prob
     """Each with a problem that lacks only its wording. The newest version that is needed leads."""
     items = [unmet for unmet in loads.libraries.unmet.items if blame(loads, unmet) == wanted]
     for unmet in sorted(items, key=partial(_precedence, loads), reverse=True):
-        signs = unmet_signs(loads, unmet)
+        signs = unmet_signs(loads, unmet) + refusal_signs(loads, loads.at(unmet.roots))
         provider, needer = loads.file(unmet.provider), loads.file(unmet.needed_by)
         known = unmet.provider is not None
         signs += TORCH_SIGNS if wheel_of(provider) == "torch" else ()
@@ -206,6 +214,12 @@ def symbol_missing(report: Report) -> Results:
             title = f"{stake.who} needs {lacked(unmet)}, which nothing loaded with it defines"
             mechanism = f"{base(needer)} was linked without a library, or against another release."
             remedy = f"Build {stake.subject} again, or first load the library that defines it."
+        elif VC_RUNTIME.fullmatch(provider.name.lower()):
+            mechanism = f"{base(needer)} was built for a newer Visual C++ runtime."
+            remedy = REDISTRIBUTABLE
+        elif provider.owner and provider.owner.kind == "windows":
+            mechanism = f"{base(needer)} was built for a newer release of Windows."
+            remedy = f"Update Windows, or install an older release of {stake.subject}."
         elif unmet.cxx_abi_differs:
             title = f"{stake.who} and {theirs} were built with different C++ ABIs"
             mechanism = (

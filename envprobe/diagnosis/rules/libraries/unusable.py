@@ -6,6 +6,7 @@ from functools import partial
 
 from envprobe.diagnosis.facts.libraries import library_key, wheel_of
 from envprobe.diagnosis.problem import Problem, Results, rule
+from envprobe.diagnosis.rules.libraries.desktops import refusal_signs
 from envprobe.diagnosis.rules.libraries.provenance import (
     base,
     cause_of,
@@ -16,11 +17,12 @@ from envprobe.diagnosis.rules.libraries.provenance import (
     reinstall,
     step_aside,
 )
-from envprobe.diagnosis.rules.libraries.stakes import PRELOADS, Gravity, Loads, Stake
+from envprobe.diagnosis.rules.libraries.stakes import DESKTOPS, PRELOADS, Gravity, Loads, Stake
 from envprobe.report.document import Report
 from envprobe.report.libraries import Library, Link, Root
 
-_OTHER_SYSTEMS = {"is a Windows binary": "Windows", "is a macOS binary": "macOS"}
+_OTHER_SYSTEMS = {f"is a {system} binary": system for system in ("Windows", "macOS", "Linux")}
+_SYSTEMS = {"windows": "Windows", "dyld": "macOS"}
 _LIBC_NAMES = re.compile(r"(/.*/)?(libc\.musl-|ld-musl-|ld-linux|ld(64)?\.so|libc\.so$)")
 # What a kernel may run besides its own architecture, given the libraries.
 _SMALLER = {"x86_64": "i686", "aarch64": "arm"}
@@ -56,7 +58,7 @@ def library_damaged(report: Report) -> Results:
         library = loads.file(position)
         complaints = "file too short|invalid ELF|cannot read file data|ELF |cannot open|Exec format"
         signs: tuple[str, ...] = (rf"{named_in_errors(library)}: (?:{complaints})",)
-        signs += ("SIGBUS",) * (library.damage == "is cut short")
+        signs += ("SIGBUS",) * (library.damage == "is cut short") + refusal_signs(loads, roots)
         # A wheel may hold an empty file on purpose, and then RECORD agrees.
         gravity: Gravity = "odd" if library.damage == "is empty" else "broken"
         for stake in loads.stakes(roots, signs, gravity):
@@ -72,7 +74,7 @@ def _damaged(loads: Loads, stake: Stake, position: int, signs: tuple[str, ...]) 
     own = library.name == stake.who
     mechanism = (
         "The part that is gone is mapped all the same, and the process dies of SIGBUS."
-        if library.damage == "is cut short"
+        if library.damage == "is cut short" and loads.loader not in DESKTOPS
         else "The loader stops at the first file of that name, usable or not."
     )
     wheel = wheel_of(library)
@@ -101,6 +103,10 @@ def _platform(loads: Loads, root: Root) -> tuple[str | None, str | None]:
     starter = loads.starter(root)
     if starter is not None and starter.kind == "program":
         program = loads.file(starter.file)
+        if loads.loader in DESKTOPS:
+            # Both systems translate x86 code for Arm, and not the other way.
+            machine = loads.report.cpu.arch
+            return machine if program.arch == "aarch64" and machine else program.arch, None
         if not any(link.name.startswith("/") for link in _misses(loads, starter)):
             return program.arch, program.libc
         # Its loader is missing, so it is the machine that the program must suit.
@@ -137,7 +143,7 @@ def _foreign_behind(loads: Loads, root: Root, link: Link) -> int | None:
         _LIBC_NAMES.match(link.name) or loads.file(needer).libc == "bionic"
     ):
         return needer
-    copies = (copy.file for copy in link.passed_over or ())
+    copies = (copy.file for copy in link.passed_over or () if copy.via != "unsearched")
     return next((each for each in copies if _built_for(loads.file(each), platform)), None)
 
 
@@ -181,6 +187,7 @@ def library_foreign(report: Report) -> Results:
         )
         if position in loads.roots and loads.roots[position].kind == "program":
             signs = (rf"{spelled}.*(?:not found|No such file|cannot execute)", "Exec format error")
+        signs += refusal_signs(loads, roots)
         for stake in loads.stakes(roots, signs, "ordinary"):
             yield _foreign(loads, stake, position, signs)
 
@@ -189,7 +196,8 @@ def _foreign(loads: Loads, stake: Stake, position: int, signs: tuple[str, ...]) 
     library, root = loads.file(position), stake.roots[0]
     arch, libc = platform = _platform(loads, root)
     theirs = _built_for(library, platform)
-    ours = libc if theirs == library.libc else arch if theirs == library.arch else "Linux"
+    system = _SYSTEMS.get(loads.loader or "", "Linux")
+    ours = libc if theirs == library.libc else arch if theirs == library.arch else system
     remedy = f"Install or build {base(library)} for {ours}."
     wheel = wheel_of(library)
     if wheel:
@@ -203,6 +211,8 @@ def _foreign(loads: Loads, stake: Stake, position: int, signs: tuple[str, ...]) 
         user = "" if library.name == stake.who else f", which {stake.who} needs,"
         title = f"{base(library)}{user} was built for {theirs}, but the process is {ours}"
         mechanism = "The loader cannot use it, and often says only that there is no such file."
+    if loads.loader in DESKTOPS:
+        mechanism = f"On {system}, a process and all its libraries must be for one architecture."
     return Problem(
         subject=stake.subject,
         culprit=library.name,

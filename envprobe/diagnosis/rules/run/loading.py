@@ -75,6 +75,18 @@ _MESSAGES = (
         "Install the package that provides {file}.",
     ),
     _Message(
+        r"(?P<file>0xC0000135) \(STATUS_DLL_NOT_FOUND",
+        "A DLL that the program needs cannot be found",
+        "Windows ended it with {file} before it began, and does not say which DLL.",
+        "Name the program with --binary, so that its DLLs are traced.",
+    ),
+    _Message(
+        r"dlopen\(" + _FILE + r", .*?incompatible architecture \((?P<name>have [^)]*)\)",
+        "{file} was built for another architecture: {name}",
+        "A process and all its libraries must be for one architecture.",
+        "Install it again with this Python, or use a Python of the other architecture.",
+    ),
+    _Message(
         r"DLL load failed while importing (?P<file>\w+)",
         "A DLL that {file} needs cannot be loaded",
         "Windows does not say which. Most often it is the Visual C++ runtime, missing or too old.",
