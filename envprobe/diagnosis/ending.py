@@ -20,6 +20,14 @@ _DUMP = r"Fatal Python error: (?:Segm|Abort|Bus|Illegal|Float)|Windows fatal exc
 _LAST_LINES = {"exit": 6, "signal": 15, "pasted": 60}
 
 
+def same_job(works: Report, fails: Report) -> bool:
+    """Whether the very same script, given the same words, ran to its end on the working machine."""
+    ours, theirs = fails.run, works.run
+    words = [[file_name(word) for word in (run.command or [])[1:]] for run in (ours, theirs)]
+    same = ours.script_sha256 is not None and ours.script_sha256 == theirs.script_sha256
+    return same and words[0] == words[1] and theirs.outcome == "ok"
+
+
 class Ending:
     def __init__(self, report: Report) -> None:
         self.run = report.run

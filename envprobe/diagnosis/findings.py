@@ -48,7 +48,7 @@ def write_finding(
             keys += found.problem.contrast[:1] if found.problem.symptom else ()
         evidence += (f"works: {_line(item)}" for item in _quoted(facts, keys))
         closing.append(problem.escape(report) if problem.escape else None)
-    if problem.symptom and suspects:
+    if problem.symptom and suspects and (not problem.observed or problem.cause == "crash"):
         closing.append(f"The nearest suspect: {suspects[0].lead.problem.title}.")
 
     title = clipped(problem.title, _TITLE_LIMIT)

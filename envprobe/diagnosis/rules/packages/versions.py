@@ -3,7 +3,7 @@
 import re
 import sys
 
-from envprobe.diagnosis.ending import Ending
+from envprobe.diagnosis.ending import Ending, same_job
 from envprobe.diagnosis.facts.run import describe_run
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule
 from envprobe.diagnosis.rules.packages.provenance import (
@@ -226,9 +226,7 @@ def _too_new_for_python(works: Report, fails: Report) -> bool:
     raised, ending = fails.run.exception, Ending(fails)
     if raised is None:
         return False
-    same = (
-        fails.run.script_sha256 is not None and fails.run.script_sha256 == works.run.script_sha256
-    )
+    same = same_job(works, fails)
     if raised.type == "SyntaxError":
         return works.run.outcome == "ok" and (same or bool(ending.path))
     if re.search(

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from envprobe.diagnosis.ending import Ending
+from envprobe.diagnosis.ending import Ending, same_job
 from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
 from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.rules.packages.provenance import (
@@ -14,7 +14,7 @@ from envprobe.diagnosis.rules.packages.provenance import (
     titled,
 )
 from envprobe.diagnosis.rules.packages.versions import REMOVED_MODULES
-from envprobe.diagnosis.rules.run.symptom import backtrace, same_script, seen
+from envprobe.diagnosis.rules.run.symptom import backtrace, seen
 from envprobe.diagnosis.wording import clipped
 from envprobe.report.document import Report
 from envprobe.report.packages import Distribution
@@ -138,7 +138,7 @@ def changed_interface(report: Report) -> Results:
 @pair_rule("changed-interface")
 def interface_of_other_version(works: Report, fails: Report) -> Results:
     """In `diff` the finding names the working versions. When it is the user's own code that asks,
-    it is likely only if the very same script ran there with another version."""
+    it is likely only if the same script and arguments ran there with another version."""
     ending, there = Ending(fails), works.packages.active()
     lack = _lack(fails, ending) or _lacking_parameter(fails, ending)
     if lack is None:
@@ -146,7 +146,7 @@ def interface_of_other_version(works: Report, fails: Report) -> Results:
     for ours in filter(None, (lack.provider, lack.user)):
         theirs = there.get(ours.name)
         if theirs and theirs.version and ours.version and theirs.version != ours.version:
-            certain = lack.user or lack.removed or same_script(works, fails)
+            certain = lack.user or lack.removed or same_job(works, fails)
             yield _problem(fails, lack, "likely" if certain else "possible", theirs)
             return
 

@@ -70,13 +70,6 @@ def command_failed(report: Report) -> Results:
         )
 
 
-def same_script(works: Report, fails: Report) -> bool:
-    """Whether the very same script is known to have run to its end on the working machine."""
-    ours, theirs = fails.run, works.run
-    same = ours.script_sha256 is not None and ours.script_sha256 == theirs.script_sha256
-    return same and theirs.outcome == "ok"
-
-
 @pair_rule("other-script")
 def other_command(works: Report, fails: Report) -> Results:
     """The two machines did not run the same script.
