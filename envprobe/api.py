@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from envprobe.collectors.target import Target
     from envprobe.diagnosis.fleet import Member
     from envprobe.diagnosis.result import Diagnosis, Side
+    from envprobe.experiments.consent import Confirm
+    from envprobe.experiments.reproduce.result import Reproduction
     from envprobe.report.document import Report
 
     Group = Report | Iterable[Report] | Mapping[str, Report]
@@ -98,7 +100,12 @@ def run(
 
     from envprobe.collectors import choice
     from envprobe.collectors.assemble import assemble
-    from envprobe.tracing.recording import record, uncollected
+    from envprobe.tracing.recorded import uncollected
+
+    if sys.platform == "win32":
+        from envprobe.tracing.windows import record
+    else:
+        from envprobe.tracing.recording import record
 
     if isinstance(command, str | os.PathLike) or not command:
         raise ValueError("the command is a list of words, such as ['python', 'infer.py']")
@@ -161,6 +168,84 @@ def survey(reports: "Group", *, known_issues: bool = True) -> "Diagnosis":
     from envprobe.diagnosis import fleet
 
     return fleet.diagnose(_members(_named(reports, "machine"), None), known_issues=known_issues)
+
+
+def bisect(
+    works: "Report | None",
+    command: Sequence[Path],
+    *,
+    good: str | Iterable[str] = (),
+    setup: str | None = None,
+    releases: bool = False,
+    timeout: float = 600,
+    yes: bool = False,
+    confirm: "Confirm | None" = None,
+    progress: Callable[[str], None] | None = None,
+) -> "Diagnosis":
+    """The fewest changes toward `works`, or the pins `good`, that cure a failing command.
+
+    Nothing is installed without `yes`, or unless `confirm` returns true for the plan. Raises
+    `TargetError` if the experiment is declined or cannot be made.
+    """
+    from envprobe.experiments.bisect import session
+
+    if isinstance(command, str | os.PathLike) or not command:
+        raise ValueError("the command is a list of words, such as ['python', 'infer.py']")
+    return session.bisect(
+        works,
+        _names(good),
+        [os.fspath(word) for word in command],
+        setup=setup,
+        releases=releases,
+        timeout=timeout,
+        confirm=_consent(yes, confirm),
+        progress=progress or (lambda step: None),
+    )
+
+
+def reproduce(
+    report: "Report",
+    command: Sequence[Path] = (),
+    *,
+    output: Path | None = None,
+    sysroot: Path | None = None,
+    qemu: Path | None = None,
+    cpu: str | None = None,
+    timeout: float | None = None,
+    stdout: int = 1,
+    yes: bool = False,
+    confirm: "Confirm | None" = None,
+    progress: Callable[[str], None] | None = None,
+) -> "Reproduction":
+    """Build the nearest local copy of a reported machine, and run a command in it.
+
+    The copy is kept only in `output`. The command's own output goes to the descriptor `stdout`.
+    `yes`, `confirm` and the errors are as for `bisect`.
+    """
+    import pathlib
+
+    from envprobe.experiments.reproduce import session
+
+    if isinstance(command, str | os.PathLike):
+        raise ValueError("the command is a list of words, such as ['python', 'infer.py']")
+    return session.reproduce(
+        report,
+        [os.fspath(word) for word in command],
+        output=None if output is None else pathlib.Path(output),
+        sysroot=None if sysroot is None else pathlib.Path(sysroot),
+        qemu=None if qemu is None else os.fspath(qemu),
+        cpu=cpu,
+        timeout=timeout,
+        stdout=stdout,
+        confirm=_consent(yes, confirm),
+        progress=progress or (lambda step: None),
+    )
+
+
+def _consent(yes: bool, confirm: "Confirm | None") -> "Confirm":
+    if not yes and confirm is None:
+        raise ValueError("this installs packages: give yes=True, or confirm= to see the plan first")
+    return confirm or (lambda plan: True)
 
 
 def _named(group: "Group", word: str) -> "dict[str, Report]":

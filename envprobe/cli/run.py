@@ -71,13 +71,16 @@ def run(command: tuple[str, ...], form: str, output: str | None, **options: Any)
         use = "Paste it into the issue" if form == "markdown" else "Attach it to the issue"
         note("")
         note(f"Wrote {path}." + (f" {use}." if report.run.failed and report.redacted else ""))
+    if os.name == "nt":
+        # sys.exit takes a signed number, and Windows' statuses have their top bit set.
+        return 128 - status if status < 0 else status - (status >> 31 << 32)
     return _die_by(-status) if status < 0 else status
 
 
 def _record(command: tuple[str, ...], options: dict[str, Any]) -> tuple["Report", int]:
     from envprobe import api
     from envprobe.collectors.target import TargetError
-    from envprobe.tracing.launch import CannotStart
+    from envprobe.tracing.recorded import CannotStart
 
     options |= {name: not options.pop(f"no_{name}") for name in ("probe", "redact", "trace")}
     statuses: list[int] = []

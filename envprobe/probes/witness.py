@@ -73,6 +73,11 @@ class Witness:
 
     def dump_stacks_on_signals(self) -> None:
         faulthandler, signal = self.builtin("faulthandler"), self.builtin("_signal")
+        if os.name == "nt":
+            self.stacks = self.open("stacks")
+            if not faulthandler.is_enabled():
+                faulthandler.enable(self.stacks)
+            return
         self.stacks = _out_of_the_way(self.open("stacks"))
         number = next(getattr(signal, name) for name in HANG_SIGNALS if hasattr(signal, name))
         faulthandler.register(number, self.stacks)

@@ -1,16 +1,16 @@
 """A process's fault, in the words of a report."""
 
-import re
 import signal
 from typing import Literal
 
 from envprobe.hosts.children import signal_name
 from envprobe.parsers.instructions import describe_instruction
 from envprobe.report.base import Listing
-from envprobe.report.run import Crash, NativeFrame, PythonFrame
+from envprobe.report.run import Crash, NativeFrame
 from envprobe.tracing.backtrace import name_frames
 from envprobe.tracing.family import Process
 from envprobe.tracing.faults import SI_KERNEL, Fault
+from envprobe.tracing.last_words import python_threads
 from envprobe.tracing.ptrace import SignalInfo
 
 MOST_THREADS = 8
@@ -26,9 +26,6 @@ _CODES = {
     "SIGSYS": "SECCOMP USER_DISPATCH",
 }
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
-_THREAD = re.compile(r"^(Current thread|Thread|Stack) .*\n((?:  .*\n?)*)", re.MULTILINE)
-_FRAME = re.compile(r'^  File "(.*)", line (\d+|\?+) in (.*)$', re.MULTILINE)
-_ESCAPE = re.compile(r"\\x([0-9a-f]{2})|\\u([0-9a-f]{4})|\\U(000[0-9a-f]{5})")
 
 
 def describe_crash(process: Process, number: int | None, fault: Fault | None, stacks: str) -> Crash:
@@ -59,23 +56,6 @@ def describe_crash(process: Process, number: int | None, fault: Fault | None, st
         python_frames=own[0][1] if own else None,
         other_threads=[f for at, f in enumerate(others) if f not in others[:at]][:MOST_THREADS],
     )
-
-
-def python_threads(stacks: str) -> list[tuple[bool, list[PythonFrame]]]:
-    """From faulthandler's last dump: whether each is the current one, and its frames."""
-    threads = []
-    for kind, lines in _THREAD.findall(stacks.rpartition("Fatal Python error")[2]):
-        frames = [
-            PythonFrame(
-                file=_ESCAPE.sub(lambda match: chr(int(match[match.lastindex or 0], 16)), file),
-                line=int(line) if line.isdigit() else None,
-                function=function,
-            )
-            for file, line, function in _FRAME.findall(lines)
-            if not file.startswith("<frozen importlib")
-        ]
-        threads.append((kind != "Thread", frames[::-1]))
-    return threads
 
 
 def _code(info: SignalInfo) -> str | None:

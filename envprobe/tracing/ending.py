@@ -2,37 +2,35 @@
 
 import functools
 import os
-import re
 import signal
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Literal
 
 from envprobe.hosts.children import signal_name
-from envprobe.parsers.tracebacks import parse_exceptions
 from envprobe.report.base import Listing, status_of
-from envprobe.report.run import Crash, PythonFrame, Raised, Run
+from envprobe.report.run import Crash, Raised, Run
 from envprobe.tracing import proc
 from envprobe.tracing.blame import died_of
 from envprobe.tracing.crash import describe_crash
 from envprobe.tracing.family import Process
 from envprobe.tracing.journal import Journal, read_journal
+from envprobe.tracing.last_words import (
+    AT_START,
+    MOST_WORDS,
+    WORD_LIMIT,
+    printed,
+    raised,
+    shortened,
+    tail,
+)
 from envprobe.tracing.memory import mapped_code
 from envprobe.tracing.model_files import MOST_MODELS
 from envprobe.tracing.signals import INTERRUPTS
 from envprobe.tracing.supervisor import Trace
 from envprobe.tracing.tracer import CRASHES
 
-OUTPUT_LIMIT = 6000
-MESSAGE_LIMIT = 4000
-WORD_LIMIT = 2000
-MOST_WORDS = 100
-
 # A command that ends this soon after an interrupt has ended because of it.
 _OBEDIENCE = 30.0
-# Lines that may follow a logged exception, and the first paragraph of one that was not caught.
-_LAST_WORDS, _ADVICE = 3, 25
-# Every Python tries the first three, and the witness needs the others.
-_AT_START = ("__main__", "sitecustomize", "usercustomize", "atexit", "faulthandler")
 
 Journals = Callable[[Process], Journal]
 
@@ -76,7 +74,7 @@ def describe_run(trace: Trace, chain: list[Process], worker: Process) -> Run:
         peak_memory=max(process.peak_memory for process in family.all) or None,
         oom_kills=confinement.oom_kills.rise if confinement.oom_kills else None,
         refused_forks=max((counter.rise for counter in confinement.refused_forks), default=None),
-        output=_tail(text),
+        output=tail(text),
         exceptions=exceptions,
         crash=crash,
         modules=modules,
@@ -84,29 +82,6 @@ def describe_run(trace: Trace, chain: list[Process], worker: Process) -> Run:
         models=models[:MOST_MODELS],
         changed_files=family.models.changes(),
     )
-
-
-def raised(described: Iterable[dict[str, Any]]) -> list[Raised]:
-    """From `witness.describe_chain`. A worker's exception arrives as text inside its parent's."""
-    chain = []
-    for each in described:
-        remote = parse_exceptions(each["message"]) if "RemoteTraceback" in each["type"] else []
-        frames = [
-            PythonFrame(file=file, line=line, function=function or None)
-            for file, line, function in each["frames"]
-        ]
-        message = shortened(each["message"].strip(), MESSAGE_LIMIT)
-        chain += remote or [Raised(type=each["type"], message=message, frames=frames)]
-    return chain
-
-
-def shortened(text: str, limit: int) -> str:
-    """Cut between words: half a secret would no longer be recognised as one."""
-    if len(text) <= limit:
-        return text
-    head = text[: limit // 2].rsplit(None, 1)[:-1]
-    tail = text[-limit // 2 :].split(None, 1)[1:]
-    return " ".join([*head, "[...]", *tail])
 
 
 def _outcome(trace: Trace, culprit: Process) -> Literal["ok", "failed", "timeout", "interrupted"]:
@@ -157,30 +132,17 @@ def _exceptions(trace: Trace, chain: list[Process], journals: Journals, text: st
         elif process.is_python and not died_of(process) and not found:
             # The witness saw it exit with no exception, so any traceback was only logged.
             until = process.output_at_end or None
-            found += _printed(trace.output.text(until=until), logged=bool(journal.maps))
+            found += printed(trace.output.text(until=until), logged=bool(journal.maps))
     untraced = not all(process.traced for process in trace.family.all)
     if found or not untraced or died_of(chain[-1]):
         return found
-    return _printed(text, logged=bool(journals(chain[0]).maps))
-
-
-def _printed(text: str, logged: bool) -> list[Raised]:
-    """A traceback that the output ends with. One further up was caught, and ended nothing."""
-    exceptions = parse_exceptions(text)
-    if not exceptions:
-        return []
-    last = exceptions[-1]
-    after = text.rpartition(f"\n{last.type}")[2].strip().count("\n")
-    most = _LAST_WORDS if logged else last.message.count("\n") + _ADVICE
-    return exceptions if after <= most else []
+    return printed(text, logged=bool(journals(chain[0]).maps))
 
 
 def _modules(worker: Process, kin: list[Process], journals: Journals) -> Listing[str]:
     executable = journals(worker).executable
     same = [p for p in kin if journals(p).executable in (executable, None)]
-    names = (
-        name for process in same for name in journals(process).modules if name not in _AT_START
-    )
+    names = (name for process in same for name in journals(process).modules if name not in AT_START)
     return Listing[str](complete=executable is not None, items=list(dict.fromkeys(names)))
 
 
@@ -222,10 +184,3 @@ def _gaps(
         yield "it may have loaded more libraries than were seen"
     if worker.confinement and worker.confinement.other_mounts:
         yield "it had mounts of its own, and the report describes the files that envprobe sees"
-
-
-def _tail(text: str) -> str | None:
-    text = text.rstrip()
-    if len(text) > OUTPUT_LIMIT:
-        text = re.sub(r"\A[^\n]*\n|\A\S*", "", text[-OUTPUT_LIMIT:], count=1)
-    return text.strip("\n") or None

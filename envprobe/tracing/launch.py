@@ -10,21 +10,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NoReturn
 
 from envprobe.binaries.elf import ElfError
-from envprobe.collectors.target import TargetError
 from envprobe.tracing import proc
 from envprobe.tracing.memory import open_elf
 from envprobe.tracing.programs import shebang
+from envprobe.tracing.recorded import CannotStart
 
 # Python ignores these for its own sake.
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-
-
-class CannotStart(TargetError):
-    """`status` is a shell's: 127 if the command is not found, 126 if it cannot be executed."""
-
-    def __init__(self, message: str, status: int = 126) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 def locate(name: str, environ: Mapping[str, str]) -> str:

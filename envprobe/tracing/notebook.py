@@ -25,7 +25,7 @@ def is_session() -> bool:
 
 
 def describe_session(packages: Packages) -> Run:
-    from envprobe.tracing.ending import raised
+    from envprobe.tracing.last_words import raised
     from envprobe.tracing.memory import Memory, mapped_code
 
     error = getattr(sys, "last_value", None)

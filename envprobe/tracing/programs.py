@@ -11,7 +11,9 @@ from envprobe.binaries.elf import DT_NEEDED, DT_STRSZ, DT_STRTAB, ElfError
 from envprobe.tracing import proc
 from envprobe.tracing.memory import Memory, open_elf
 
-_PYTHON = re.compile(r"(platform-)?([Pp]ython|pypy)[\d.]*[dmtu]*(-dbg)?")
+_PYTHON = re.compile(
+    r"(platform-)?([Pp]ython|pypy)[\d.]*[dmtu]*(-dbg)?|(?i:(pythonw?|pypy)[\d.]*t?\.exe|py\.exe)"
+)
 _EMULATOR = re.compile(r"qemu-(?!system|img|nbd|io|ga|storage)[\w-]+|[\w]+-binfmt(-P)?")
 _LOADER = re.compile(r"ld-(linux|musl)[\w.-]*\.so[.\d]*|ld-[\d.]+\.so")
 _OPTIONS_WITH_VALUE = re.compile(
@@ -177,7 +179,7 @@ def gains_privileges(path: str) -> bool:
             return True
         if found.st_mode & stat.S_ISGID and found.st_gid != os.getegid():
             return True
-        return bool(os.getxattr(path, "security.capability"))
+        return hasattr(os, "getxattr") and bool(os.getxattr(path, "security.capability"))
     except OSError:
         return False
 

@@ -1,49 +1,23 @@
 """Run a command, and aim the collectors at what it really was."""
 
 import contextlib
-import itertools
 import os
-import re
 import shlex
+import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timezone
+from dataclasses import replace
 
-from envprobe import __version__
 from envprobe.collectors.target import Target
-from envprobe.report.document import Report
-from envprobe.report.run import Run
-from envprobe.report.secrets import SECRET_NAME
+from envprobe.tracing.apple import with_crash_report
 from envprobe.tracing.blame import chain_of_failure, workload
 from envprobe.tracing.ending import describe_run
 from envprobe.tracing.family import Process
 from envprobe.tracing.journal import without_witness
 from envprobe.tracing.programs import Program, shebang
+from envprobe.tracing.recorded import TIMED_OUT, Recording, secrets_in
 from envprobe.tracing.supervisor import supervise
-
-TIMED_OUT = 124
-"""The status that timeout(1) gives."""
-
-_NOT_A_SECRET = re.compile(r"(?i)true|false|none|\d{1,7}|.{0,3}|[-/~.].*")
-
-
-@dataclass(frozen=True)
-class Recording:
-    run: Run
-    status: int
-    """The command's own, negative for a signal."""
-    target: Target
-    because: str
-    """Why that Python is inspected, or none is."""
-    limits: dict[str, object]
-    secrets: list[str]
-
-    def added_to(self, report: Report) -> Report:
-        limits = (
-            report.limits.model_copy(update=self.limits) if report.limits.known else report.limits
-        )
-        return report.model_copy(update={"run": self.run, "limits": limits})
 
 
 @contextlib.contextmanager
@@ -56,10 +30,13 @@ def record(
         with contextlib.suppress(OSError):
             scratch = tempfile.TemporaryDirectory(prefix="envprobe-", ignore_cleanup_errors=True)
             folder = os.path.abspath(stack.enter_context(scratch))
+        began = time.time()
         seen = supervise(command, target, folder, timeout, trace, prelude)
         chain = chain_of_failure(seen)
         worker = workload(seen, chain)
         run = describe_run(seen, chain, worker)
+        if sys.platform == "darwin":
+            run = with_crash_report(run, [process.pid for process in chain], began)
         present = filter(os.path.lexists, run.models)
         target = replace(target, models=tuple(dict.fromkeys((*target.models, *present))))
         said = [each.message for each in run.exceptions] or (run.output or "").splitlines()[-3:]
@@ -68,15 +45,7 @@ def record(
         target, because = _aimed(target, worker, chain[-1], folder)
         status = TIMED_OUT if seen.timed_out else seen.family.top.status or 0
         limits = worker.confinement.changes if worker.confinement else {}
-        yield Recording(run, status, target, because, limits, _secrets(command))
-
-
-def uncollected() -> Report:
-    gaps = ["collecting was interrupted"]
-    sections = Report().sections().items()
-    return Report(
-        envprobe_version=__version__, created=datetime.now(timezone.utc).replace(microsecond=0)
-    ).model_copy(update={name: type(section)(gaps=gaps) for name, section in sections})
+        yield Recording(run, status, target, because, limits, secrets_in(command))
 
 
 def _aimed(
@@ -118,15 +87,3 @@ def _as_launched(program: Program, folder: str | None) -> str:
     except OSError:
         return program.path
     return script if os.access(script, os.X_OK) else program.path
-
-
-def _secrets(command: Sequence[str]) -> list[str]:
-    """Redaction sees one word at a time, and `--token VALUE` is two."""
-    pairs = [word.partition("=")[::2] for word in command]
-    pairs += [pair for pair in itertools.pairwise(command) if pair[0].startswith("-")]
-    return [
-        value
-        for name, value in pairs
-        if re.fullmatch(r"[\w-]+", name) and SECRET_NAME.search(name.replace("-", "_"))
-        if not _NOT_A_SECRET.fullmatch(value)
-    ]

@@ -1,0 +1,215 @@
+"""Run a command on Windows. Untraced, its status and its Python's journal say how it ended."""
+
+import contextlib
+import hashlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import IO, Literal
+
+from envprobe.collectors.target import Target
+from envprobe.hosts.statuses import INTERRUPTED, STATUSES
+from envprobe.probes.mapped import slashed
+from envprobe.report.base import Listing, status_of
+from envprobe.report.run import Crash, Run
+from envprobe.tracing import journal, last_words
+from envprobe.tracing.journal import Journal
+from envprobe.tracing.model_files import MOST_MODELS, ModelFiles, script_of
+from envprobe.tracing.programs import Program
+from envprobe.tracing.recorded import TIMED_OUT, CannotStart, Recording, secrets_in
+
+assert sys.platform == "win32"
+
+from envprobe.hosts.windows import Job, find_program, in_thread  # noqa: E402
+
+_KEPT = 256 * 1024
+_TICK = 0.1
+# What the C runtime's abort() exits with where it cannot fail fast.
+_ABORTED = 3
+
+
+@dataclass
+class _Seen:
+    status: int | None = None
+    """None if its time ran out."""
+    duration: float = 0.0
+    interrupted: bool = False
+    output: bytearray = field(default_factory=bytearray)
+
+
+@contextlib.contextmanager
+def record(
+    command: Sequence[str], target: Target, timeout: float | None, trace: bool, prelude: str = ""
+) -> Iterator[Recording]:
+    """As `recording.record`."""
+    path = find_program(command[0], target.environ)
+    if path is None:
+        raise CannotStart(f"cannot run {command[0]}: command not found", 127)
+    path = os.path.abspath(path)
+    program = Program(path, os.path.realpath(path), command[1:], target.environ, target.cwd)
+    script = script_of(program)
+    with (
+        tempfile.TemporaryDirectory(prefix="envprobe-", ignore_cleanup_errors=True) as folder,
+        contextlib.closing(ModelFiles()) as models,
+    ):
+        models.name(target.models)
+        models.named_by(program, script)
+        environ = dict(target.environ)
+        if journal.install(folder, prelude):
+            # Whatever the program: py.exe, a batch file and pytest.exe all end in a Python.
+            environ["PYTHONPATH"] = ";".join(filter(None, (folder, environ.get("PYTHONPATH"))))
+        seen = _attend([path, *command[1:]], environ, timeout)
+        told = _last_journal(folder)
+    used = list(dict.fromkeys(map(slashed, models.used())))[:MOST_MODELS]
+    run = _describe(seen, told, program).model_copy(
+        update={
+            "command": [
+                last_words.shortened(word, last_words.WORD_LIMIT)
+                for word in command[: last_words.MOST_WORDS]
+            ],
+            "script_sha256": hashlib.sha256(script).hexdigest() if script else None,
+            "models": used,
+            "changed_files": models.changes(),
+        }
+    )
+    present = filter(os.path.lexists, used)
+    target = replace(target, models=tuple(dict.fromkeys((*target.models, *present))))
+    target, because = _aimed(target, program, told)
+    status = TIMED_OUT if seen.status is None else seen.status
+    yield Recording(run, status, target, because, {}, secrets_in(command))
+
+
+def _attend(words: list[str], environ: dict[str, str], timeout: float | None) -> _Seen:
+    seen, began = _Seen(), time.monotonic()
+    try:
+        process = subprocess.Popen(words, env=environ, stderr=subprocess.PIPE, bufsize=0)
+    except OSError as error:
+        hint = f"; did you mean python {words[0]}?" if words[0].endswith(".py") else ""
+        raise CannotStart(f"cannot run {words[0]}: {error.strerror}{hint}") from None
+    with contextlib.closing(Job(process)) as job, _noting_interrupts(seen):
+        relay = in_thread(lambda: _relay(process.stderr, seen.output))
+        while process.poll() is None and (not timeout or time.monotonic() < began + timeout):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_TICK)
+        seen.status, seen.duration = process.poll(), time.monotonic() - began
+        if seen.status is None:
+            job.kill()
+        # What it left running may hold the pipe open.
+        relay.join(2.0)
+    return seen
+
+
+@contextlib.contextmanager
+def _noting_interrupts(seen: _Seen) -> Iterator[None]:
+    """The console sends Ctrl-C to the command as well, which decides what comes of it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    earlier = {
+        number: signal.signal(number, lambda *_: setattr(seen, "interrupted", True))
+        for number in (signal.SIGINT, signal.SIGBREAK)
+        if is_main
+    }
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _relay(pipe: IO[bytes] | None, kept: bytearray) -> None:
+    assert pipe is not None
+    while data := pipe.read(65536):
+        kept += data
+        del kept[:-_KEPT]
+        with contextlib.suppress(OSError):
+            while data:
+                data = data[os.write(2, data) :]
+
+
+def _last_journal(folder: str) -> Journal:
+    """The process that was started is seldom the Python, so its number is of no use."""
+    entries = [entry for entry in os.scandir(folder) if entry.name.endswith(".journal")]
+    last = max(entries, key=lambda entry: os.stat(entry).st_mtime_ns, default=None)
+    return journal.read_journal(folder, int(last.name.partition(".")[0])) if last else Journal()
+
+
+def _text(output: bytes) -> str:
+    # ONNX Runtime writes its log in UTF-16, and Python uses the ANSI code page for a pipe.
+    lines = []
+    for line in output.replace(b"\0", b"").splitlines():
+        try:
+            lines.append(line.decode("utf-8"))
+        except UnicodeDecodeError:
+            lines.append(line.decode("mbcs", "replace"))
+    return re.sub(r"\x1b\[[\d;]*m", "", "\n".join(lines))
+
+
+def _describe(seen: _Seen, told: Journal, program: Program) -> Run:
+    text, status = _text(bytes(seen.output)), seen.status
+    outcome: Literal["ok", "failed", "timeout", "interrupted"] = "failed"
+    if not status:
+        outcome = "timeout" if status is None else "ok"
+    elif status == INTERRUPTED or (seen.interrupted and status not in STATUSES):
+        outcome = "interrupted"
+    stacks = told.stacks.replace("\r\n", "\n") or text
+    crash = _crash(status, stacks, told.executable or program.path) if status else None
+    exceptions = last_words.raised(told.exceptions) if status else []
+    if status and not exceptions and not crash:
+        exceptions = last_words.printed(text, logged=told.executable is not None)
+    gaps = ["on Windows there is no native backtrace"] if crash and crash.signal else []
+    if outcome == "timeout":
+        gaps.append("on Windows it is not known where a command stood when its time ran out")
+    if program.is_python and told.executable is None:
+        gaps.append("its imports are not known: its Python could not be reached as it started")
+    modules = [name for name in dict.fromkeys(told.modules) if name not in last_words.AT_START]
+    return Run(
+        status=status_of(gaps),
+        gaps=gaps,
+        source="command",
+        folder=program.cwd,
+        outcome=outcome,
+        exit_code=status,
+        signal=crash.signal if crash else None,
+        duration=round(seen.duration, 3),
+        output=last_words.tail(text),
+        exceptions=exceptions,
+        crash=crash,
+        modules=Listing[str](complete=told.executable is not None, items=modules),
+    )
+
+
+def _crash(status: int, stacks: str, program: str) -> Crash | None:
+    aborted = status == _ABORTED and "Fatal Python error: Aborted" in stacks
+    known = STATUSES.get(status)
+    if known is None and not aborted and status >> 28 != 0xC:
+        return None
+    fatal = "SIGABRT" if aborted else known.signal if known else None
+    # faulthandler also notes exceptions that were then handled, so only its last can be the end.
+    last = re.split(last_words.FATAL, stacks)[-1].partition("\n")[0]
+    fits = status != 0xC0000005 or "access violation" in last
+    fits &= "code 0x" not in last or f"{status:x}" in last
+    current = [frames for is_current, frames in last_words.python_threads(stacks) if is_current]
+    return Crash(
+        signal=fatal,
+        code=None if aborted else f"0x{status:08X}" + (f" ({known.name})" if known else ""),
+        program=slashed(program),
+        python_frames=current[0] if current and fatal and fits else None,
+    )
+
+
+def _aimed(target: Target, program: Program, told: Journal) -> tuple[Target, str]:
+    if not program.is_python and told.executable is None and program.path.lower().endswith(".exe"):
+        named = dict.fromkeys((slashed(program.real_path), *target.binaries))
+        target = replace(target, binaries=tuple(named))
+    if target.python:
+        return target, "named by --python"
+    python = told.executable or (program.path if program.is_python else None)
+    if python is None:
+        return target, "the command is not a Python; add --python to inspect one too"
+    return replace(target, python=slashed(python)), "it ran the command"
