@@ -27,7 +27,7 @@ KEPT void middle(int size) {
 }
 KEPT void outer(void) { middle(100 + counter), counter++; }
 KEPT void call_nothing(void) { no_function(), counter++; }
-KEPT void hang(void) { for (;;) pause(); }
+KEPT void hang(void) { for (;;) fputs("stuck\n", stderr), pause(); }
 KEPT int recurse(int depth) {
     volatile char scratch[200];
     scratch[0] = depth;

@@ -14,7 +14,7 @@ _OF_A_CHILD = re.compile(
     r"|(?i:\b(exit|return) ?(code|status)|\b(worker|child|subprocess)\b.*\b(died|failed|crashed))"
 )
 # A parent that fails for its child's sake does so within this many seconds.
-_PROMPTLY = 2.0
+_PROMPTLY = 5.0
 _GENERAL_FAILURES = (1, 2, 255)
 
 

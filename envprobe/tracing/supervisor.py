@@ -27,6 +27,8 @@ GRACE = 3.0
 
 # A signal to the whole group reaches the command within this time, and is not passed on.
 _ECHO = 0.2
+# For a process to stop or to answer. One that is stuck in a driver never does.
+_PATIENCE = 3.0
 _LONGEST_TICK = 1.0
 _POLL = 0.005
 _EVENTS_AT_ONCE = 200
@@ -270,13 +272,13 @@ class _Supervisor:
             self.family.look_at(process, last=True)
             if process.traced and ptrace.interrupt(process.pid):
                 self.tracer.wanted.add(process.pid)
-        self._serve(lambda: not self.tracer.wanted, 1.0)
+        self._serve(lambda: not self.tracer.wanted, _PATIENCE)
         number = next(getattr(signal, name) for name in HANG_SIGNALS if hasattr(signal, name))
         asked = []
         for process, path in self._stack_files(alive):
             self.family.send(process, number)
             asked.append(path)
-        self._serve(lambda: all(proc.read(path).endswith(b"\n") for path in asked), 1.0)
+        self._serve(lambda: all(proc.read(path).endswith(b"\n") for path in asked), _PATIENCE)
         if asked:
             self._serve(lambda: False, 0.1)
 

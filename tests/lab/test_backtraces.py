@@ -147,7 +147,7 @@ ARM_OPTIONS = {
     "lrcpc": "armv8-a+rcpc",
     "ilrcpc": "armv8.4-a",
     "paca": "armv8-a+pauth",
-    "mops": "armv8-a+mops",
+    "mops": "armv8.5-a+mops+memtag",
     "aes": "armv8-a+aes",
     "pmull": "armv8-a+aes",
     "sha1": "armv8-a+sha2",

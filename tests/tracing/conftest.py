@@ -39,6 +39,23 @@ def python(tmp_path_factory):
 
 
 @pytest.fixture
+def timed_out(recorded):
+    """Record a command that hangs once it has written "stuck", however slow the machine is."""
+
+    def run(*command, **options):
+        for timeout in (1, 4, 16, 120):
+            recording = recorded(*command, timeout=timeout, **options)
+            crash = recording.run.crash
+            if "stuck" in (recording.run.output or "") and (
+                crash.frames.items or crash.python_frames
+            ):
+                break
+        return recording
+
+    return run
+
+
+@pytest.fixture
 def recorded(tmp_path, monkeypatch):
     """Record a command in an empty folder, and collect nothing."""
     monkeypatch.chdir(tmp_path)

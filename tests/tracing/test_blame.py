@@ -71,9 +71,13 @@ def test_a_worker_crashes(recorded, python, method):
     assert recording.target.python == python and run.script_sha256
 
 
-def test_a_pool_waits_for_ever_for_a_worker_that_crashed(recorded, python):
-    Path("app.py").write_text(f"{WORKERS}    multiprocessing.Pool(1).apply(crash)")
-    run = recorded(python, "app.py", "fork", timeout=4).run
+def test_a_pool_waits_for_ever_for_a_worker_that_crashed(timed_out, python):
+    lines = "pool = multiprocessing.Pool(1); (worker,) = multiprocessing.active_children()\n"
+    lines += (
+        "    answer = pool.apply_async(crash); worker.join(); print('stuck', file=sys.stderr)\n"
+    )
+    Path("app.py").write_text(f"{WORKERS}    {lines}    answer.get()")
+    run = timed_out(python, "app.py", "fork").run
     assert (run.outcome, run.crash.signal) == ("timeout", "SIGSEGV")
 
 

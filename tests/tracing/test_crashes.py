@@ -112,8 +112,8 @@ def test_shared_memory_is_told_from_a_file(recorded, python):
     assert (mapping.kind, mapping.file_size, mapping.file_offset) == ("shared-memory", 10, 8999)
 
 
-def test_a_hang_shows_where_it_stands_even_behind_a_shell(recorded, crashes):
-    recording = recorded("sh", "-c", f"trap '' TERM; {crashes} hang; echo no", timeout=1.5)
+def test_a_hang_shows_where_it_stands_even_behind_a_shell(timed_out, crashes):
+    recording = timed_out("sh", "-c", f"trap '' TERM; {crashes} hang; echo no")
     run = recording.run
     assert (recording.status, run.outcome, run.signal, run.exit_code) == (
         124,

@@ -124,10 +124,11 @@ def test_the_programs_own_faulthandler_still_speaks(recorded, python):
 
 
 @both_ways
-def test_a_hang_shows_every_threads_line(recorded, python, trace):
-    code = "import threading, time\ndef stuck(): time.sleep(600)\n"
+def test_a_hang_shows_every_threads_line(timed_out, python, trace):
+    code = "import os, threading, time\n"
+    code += "def stuck(): time.sleep(0.3); os.write(2, b'stuck'); time.sleep(600)\n"
     code += "t = threading.Thread(target=stuck); t.start(); t.join()"
-    crash = recorded(python, "-c", code, timeout=2.5, trace=trace).run.crash
+    crash = timed_out(python, "-c", code, trace=trace).run.crash
     assert functions(crash.python_frames)[:2] == ["<module>", "join"]
     assert [functions(frames)[-1] for frames in crash.other_threads] == ["stuck"]
     assert bool(crash.frames.items) == trace
@@ -142,7 +143,7 @@ def test_a_hang_shows_every_threads_line(recorded, python, trace):
         "./by-env",
         "timeout 600 nice {python} job.py",
         "{python} job.py | cat; true",
-        "{other} -c pass; {python} -c 'import time; time.sleep(2)'; sleep 0",
+        "{other} -V; {python} -c 'import time; time.sleep(1)'; sleep 0",
     ],
 )
 def test_the_target_is_the_commands_own_python_as_it_really_ran(recorded, python, command):
