@@ -9,6 +9,7 @@ from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet
 from envprobe.diagnosis.wording import clipped, counted, listed
 from envprobe.render.inert import code_span, prose, table_cell
 from envprobe.render.markdown import PASTE_LIMIT, fitting, folded, weight
+from envprobe.render.trials import trials_markdown
 from envprobe.report.document import Report
 from envprobe.report.marks import REPLY_END, REPLY_START
 
@@ -41,6 +42,7 @@ def reply_markdown(
         _opening(diagnosis, compared),
         *_groups(diagnosis, everything),
         *_findings(diagnosis, fails, compared, everything),
+        *trials_markdown(diagnosis),
         *_caveats(diagnosis, fails, warnings),
         *(_fleet_caveats(diagnosis, diagnosis.fleet) if diagnosis.fleet else ()),
     ]
@@ -54,6 +56,8 @@ def reply_markdown(
 
 def _opening(diagnosis: Diagnosis, compared: bool) -> str:
     did = "compared the machine that fails with one that works" if compared else "checked it"
+    if diagnosis.trials:
+        did = f"ran the command {counted(len(diagnosis.trials), 'time')}"
     if fleet := diagnosis.fleet:
         if fleet.groups:
             kinds = counted(len(fleet.groups), "kind")
@@ -186,7 +190,7 @@ def _caveats(
 
 def _request(diagnosis: Diagnosis, fails: Sequence[Report]) -> Iterator[str]:
     """The one thing to do next."""
-    if diagnosis.verdict == "explained":
+    if diagnosis.verdict == "explained" or diagnosis.trials:
         return
     step = diagnosis.next_step or ""
     if diagnosis.fleet and step:

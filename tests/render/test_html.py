@@ -195,7 +195,7 @@ def test_without_labels_the_columns_are_kinds():
     old = {f"old-{n}": machine() for n in range(4)}
     new = {f"new-{n}": broken("", os={"status": "collected", "name": "Other"}) for n in range(3)}
     root = assert_inert(page_of_fleet(old, new, labelled=False))
-    assert root.one("#machines").rows()[0] == ["Fact", "Kind 1: 4 machines", "Kind 2: 3 machines"]
+    assert root.one("#machines").rows()[0] == ["Fact", "Kind 1 (4)", "Kind 2 (3)"]
     assert "Other" in root.one(".kinds").text
 
 

@@ -104,8 +104,8 @@ def _python_place(frame: PythonFrame) -> str:
 def _folded(frames: Iterable[tuple[str, str, str, bool]]) -> list[Frame]:
     """A recursion is one row."""
     rows, number = [], 0
-    for same, group in itertools.groupby(frames, key=lambda frame: frame[:3]):
+    for (function, place, path), group in itertools.groupby(frames, key=lambda f: f[:3]):
         sites = [frame[3] for frame in group]
-        rows.append(Frame(number, *same, len(sites), any(sites)))
+        rows.append(Frame(number, function, place, path, len(sites), any(sites)))
         number += len(sites)
     return rows

@@ -104,7 +104,7 @@ def of_fleet(fleet: Fleet) -> Matrix:
         names = [fleet.machines[at].name for at in part]
         title = counted(len(part), "machine") if part[1:] else names[0]
         sides = {fleet.machines[at].side for at in part}
-        title = f"Kind {number + 1}: {title}" if fleet.groups[1:] else title
+        title = f"Kind {number + 1} ({len(part)})" if fleet.groups[1:] else title
         columns.append(Column(title, sides.pop() if len(sides) == 1 else None, names))
     working = [at for at, machine in enumerate(fleet.machines) if machine.side == "works"]
     lines = []

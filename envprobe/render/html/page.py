@@ -12,7 +12,7 @@ from envprobe.render.html import matrix
 from envprobe.render.html.backtrace import backtrace_of
 from envprobe.render.html.chains import chains_of
 from envprobe.render.html.markup import rendered
-from envprobe.render.html.matrix import Column, Line, Matrix, value_of
+from envprobe.render.html.matrix import Column, Line, Matrix, Value, value_of
 from envprobe.render.html.specimen import specimen_of
 from envprobe.report.document import Report
 
@@ -35,10 +35,6 @@ class Inventory(NamedTuple):
 def machine_page(
     diagnosis: Diagnosis, report: Report, name: str, warnings: Sequence[str] = ()
 ) -> str:
-    sections: dict[str, list[Line]] = {}
-    for fact in flatten(report).known.values():
-        line = Line(fact.label, [[value_of(fact.text)]])
-        sections.setdefault(_heading(fact.section), []).append(line)
     gaps = [
         f"{_heading(section)}: {gap}"
         for section, part in report.sections().items()
@@ -51,7 +47,7 @@ def machine_page(
         subject=f"{name}{made}",
         notices=_notices([report], warnings),
         table=matrix.of_reports([Column(name)], [report], diagnosis, {}),
-        inventory=Inventory("fact", [Column("Value")], sections),
+        inventory=_facts(report),
         report=report,
         gaps=gaps,
     )
@@ -93,7 +89,8 @@ def fleet_page(diagnosis: Diagnosis, members: Sequence[Member]) -> str:
     headline = _headline(diagnosis, "Cause found", "Cause not found")
     subject = f"{sides['fails']} failing and {counted(sides['works'], 'working machine')}"
     if fleet.groups:
-        headline = "Some machines stand out" if diagnosis.findings else "No machine stands out"
+        odd = "Some machines stand out" if diagnosis.findings else "No machine stands out"
+        headline = _headline(diagnosis, "Problem found", odd)
         subject = f"{len(fleet.machines)} machines, of {counted(len(fleet.groups), 'kind')}"
     named = {row.key: row.finding for row in fleet.rows if row.finding is not None}
     return _page(
@@ -150,6 +147,25 @@ def _notices(reports: Sequence[Report], warnings: Sequence[str]) -> list[str]:
     if any(not report.redacted and not report.partial for report in reports):
         notices.append(_UNREDACTED)
     return notices
+
+
+def _facts(report: Report) -> Inventory:
+    """A package's several details stay in its own row."""
+    known = flatten(report).known
+    details: dict[str, list[str]] = {}
+    own = []
+    for fact in known.values():
+        if fact.section == "packages" and (parent := known.get(fact.detail_of)):
+            label = fact.label.removeprefix(parent.label).strip()
+            details.setdefault(parent.key, []).append(f"{label}: {fact.text}")
+        else:
+            own.append(fact)
+    sections: dict[str, list[Line]] = {}
+    for fact in own:
+        more = [Value("; ".join(details[fact.key]), is_word=True)] if fact.key in details else []
+        line = Line(fact.label, [[value_of(fact.text), *more]])
+        sections.setdefault(_heading(fact.section), []).append(line)
+    return Inventory("fact", [Column("Value")], sections)
 
 
 def _differences(diagnosis: Diagnosis, named: Mapping[str, int]) -> Inventory:
