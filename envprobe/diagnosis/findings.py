@@ -35,6 +35,9 @@ def write_finding(
             text = first.text if other.symptom and first.text else other.title
             if text != other.title and not other.observed and other.subject not in text:
                 text = f"{other.subject}: {text}"
+            if other.symptom and any(text.rstrip(".")[-50:] in line for line in evidence + others):
+                # A probe, a trial and the command all met the same error.
+                continue
             others.append(side + _line(Evidence(text, first.where)))
     evidence += others[:_MOST_OTHERS]
     if others[_MOST_OTHERS:]:

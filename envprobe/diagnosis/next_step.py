@@ -51,8 +51,8 @@ def _after_failure(report: Report, compared: bool) -> str:
     if ending.in_own_code and ending.python_site:
         return (
             f"{happened}. That was in its own code, at {python_place(ending.python_site)}, and "
-            "nothing in the environment accounts for it. Look at that line and its input: "
-            "`python -m pdb` stops there."
+            "nothing in the environment accounts for it. Look at that line and its input, with "
+            "`python -m pdb`."
         )
     if not compared:
         return (
@@ -60,6 +60,6 @@ def _after_failure(report: Report, compared: bool) -> str:
             "`envprobe diff works.json fails.json`."
         )
     return (
-        f"{happened}. The environment may not be to blame: run the working machine's code and "
-        f"data here, with {_RUN}."
+        f"{happened}. The environment may not be to blame. If the code and its data are the same "
+        "on both machines, `envprobe bisect works.json -- COMMAND` here puts it to the test."
     )

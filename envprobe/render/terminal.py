@@ -11,6 +11,7 @@ from envprobe.diagnosis.wording import clipped, counted, listed
 from envprobe.render.screen import Screen
 from envprobe.render.sources import draw_partial
 from envprobe.render.summary import summary
+from envprobe.render.trials import draw_trials
 from envprobe.report.document import Report
 
 _STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possible": "bold cyan"}
@@ -46,7 +47,13 @@ def draw_diagnosis(
         names = None
     elif diagnosis.verdict != "explained":
         screen.paragraph(_no_cause(diagnosis, compared=names is not None), style="bold")
+        # With no cause, what to do next matters more than any suspect.
+        if diagnosis.next_step and not (fleet or diagnosis.partial or diagnosis.trials):
+            screen.paragraph(diagnosis.next_step, lead="Next: ", lead_style="bold")
+            diagnosis = diagnosis.model_copy(update={"next_step": None})
     folded = _draw_findings(screen, diagnosis, everything)
+    if diagnosis.trials:
+        folded |= draw_trials(screen, diagnosis.trials, everything)
     if diagnosis.shared:
         _draw_list(screen, "Both sides have these, so they are not the cause", diagnosis.shared)
     if diagnosis.doubts:
@@ -56,7 +63,7 @@ def draw_diagnosis(
     if fleet and not fleet.groups:
         screen.blank()
         screen.paragraph(describe_fleet(fleet), style="bold")
-    if names and (diagnosis.differences or not fleet):
+    if names and (diagnosis.differences or not (fleet or diagnosis.trials)):
         folded |= _draw_differences(screen, diagnosis.differences, everything)
     if diagnosis.partial:
         _draw_open_questions(screen, diagnosis, everything)
@@ -69,7 +76,8 @@ def draw_diagnosis(
 
 
 def _draw_open_questions(screen: Screen, diagnosis: Diagnosis, everything: bool) -> None:
-    if diagnosis.unknowns and (everything or diagnosis.fleet or diagnosis.verdict != "explained"):
+    always = everything or diagnosis.fleet or diagnosis.trials
+    if diagnosis.unknowns and (always or diagnosis.verdict != "explained"):
         heading = "What would settle it" if diagnosis.partial else "Not judged"
         _draw_list(screen, heading, diagnosis.unknowns)
     if diagnosis.next_step:
@@ -98,14 +106,16 @@ def _draw_groups(screen: Screen, fleet: Fleet, everything: bool, odd: bool) -> N
 
 def _no_cause(diagnosis: Diagnosis, compared: bool) -> str:
     count = len(diagnosis.findings)
+    if diagnosis.trials:
+        return "No cause was proved."
     if diagnosis.partial:
-        rest = f" {counted(count, 'thing')} worth a look:" if count else ""
+        rest = f" {counted(count, 'thing')} worth a look." if count else ""
         return f"Cause not found in what the pasted text says.{rest}"
     if not compared:
-        rest = f" {counted(count, 'thing')} worth a look:" if count else ""
+        rest = f" {counted(count, 'thing')} worth a look." if count else ""
         return f"Nothing found that would stop a model here.{rest}"
     if count:
-        return f"Cause not found. {counted(count, 'suspect')}, none of them shown to matter:"
+        return f"Cause not found. {counted(count, 'suspect')}, none of them shown to matter."
     return "Cause not found. Nothing that differs looks able to explain a failure."
 
 
@@ -147,7 +157,7 @@ def _draw_finding(screen: Screen, finding: Finding) -> None:
         screen.blank()
     screen.paragraph(
         finding.remedy,
-        lead="Try:   " if finding.confidence == "possible" else "Fix:   ",
+        lead="Test:  " if finding.confidence == "possible" else "Fix:   ",
         lead_style="bold green",
         indent=2,
     )

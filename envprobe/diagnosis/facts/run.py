@@ -10,7 +10,7 @@ from envprobe.report.run import NativeFrame, PythonFrame
 
 def facts(report: Report) -> FactStream:
     run = report.run
-    yield Fact("run.outcome", "Outcome", describe_run(report), where="run")
+    yield Fact("run.outcome", "the command", describe_run(report), where="run")
     if run.command:
         # The interpreter has its own facts, and folders differ between any two machines.
         words = [file_name(word) if "\n" not in word else "..." for word in run.command[1:]]
@@ -36,7 +36,7 @@ def describe_run(report: Report) -> str | None:
         return f"ran out of time{place}"
     if run.exception and not run.signal:
         message = f": {clipped(run.exception.message, 200)}" if run.exception.message else ""
-        return f"raised {run.exception.type}{message}"
+        return f"raised {run.exception.type.rpartition('.')[2]}{message}"
     if ending.windows_status:
         return f"ended with {ending.windows_status}{place}"
     if ending.signal:

@@ -113,9 +113,9 @@ def native_crash(report: Report) -> Results:
         confidence="possible",
         title=f"It crashes in {file_name(library)}" + (f", of {owner}" if owner else ""),
         explanation="It may be a bug there, or bad data from the code that calls it.",
-        remedy=f"Try another release of {owner or 'it'}, and send its maintainers this report.",
+        remedy="Try another release of it, and send its maintainers this report.",
         cause="crash",
-        weight=4,
+        weight=6,
     )
 
 
