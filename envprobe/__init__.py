@@ -10,11 +10,13 @@
 __version__ = "0.1.0"
 
 _HOMES = {
+    "bisect": "envprobe.api",
     "check": "envprobe.api",
     "collect": "envprobe.api",
     "diff": "envprobe.api",
     "load": "envprobe.api",
     "survey": "envprobe.api",
+    "reproduce": "envprobe.api",
     "run": "envprobe.api",
     "Diagnosis": "envprobe.diagnosis.result",
     "Finding": "envprobe.diagnosis.result",
@@ -28,17 +30,19 @@ __all__ = [
     "Report",
     "ReportError",
     "TargetError",
+    "bisect",
     "check",
     "collect",
     "diff",
     "load",
+    "reproduce",
     "run",
     "survey",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from envprobe.api import check, collect, diff, load, run, survey
+    from envprobe.api import bisect, check, collect, diff, load, reproduce, run, survey
     from envprobe.collectors.target import TargetError
     from envprobe.diagnosis.result import Diagnosis, Finding
     from envprobe.report.document import Report

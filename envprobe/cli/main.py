@@ -10,6 +10,8 @@ import click
 
 from envprobe import __version__
 from envprobe.cli import diagnose, reports
+from envprobe.cli.bisect import bisect
+from envprobe.cli.reproduce import reproduce
 from envprobe.cli.run import run as run_command
 
 
@@ -25,6 +27,8 @@ class _Commands(click.Group):
         run_command,
         diagnose.diff,
         diagnose.check,
+        bisect,
+        reproduce,
         reports.show,
         diagnose.explain,
     ],

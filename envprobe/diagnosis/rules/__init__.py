@@ -3,6 +3,7 @@
 from envprobe.diagnosis.problem import PairRule, SingleRule
 from envprobe.diagnosis.rules import (
     accelerators,
+    experiments,
     fleets,
     known,
     libraries,
@@ -26,3 +27,4 @@ _TOLD = (*(r for f in _FAMILIES for r in (*f.RULES, *f.PAIR_RULES)), *KNOWN_ISSU
 TEXTS = {code: "\n\n".join(rule.text for rule in _TOLD if rule.code == code) for code in ORDER}
 """The long text of each code. A code can have one rule for a report alone and one for a pair."""
 TEXTS.update(fleets.TEXTS)
+TEXTS.update(experiments.TEXTS)

@@ -1,0 +1,81 @@
+"""`bisect`."""
+
+import click
+
+from envprobe.cli.diagnose import present
+from envprobe.cli.plans import WithCommand, confirmation, given_command, refusals
+from envprobe.cli.streams import BadInput, load_report, note
+
+_EXAMPLE = "as in: envprobe bisect works.json -- python infer.py"
+
+
+@click.command(cls=WithCommand, short_help="Find the changes that cure a failing command.")
+@click.argument(
+    "words",
+    metavar="(WORKS | --good PIN...) -- COMMAND...",
+    type=click.Path(readable=False, allow_dash=True),
+    nargs=-1,
+)
+@click.option(
+    "--good",
+    metavar="PIN...",
+    multiple=True,
+    help="Versions that work, such as numpy==1.26.4 or python==3.10, in place of a report.",
+)
+@click.option("--releases", is_flag=True, help="Go on to the first bad release.")
+@click.option(
+    "--setup", metavar="SHELL", help="A shell command that restores inputs before each run."
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=600,
+    show_default=True,
+    metavar="S",
+    help="Seconds that one run may take.",
+)
+@click.option("-y", "--yes", is_flag=True, help="Agree to the plan without being asked.")
+@click.option("--format", "form", type=click.Choice(["text", "json", "markdown"]), default="text")
+@click.option("--all", "everything", is_flag=True, help="Fold nothing away.")
+def bisect(
+    words: tuple[str, ...],
+    good: tuple[str, ...],
+    releases: bool,
+    setup: str | None,
+    timeout: float,
+    yes: bool,
+    form: str,
+    everything: bool,
+) -> int:
+    """On the machine that fails, find the fewest changes toward WORKS that cure COMMAND.
+
+    \b
+      envprobe bisect works.json -- python infer.py
+      envprobe bisect --good openvino==2022.3.0 --releases -- python convert.py
+
+    Packages, the Python, variables and limits are changed in a scratch copy of the environment.
+    Your own is left as it is, but COMMAND runs many times on your real files.
+
+    Exits 1 if a cause is confirmed or likely, 0 if none is, and 2 on bad input.
+    """
+    from envprobe import api
+
+    command = given_command()
+    if not command:
+        raise BadInput(f"give the command that fails after --, {_EXAMPLE}")
+    if any("==" not in word for word in words) if good else len(words) != 1:
+        raise BadInput(f"give either one working report or --good PIN, {_EXAMPLE}")
+    works = None if good else load_report(words[0])
+    with refusals():
+        diagnosis = api.bisect(
+            works,
+            command,
+            good=[*good, *words] if good else [],
+            setup=setup,
+            releases=releases,
+            timeout=timeout,
+            confirm=confirmation(yes),
+            progress=note,
+        )
+    note("")
+    return present(diagnosis, form, everything, ("the working side", "this machine"))

@@ -1,0 +1,65 @@
+"""Show what an experiment will do, and ask."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from envprobe.cli.streams import BadInput
+
+if TYPE_CHECKING:
+    from envprobe.experiments.consent import Confirm, Plan
+
+_COMMAND = "envprobe.command"
+
+
+class WithCommand(click.Command):
+    """What follows `--` is the user's command, and is kept apart from our own arguments."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = args.index("--") if "--" in args else len(args)
+        ctx.meta[_COMMAND] = args[at + 1 :]
+        return super().parse_args(ctx, args[:at])
+
+
+def given_command() -> list[str]:
+    return list(click.get_current_context().meta[_COMMAND])
+
+
+def confirmation(yes: bool) -> "Confirm":
+    def confirm(plan: "Plan") -> bool:
+        _show(plan)
+        if yes:
+            return True
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise BadInput("there is no terminal to ask on; give --yes to agree to this plan")
+        click.echo("Go ahead? [y/N] ", nl=False, err=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    return confirm
+
+
+@contextlib.contextmanager
+def refusals() -> Iterator[None]:
+    from envprobe.collectors.target import TargetError
+
+    try:
+        yield
+    except TargetError as error:
+        raise BadInput(str(error)) from None
+
+
+def _show(plan: "Plan") -> None:
+    from envprobe.render.screen import Screen
+
+    screen = Screen(sys.stderr)
+    screen.paragraph(plan.heading, lead="Plan: ", lead_style="bold")
+    for caption, items in plan.lists.items():
+        screen.paragraph(f"{caption}:", indent=2, style="cyan")
+        screen.paragraph(", ".join(items), indent=4)
+    for warning in plan.warnings:
+        screen.paragraph(warning, lead="Note: ", lead_style="bold yellow")
+    sys.stderr.write(screen.text())
+    sys.stderr.flush()

@@ -1,0 +1,161 @@
+"""`reproduce`."""
+
+import itertools
+import os
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from envprobe.cli.plans import WithCommand, confirmation, given_command, refusals
+from envprobe.cli.streams import BadInput, note, read_report, screen, write
+
+if TYPE_CHECKING:
+    from envprobe.experiments.reproduce.result import Reproduction
+    from envprobe.render.screen import Screen
+    from envprobe.report.document import Report
+
+_KEPT_IN = "envprobe-copy"
+_PER_SECTION = 6
+
+
+@click.command(cls=WithCommand, short_help="Build a local copy of a reported machine.")
+@click.argument(
+    "source", metavar="REPORT [-- COMMAND...]", type=click.Path(readable=False, allow_dash=True)
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False, allow_dash=True),
+    metavar="DIR",
+    help=f"Keep the copy here. With no command, the default is {_KEPT_IN}.",
+)
+@click.option("--sysroot", type=click.Path(), metavar="DIR", help="A root with the other Python.")
+@click.option("--qemu", type=click.Path(), metavar="PATH", help="qemu-user, if it is not on PATH.")
+@click.option("--cpu", metavar="MODEL", help="qemu's CPU model, or `native` for no emulation.")
+@click.option("--dockerfile", is_flag=True, help="Only write a Dockerfile, to DIR or the output.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="S",
+    help="End the command after S seconds.",
+)
+@click.option("-y", "--yes", is_flag=True, help="Agree to the plan without being asked.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option("--all", "everything", is_flag=True, help="Fold nothing away.")
+def reproduce(
+    source: str,
+    output: str | None,
+    dockerfile: bool,
+    yes: bool,
+    form: str,
+    everything: bool,
+    **options: Any,
+) -> int:
+    """Build the nearest local copy of the machine of REPORT, and run COMMAND in it.
+
+    \b
+      envprobe reproduce issue.txt -- python infer.py
+      envprobe reproduce board.json --sysroot ~/arm64 -o board
+
+    The copy has the same Python, wheels and harmless variables, on an emulated CPU where that
+    differs. The command that a report records is never run.
+
+    Exits as COMMAND did, 0 with none, and 2 on bad input.
+    """
+    from envprobe import api
+    from envprobe.pasted.saved import joined
+
+    command = given_command()
+    reading = read_report(source)
+    report = joined(reading.report, reading.beside)
+    if dockerfile:
+        _write_dockerfile(report, command, output, options["cpu"])
+        return 0
+    if output == "-":
+        raise BadInput("-o names a folder; only a --dockerfile can go to standard output")
+    with refusals():
+        result = api.reproduce(
+            report,
+            command,
+            output=output or (None if command else _KEPT_IN),
+            stdout=2 if form == "json" else 1,
+            confirm=confirmation(yes),
+            progress=note,
+            **options,
+        )
+    if form == "json":
+        write(result.model_dump_json(indent=1) + "\n")
+    else:
+        note("")
+        with screen() as out:
+            _draw(out, result, everything)
+    status = result.status or 0
+    return 128 - status if status < 0 else status
+
+
+def _write_dockerfile(
+    report: "Report", command: list[str], folder: str | None, cpu: str | None
+) -> None:
+    from envprobe.experiments.reproduce.session import dockerfile
+
+    if cpu not in (None, "native"):
+        raise BadInput("--dockerfile takes its CPU from the report; edit the file to change it")
+    with refusals():
+        text, left = dockerfile(report, command, native=cpu == "native")
+    path = None if folder is None or folder == "-" else os.path.join(folder, "Dockerfile")
+    if path:
+        if os.path.lexists(path):
+            raise BadInput(f"{path} is there already; remove it, or name another folder")
+        try:
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"cannot make {folder}: {error.strerror}") from None
+    write(text, path)
+    for line in left:
+        note(f"Note: {line}.")
+    if path:
+        note(f"Wrote {path}.")
+
+
+def _draw(out: "Screen", result: "Reproduction", everything: bool) -> None:
+    from envprobe.diagnosis.wording import clipped, counted
+
+    if result.same_failure:
+        out.paragraph(f"The command {result.ending}.", lead="REPRODUCED  ", lead_style="bold green")
+    elif result.same_failure is False:
+        text = f"Here the command {result.ending}. In the report it {result.reported_ending}."
+        out.paragraph(text, lead="NOT REPRODUCED  ", lead_style="bold yellow")
+    elif result.ending:
+        text = f"The command {result.ending}. The report records no failure to compare that with."
+        out.paragraph(text, style="bold")
+    under = f", under {result.emulator}" if result.emulator else ""
+    out.paragraph(
+        f"The copy: Python {result.python}, {counted(len(result.installed), 'wheel')}{under}."
+    )
+    if result.folder:
+        script = shlex.quote(os.path.join(result.folder, "run"))
+        out.paragraph(f"Run a command in it with: {script} python ...")
+    out.blank()
+    if result.differences:
+        out.paragraph("What still differs", style="bold", note="reported -> copy")
+    else:
+        out.paragraph("Nothing that the report says still differs.", style="bold")
+    for section, group in itertools.groupby(result.differences, key=lambda each: each.section):
+        items = list(group)
+        shown = items if everything else items[:_PER_SECTION]
+        out.paragraph(
+            section.upper() if section in ("cpu", "os") else section.capitalize(),
+            indent=2,
+            style="cyan",
+        )
+        for item in shown:
+            sides = (text or "(absent)" for text in (item.reported, item.here))
+            text = " -> ".join(text if everything else clipped(text, 70) for text in sides)
+            out.paragraph(text, lead=f"{clipped(item.label, 36):<24}  ", indent=4)
+        if len(shown) < len(items):
+            out.paragraph(f"and {len(items) - len(shown)} more; see --all", indent=4, style="dim")
+    if result.notes:
+        out.blank()
+    for line in result.notes:
+        out.paragraph(f"{line}.", lead="- ", indent=2)

@@ -1,0 +1,39 @@
+"""The long texts of the findings that come from `envprobe bisect`, and from no rule."""
+
+TEXTS = {
+    "bisected": """An experiment showed that these changes cure the failure.
+
+`envprobe bisect` made a scratch copy of the environment, saw it fail as the original does, and moved
+it toward the working one. No change can be left out of the cure. The command then worked at least
+four times with the cure and failed at least four times without it, in turn.
+
+A change that is only needed to install the cure, such as an older Python for an older wheel, is
+tried by itself, and is named as a cause only if the two cannot be told apart.
+
+It is confirmed, unless the command is flaky. Then it is likely: chance alone would give runs as
+one-sided less than once in 200 times.
+
+The finding says what to change, not why. A finding that follows it may give the mechanism.""",
+    "no-cure": """Nothing that `envprobe bisect` can change cures the failure.
+
+It changes packages that come from an index, the Python, harmless variables and soft limits. It
+cannot change the CPU, a driver, the kernel, the system's libraries, a container's limits, the code
+or the data. The evidence lists those of them that differ.
+
+A change that could not be had, or that made the command fail in a new way, was not judged, and may
+still be the cause. Neither were variables that a report does not record.""",
+    "not-reproduced": """`envprobe bisect` could not see the failure twice, so it changed nothing.
+
+Before any change, the command has to fail in your own environment, and in the same way in an
+unchanged scratch copy of it. If it did not, every later trial would mislead.
+
+Most often the first run destroyed its input: give `--setup` with a command that restores it. If only
+the copy behaves differently, the failure depends on where the environment lies or how it is entered.""",
+    "flaky-command": """The command ends differently in one and the same environment.
+
+`envprobe bisect` then measures how often it fails, and believes that a change helps only after many
+passes in a row. It gives up if fewer than two runs in ten fail, or if the cure does not hold.
+
+Make the command repeat its work until it fails, fix its seeds, or give `--setup` to remove a cache
+that one run leaves for the next.""",
+}

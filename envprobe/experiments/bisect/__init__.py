@@ -1,0 +1,1 @@
+"""Move a scratch copy of the failing environment toward one that works."""

@@ -1,0 +1,302 @@
+"""What the trials showed, as a diagnosis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from envprobe.diagnosis.engine import verdict_of
+from envprobe.diagnosis.facts.run import describe_run
+from envprobe.diagnosis.findings import TEXT_LIMIT
+from envprobe.diagnosis.places import file_name
+from envprobe.diagnosis.result import Confidence, Diagnosis, Difference, Finding, Trial
+from envprobe.diagnosis.rules.packages.provenance import install, uninstall
+from envprobe.diagnosis.wording import clipped, counted, listed, shell
+from envprobe.experiments.bisect.changes import Change, Moves
+from envprobe.experiments.bisect.releases import Boundary
+from envprobe.experiments.bisect.search import FAILS, WORKS, Cure, Search
+from envprobe.experiments.bisect.suspects import is_named
+from envprobe.experiments.bisect.trials import Trials
+from envprobe.report.document import Report
+
+_OUT_OF_REACH = {
+    "cpu": "the CPU",
+    "accelerators": "the GPU or its driver",
+    "os": "the kernel or the system",
+    "libraries": "native libraries",
+    "limits": "limits",
+    "models": "the model",
+    "run": "the command",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    guess: Diagnosis
+    """What the reports alone say."""
+    fails: Report
+    trials: Trials
+    moves: Moves
+    notes: list[str]
+
+    @property
+    def ending(self) -> str:
+        return clipped(describe_run(self.fails) or "failed", 160)
+
+
+def cured(
+    evidence: Evidence, search: Search, cure: Cure, boundaries: Sequence[Boundary]
+) -> Diagnosis:
+    changes, core = cure.changes, frozenset(cure.changes)
+    culprits, steps = listed(map(_culprit, changes)), listed(map(_step, changes))
+    if len(changes) == 1:
+        title = f"{culprits} causes the failure: it works {steps}"
+    else:
+        title = f"It takes {len(changes)} changes together to cure the failure: it works {steps}"
+    title = "; ".join([title, *map(_turn, boundaries)])
+    sentences = [f"With {culprits}, the command {evidence.ending}."]
+    if cure.inseparable:
+        sentences.append("These could only be tried together, so not all of them may matter.")
+    elif len(changes) > 1:
+        sentences.append("It still fails if any one of the changes is left out.")
+    if cure.carriers:
+        carriers = listed(map(str, cure.carriers))
+        sentences.append(
+            f"The cure can only be installed with {carriers}, which alone cures nothing."
+        )
+    reverse = [(tried, outcome) for tried, outcome in search.runs if tried - cure.whole]
+    if any(outcome == WORKS and not core <= tried for tried, outcome in reverse):
+        sentences.append("It is not the only cure: other changes made the command work too.")
+    elif any(outcome == WORKS for _, outcome in reverse):
+        sentences.append(
+            "From the working side, undoing the cure alone brings the failure back."
+            if _reversed(search, cure)
+            else "The check from the working side was not conclusive."
+        )
+    elif len(search.order) > len(cure.whole):
+        sentences.append("It could not be checked from the working side, whose copy fails here.")
+    if search.patience > 1:
+        sentences.append("The command is flaky, so this rests on the odds of repeated runs.")
+    lines = [*_tallies(search, cure), *(line for b in boundaries for line in _boundary_lines(b))]
+    finding = _finding(
+        "bisected",
+        "confirmed" if search.patience == 1 else "likely",
+        title,
+        " ".join(sentences),
+        lines,
+        _remedy(evidence.fails, cure, boundaries),
+    )
+    # A mechanism that the reports show still explains the cure, if it is about the same thing.
+    mechanisms = [
+        each
+        for each in evidence.guess.findings
+        if each.confidence == "confirmed"
+        or (each.confidence == "likely" and any(is_named(change, each) for change in changes))
+    ]
+    return _diagnosis(evidence, [finding, *mechanisms])
+
+
+def no_cure(evidence: Evidence, search: Search) -> Diagnosis:
+    guess = evidence.guess
+    tried = {c for changes, outcome in search.runs if outcome == FAILS for c in changes}
+    tried -= {*evidence.trials.overruled, *search.spoilers}
+    left = _left(guess.differences, tried)
+    areas = [_OUT_OF_REACH[name] for name in _OUT_OF_REACH if any(d.section == name for d in left)]
+    untried = [str(change) for change in search.order if change not in tried]
+    untried += evidence.moves.left
+    if tried:
+        title = f"No change that could be tried here cures the failure, of {len(tried)}"
+        explanation = f"With them, as without, the command {evidence.ending}."
+    else:
+        title = "Nothing that differs could be changed and judged here"
+        explanation = f"The command {evidence.ending}."
+    if search.spoilers:
+        spoilers = listed(map(_step, search.spoilers))
+        explanation += f" It fails in a new way {spoilers}, which may hide a cure."
+    if untried:
+        explanation += f" Not judged: {listed(untried)}."
+    explanation += " What is left: " + (
+        f"{listed(areas, 7)}."
+        if areas
+        else "the CPU, the driver, the kernel, the code and the data."
+    )
+    lines = [
+        f"{d.label}: {d.works or 'absent'} where it works, {d.fails or 'absent'} here" for d in left
+    ]
+    remedy = "Run `envprobe reproduce` with the working report and this command, to try its CPU"
+    if not any(d.section == "cpu" for d in left):
+        remedy = (
+            "Run the command under `envprobe run` on both machines, and `envprobe diff` the two"
+        )
+    finding = _finding("no-cure", "possible", title, explanation, lines[:12], remedy)
+    findings = [
+        each.model_copy(update={"confidence": "possible"})
+        if each.confidence == "likely" and any(is_named(change, each) for change in tried)
+        else each
+        for each in guess.findings
+    ]
+    return _diagnosis(evidence, _after_the_serious(finding, findings))
+
+
+def not_reproduced(evidence: Evidence) -> Diagnosis:
+    done = evidence.trials.done
+    copy = next(trial for trial in done if trial.purpose == "copy")
+    changed = listed(file_name(change.path) for change in evidence.fails.run.changed_files)
+    explanation = (
+        f"At first the command {evidence.ending}. In the copy it {clipped(copy.ending, 200)}."
+    )
+    if changed or any(trial.purpose == "original" and trial.outcome != "fails" for trial in done):
+        title = "The command does not fail in the same way twice, so nothing was bisected"
+        explanation += f" The first run changed {changed or 'something, such as its inputs'}."
+        remedy = "Restore the inputs, and give --setup with a command that restores them each time"
+    else:
+        title = (
+            "A scratch copy of the environment does not fail as yours does, so nothing was bisected"
+        )
+        explanation += (
+            " The copy has the same packages in another folder. So the failure depends on where "
+            "the environment is, on its files' permissions, or on how its Python is started."
+        )
+        remedy = "Make the environment again in another folder, or give the Python's own command"
+    finding = _finding("not-reproduced", "possible", title, explanation, [], remedy)
+    return _diagnosis(evidence, _after_the_serious(finding, evidence.guess.findings))
+
+
+def unsteady(evidence: Evidence) -> Diagnosis:
+    runs = [trial for trial in evidence.trials.done if not trial.changes]
+    failures = sum(trial.outcome == "fails" for trial in runs)
+    finding = _finding(
+        "flaky-command",
+        "possible",
+        "The command ends differently from run to run, so no change could be shown to cure it",
+        f"With nothing changed, it {evidence.ending} in {failures} of {len(runs)} runs. That "
+        "points to a race, to random numbers, or to something that one run leaves for the next.",
+        [],
+        "Give a command that repeats the work until it fails, or --setup to clear what a run leaves",
+    )
+    return _diagnosis(evidence, _after_the_serious(finding, evidence.guess.findings))
+
+
+def no_failure(trials: Sequence[Trial]) -> Diagnosis:
+    finding = _finding(
+        "not-reproduced",
+        "possible",
+        "The command does not fail here, so there is nothing to bisect",
+        f"It exited with status 0 in each of {len(trials)} runs.",
+        [],
+        "Run `envprobe bisect` on the machine that fails. If the fault is a wrong answer, make the "
+        "command check it and exit with an error",
+    )
+    return Diagnosis(verdict="unexplained", findings=[finding], trials=list(trials))
+
+
+def _diagnosis(evidence: Evidence, findings: list[Finding]) -> Diagnosis:
+    trials = evidence.trials
+    unavailable = trials.scratches.unavailable if trials.scratches else {}
+    notes = [
+        *(f"{change} cannot be had: {why}" for change, why in unavailable.items()),
+        *(f"{c.name} could not be changed: the command sets it itself" for c in trials.overruled),
+        *(f"{name} was left as it is: {why}" for name, why in evidence.moves.left.items()),
+    ]
+    if any(t.outcome == "fails-otherwise" and "out of time" in t.ending for t in trials.done):
+        notes.append("Some trials ran out of time; a larger --timeout may let them finish")
+    differences = evidence.guess.differences or [
+        Difference(
+            section=c.key.partition(".")[0], key=c.key, label=c.name, works=c.to, fails=c.was
+        )
+        for c in sorted(trials.changes, key=lambda change: change.kind)
+    ]
+    return Diagnosis(
+        verdict=verdict_of(findings),
+        findings=findings,
+        differences=differences,
+        unknowns=[*evidence.notes, *notes],
+        trials=trials.done,
+    )
+
+
+def _finding(
+    code: str, confidence: Confidence, title: str, explanation: str, lines: list[str], remedy: str
+) -> Finding:
+    title, remedy = clipped(title, 240), clipped(remedy, 300)
+    return Finding(
+        code=code,
+        confidence=confidence,
+        title=title,
+        explanation=clipped(explanation, TEXT_LIMIT - len(title) - len(remedy)),
+        evidence=[clipped(line, 400) for line in lines],
+        remedy=remedy,
+    )
+
+
+def _after_the_serious(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
+    return sorted([finding, *others], key=lambda each: each.confidence == "possible")
+
+
+def _reversed(search: Search, cure: Cure) -> bool:
+    """Whether the largest set that works failed again once the cure was taken out of it."""
+    largest = max((tried for tried, outcome in search.runs if outcome == WORKS), key=len)
+    return (largest - frozenset(cure.changes), FAILS) in search.runs
+
+
+def _left(differences: Sequence[Difference], tried: set[Change]) -> list[Difference]:
+    keys = {change.key for change in tried}
+    left = [d for d in differences if d.section in _OUT_OF_REACH and d.key not in keys]
+    left = [d for d in left if d.key != "run.outcome"]
+    return sorted(left, key=lambda d: list(_OUT_OF_REACH).index(d.section))
+
+
+def _culprit(change: Change) -> str:
+    damaged = change.kind == "package" and change.was == change.to
+    return "the damaged copy of " * damaged + change.state(change.was)
+
+
+def _step(change: Change) -> str:
+    if change.to is None:
+        return str(change)
+    return f"with {'a fresh ' * (change.was == change.to)}{change.state(change.to)}"
+
+
+def _tallies(search: Search, cure: Cure) -> Iterator[str]:
+    core = frozenset(cure.changes)
+    runs = [(tried, outcome) for tried, outcome in search.runs if tried.issubset(search.order)]
+    without = [outcome for tried, outcome in runs if not core <= tried]
+    with_cure = [outcome for tried, outcome in runs if core <= tried]
+    before, after = listed(map(_culprit, cure.changes)), listed(map(_step, cure.changes))
+    before = f"with {before}" if len(core) == 1 else "without the whole cure"
+    yield f"fails: {before}, in {without.count(FAILS)} of {counted(len(without), 'run')} [trials]"
+    yield f"works: {after}, in {with_cure.count(WORKS)} of {counted(len(with_cure), 'run')} [trials]"
+
+
+def _turn(boundary: Boundary) -> str:
+    name, regression = boundary.change.name, Version(boundary.good) < Version(boundary.bad)
+    kind, first = ("bad", boundary.bad) if regression else ("good", boundary.good)
+    among = sorted([*boundary.skipped, first], key=Version)
+    which = first if not boundary.skipped else f"one of {listed(among)}"
+    return f"the first {kind} release of {name} is {which}"
+
+
+def _boundary_lines(boundary: Boundary) -> Iterator[str]:
+    name = boundary.change.name
+    yield f"works: {name} {boundary.good} [trials]"
+    yield f"fails: {name} {boundary.bad}, the next release with a wheel that could be judged [trials]"
+
+
+def _remedy(fails: Report, cure: Cure, boundaries: Sequence[Boundary]) -> str:
+    nearest = {boundary.change: boundary.good for boundary in boundaries}
+    changes = (*cure.changes, *cure.carriers)
+    packages = [change for change in changes if change.kind == "package"]
+    steps = [f"use Python {change.to}" for change in changes if change.kind == "python"]
+    if gone := [change.name for change in packages if change.to is None]:
+        steps.append(uninstall(fails, *gone))
+    if pins := [f"{c.name}=={nearest.get(c, c.to)}" for c in packages if c.to]:
+        steps.append(install(fails, *pins, again=any(c.was == c.to for c in packages)))
+    for change in changes:
+        if change.kind == "variable":
+            setting = f"export {change.name}={shell(change.to or '')}"
+            steps.append(f"unset {change.name}" if change.to is None else setting)
+        elif change.kind == "limit" and change.name == "cpus":
+            steps.append(f"let it use {counted(int(change.to or 0), 'CPU')}, as with taskset")
+        elif change.kind == "limit":
+            steps.append(f"start it with `prlimit --{change.name}={change.to}:`")
+    return ", and ".join(steps)

@@ -1,0 +1,82 @@
+"""`--good`: a few pins stand in for the working report."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from packaging.version import Version
+
+from envprobe.experiments import vetting
+from envprobe.experiments.bisect.changes import Change, Moves, fixed_because
+from envprobe.experiments.consent import ExperimentError
+from envprobe.experiments.uv import Unavailable, Uv
+from envprobe.experiments.vetting import Pin
+from envprobe.report.document import Report
+
+_MINORS = range(8, 15)
+
+
+def parse_pins(words: Sequence[str]) -> list[Pin]:
+    pins: dict[str, Pin] = {}
+    for word in words:
+        match = re.fullmatch(r"\s*([^=\s]+)\s*==\s*(\S+)\s*", word)
+        pin = match and vetting.vetted_pin(match[1], match[2])
+        if not pin or (pin.name == "python" and not vetting.vetted_python(pin.version)):
+            raise ExperimentError(f"--good {word}: give a name and a version, as in numpy==1.26.4")
+        if pins.setdefault(pin.name, pin) != pin:
+            raise ExperimentError(f"--good names two versions of {pin.name}")
+    return list(pins.values())
+
+
+def moves_to(pins: Sequence[Pin], fails: Report, uv: Uv) -> Moves:
+    """With what the pins need: a Python that they have wheels for, and their dependencies."""
+    python, own = fails.python.executable, vetting.vetted_python(fails.python.version)
+    if not python or not own:
+        raise ExperimentError("--good changes a Python's packages, and the command runs no Python")
+    installed = fails.packages.active()
+    current = {name: vetting.vetted_pin(name, d.version) for name, d in installed.items()}
+    wanted = [pin for pin in pins if pin.name != "python"]
+    for pin in wanted:
+        if pin.name in installed and installed[pin.name].location_kind in ("cwd", "pythonpath"):
+            reason = fixed_because(installed[pin.name])
+            raise ExperimentError(f"--good {pin}: {reason}, which hides any other version")
+    named = next((pin.version for pin in pins if pin.name == "python"), None)
+    version = _python_for(wanted, named, own, python, uv)
+    moves = Moves()
+    needed: list[Pin] = []
+    with suppress(Unavailable):
+        if wanted:
+            preferring = filter(None, current.values())
+            needed = uv.resolve([*map(str, wanted)], python, version, preferring)
+    for pin in {pin.name: pin for pin in (*needed, *wanted)}.values():
+        was = current.get(pin.name)
+        if was and Version(was.version) == Version(pin.version):
+            continue
+        if pin not in wanted and was and (reason := fixed_because(installed[pin.name])):
+            moves.left[pin.name] = reason
+            continue
+        change = Change("package", pin.name, was.version if was else None, pin.version)
+        moves.changes.insert(0 if pin in wanted else len(moves.changes), change)
+    if version not in (own, vetting.minor(own)):
+        shown = vetting.minor(own) if version == vetting.minor(version) else own
+        moves.changes.append(Change("python", "Python", shown, version))
+    if not moves.changes:
+        raise ExperimentError("--good names what is installed already; give a version that works")
+    return moves
+
+
+def _python_for(pins: Sequence[Pin], named: str | None, own: str, python: str, uv: Uv) -> str:
+    here = int(own.split(".")[1])
+    nearest = (f"3.{number}" for number in sorted(_MINORS, key=lambda n: abs(n - here)))
+    refusals = []
+    for version in [named] if named else dict.fromkeys([vetting.minor(own), *nearest]):
+        try:
+            for pin in pins:
+                uv.resolve([str(pin)], python, version)
+        except Unavailable as error:
+            refusals.append(f"--good {pin} cannot be had: {error}")
+            if "Python" not in str(error):
+                break
+        else:
+            return version
+    raise ExperimentError(refusals[0])

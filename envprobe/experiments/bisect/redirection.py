@@ -1,0 +1,77 @@
+"""The user's command, made to run in a scratch environment with a trial's variables and limits."""
+
+import os
+import resource
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from envprobe.experiments.bisect.search import Changes
+from envprobe.experiments.watching import Request
+from envprobe.tracing.programs import Program, predicted, shebang
+
+# A wrapper can reach the user's Python in any way, and can set variables of its own. So each
+# Python looks at itself as it starts. The mark spares the children of the first, whose variables
+# are the program's own business. This runs on Python 3.6.
+_PRELUDE = """\
+import os, sys
+theirs, ours, variables = {!a}
+prefix = os.path.realpath(sys.prefix)
+if prefix in (theirs, ours):
+    wrong = {{}}
+    if not os.environ.get("ENVPROBE_TRIAL"):
+        wrong = {{k: v for k, v in variables.items() if os.environ.get(k) != v}}
+    os.environ["ENVPROBE_TRIAL"] = "1"
+    if wrong or prefix == theirs:
+        words = getattr(sys, "orig_argv", None)
+        if not words:
+            with open("/proc/self/cmdline", "rb") as file:
+                words = file.read().split(b"\\0")[:-1]
+        environ = {{k: v for k, v in dict(os.environ, **wrong).items() if v is not None}}
+        os.execve(ours + "/bin/python", [ours + "/bin/python"] + words[1:], environ)
+"""
+
+
+def plain_python(command: Sequence[str], environ: Mapping[str, str]) -> Program | None:
+    """The Python that a command is, by its name, `env` or a `#!` line, with no wrapper between."""
+    program = predicted(command, environ, os.getcwd())
+    direct = program.is_python and not program.is_plumbing and not shebang(program.path)
+    return program if direct else None
+
+
+def redirected(
+    original: Request, changes: Changes, theirs: str | None, ours: Path | None
+) -> Request:
+    """`theirs` and `ours` are the prefixes of the user's environment and of the scratch one."""
+    command, environ = list(original.command), dict(original.environ)
+    if program := plain_python(command, environ):
+        command, environ = [program.path, *program.arguments], dict(program.environ)
+    elif command[0] == "env":
+        while len(command) > 2 and "=" in command[1] and not command[1].startswith("-"):
+            name, _, value = command.pop(1).partition("=")
+            environ[name] = value
+    variables = {c.name: c.private or c.to for c in changes if c.kind == "variable"}
+    environ = {name: value for name, value in (environ | variables).items() if value is not None}
+    limits = {
+        change.name: resource.RLIM_INFINITY if change.to == "unlimited" else int(change.to or 0)
+        for change in changes
+        if change.kind == "limit"
+    }
+    prelude = ""
+    if theirs and ours:
+        theirs = os.path.realpath(theirs)
+        command = [_in_scratch(word, theirs, ours) for word in command]
+        if program:
+            command[0] = str(ours / "bin/python")
+        environ["PATH"] = os.pathsep.join([str(ours / "bin"), environ.get("PATH", os.defpath)])
+        if "VIRTUAL_ENV" in environ:
+            environ["VIRTUAL_ENV"] = str(ours)
+        prelude = _PRELUDE.format((theirs, str(ours), variables))
+    return Request(command, environ, timeout=original.timeout, limits=limits, prelude=prelude)
+
+
+def _in_scratch(word: str, theirs: str, ours: Path) -> str:
+    """A program or console script of the user's environment has its twin in the scratch one."""
+    folder, name = os.path.split(word)
+    twin = ours / "bin" / name
+    inside = folder and "\n" not in word and os.path.realpath(folder) == f"{theirs}/bin"
+    return str(twin) if inside and name and os.path.exists(twin) else word

@@ -1,0 +1,45 @@
+"""`--releases`: between a good and a bad version, the release at which the outcome turns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from envprobe.experiments.bisect.changes import Change
+from envprobe.experiments.bisect.search import FAILS, WORKS, Cure, Flaky, Search
+
+
+@dataclass(frozen=True)
+class Boundary:
+    change: Change
+    good: str
+    bad: str
+    skipped: tuple[str, ...]
+    """Releases between the two that could not be had, or that fail in another way."""
+
+
+def find_boundary(search: Search, cure: Cure, change: Change, between: Sequence[str]) -> Boundary:
+    """`between` runs from the good version toward the bad one. Raises `Flaky`."""
+    assert change.to and change.was
+    versions = [change.to, *between, change.was]
+    rest = cure.whole - {change}
+    good, bad = 0, len(versions) - 1
+    untestable: set[int] = set()
+
+    def at(position: int) -> frozenset[Change]:
+        return rest | {replace(change, to=versions[position])}
+
+    while open_ := [p for p in range(good + 1, bad) if p not in untestable]:
+        middle = open_[len(open_) // 2]
+        installable = search.bench.complete(at(middle)) == at(middle)
+        outcome = search.outcome(at(middle), "release") if installable else None
+        if outcome == WORKS:
+            good = middle
+        elif outcome == FAILS:
+            bad = middle
+        else:
+            untestable.add(middle)
+    # One false step would have sent the search astray, and it would show at one of the ends.
+    if good and search.again(at(good), "repeat") != WORKS:
+        raise Flaky
+    if bad < len(versions) - 1 and search.patience == 1:
+        search.again(at(bad), "repeat")
+    return Boundary(change, versions[good], versions[bad], tuple(versions[good + 1 : bad]))

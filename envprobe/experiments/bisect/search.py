@@ -1,0 +1,182 @@
+"""The smallest set of changes that cures a failure, and the runs that prove it. No I/O."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from envprobe.experiments.bisect.changes import Change
+
+Changes = frozenset[Change]
+Purpose = Literal["original", "copy", "search", "reverse", "repeat", "release"]
+
+WORKS, FAILS = 0, 1
+"""Outcomes. Each new way of failing has a higher number."""
+
+NOTHING: Changes = frozenset()
+# A command that fails at random passes four runs with the cure, and fails four without, at most
+# once in 256 times.
+_SIGHTINGS = 4
+_TRIED_ALONE = 3
+_MOST_SPOILERS = 6
+_CHANCE = 0.005
+_MOST_PAIRS = 40
+
+
+class Bench(Protocol):
+    def complete(self, changes: Changes) -> Changes:
+        """Without what cannot be had, and with what the rest cannot be installed without."""
+
+    def dependencies(self, change: Change) -> Iterable[Change]: ...
+
+    def run(self, changes: Changes, purpose: Purpose) -> int: ...
+
+
+class Flaky(Exception):
+    """One environment has both worked and failed."""
+
+
+@dataclass(frozen=True)
+class Cure:
+    changes: tuple[Change, ...]
+    carriers: tuple[Change, ...] = ()
+    """Needed to install the changes, and shown not to cure by themselves."""
+    inseparable: bool = False
+    """The changes could only be installed or run together, so one of them may be idle."""
+
+    @property
+    def whole(self) -> Changes:
+        return frozenset((*self.changes, *self.carriers))
+
+
+@dataclass
+class Search:
+    bench: Bench
+    order: Sequence[Change]
+    """Likeliest first."""
+    patience: int = 1
+    """How many runs have to pass before an environment is believed to work."""
+    runs: list[tuple[Changes, int]] = field(default_factory=list)
+    spoilers: list[Change] = field(default_factory=list)
+    """Changes that made the command fail in a new way, and were set aside."""
+
+    def find(self, suspects: Sequence[Change], used: Sequence[Change]) -> Cure | None:
+        found = self._any_cure(suspects, used)
+        return None if found is None else self._without_carriers(self._smallest(found))
+
+    def outcome(self, changes: Iterable[Change], purpose: Purpose = "search") -> int:
+        whole = self.bench.complete(frozenset(changes))
+        seen = [outcome for tried, outcome in self.runs if tried == whole]
+        while len(seen) < self.patience and not any(seen):
+            seen.append(self.again(whole, purpose))
+        return FAILS if FAILS in seen else max(seen)
+
+    def again(self, whole: Changes, purpose: Purpose) -> int:
+        outcome = self.bench.run(whole, purpose)
+        self.runs.append((whole, outcome))
+        if self.patience == 1 and len({not o for tried, o in self.runs if tried == whole}) > 1:
+            raise Flaky
+        return outcome
+
+    def prove(self, cure: Cure) -> bool:
+        """From the working side too, and by repeats. Raises `Flaky` if they disagree."""
+        core, control = frozenset(cure.changes), frozenset(cure.carriers)
+        first = next(at for at, run in enumerate(self.runs) if run == (cure.whole, WORKS))
+        everything = [change for change in self.order if change not in self.spoilers]
+        surprises = 0
+        if (outcome := self.outcome(everything, "reverse")) == WORKS:
+            others = (c for c in everything if not core & self.bench.complete(frozenset([c])))
+            surprises += self.outcome(others, "reverse") == WORKS
+        surprises += outcome == FAILS
+        wanted = _SIGHTINGS + 2 * surprises
+
+        def count(outcome: int, cured: bool, since: int = 0) -> int:
+            return sum(o == outcome and (core <= c) == cured for c, o in self.runs[since:])
+
+        # A failure after the cure shows that the cure was not something left on the disk.
+        while (short := count(FAILS, False) < wanted or not count(FAILS, False, first)) or (
+            count(WORKS, True) < wanted
+        ):
+            if count(WORKS, True) < wanted:
+                self.again(cure.whole, "repeat")
+            if short and self.again(control, "repeat") != FAILS:
+                return False
+        return True
+
+    def prove_by_odds(self, cure: Cure) -> bool:
+        """Fisher's exact test, on fresh runs with and without the cure in turn."""
+        failures = 0
+        for pairs in range(1, _MOST_PAIRS + 1):
+            if self.again(cure.whole, "repeat") != WORKS:
+                return False
+            failures += self.again(frozenset(cure.carriers), "repeat") == FAILS
+            if math.comb(pairs, failures) / math.comb(2 * pairs, failures) < _CHANCE:
+                return True
+        return False
+
+    def _any_cure(self, suspects: Sequence[Change], used: Sequence[Change]) -> list[Change] | None:
+        for suspect in suspects[:_TRIED_ALONE]:
+            group = [suspect]
+            if self.outcome(group) > FAILS:
+                group += self.bench.dependencies(suspect)
+            if self.outcome(group) == WORKS:
+                return group
+        # What the command never imported comes last, and often need not be downloaded at all.
+        for each in (suspects, used):
+            if self.outcome(each) == WORKS:
+                return list(each)
+        group = list(self.order)
+        while (outcome := self.outcome(group)) > FAILS and len(self.spoilers) < _MOST_SPOILERS:
+            self.spoilers.append(group.pop(self._last_needed([], group, outcome)))
+            if cured := next((c for c, _ in self.runs if self._is_known_to_work(c)), None):
+                return self._ordered(cured)
+        return group if outcome == WORKS else None
+
+    def _is_known_to_work(self, whole: Changes) -> bool:
+        return not any(outcome for tried, outcome in self.runs if tried == whole)
+
+    def _last_needed(self, kept: list[Change], rest: list[Change], outcome: int) -> int:
+        """Given that all of `rest` brings the outcome about and none does not, where it sets in."""
+        return first_where(len(rest), lambda at: self.outcome([*kept, *rest[: at + 1]]) == outcome)
+
+    def _smallest(self, cure: list[Change]) -> list[Change]:
+        kept: list[Change] = []
+        rest = cure
+        while rest and self.outcome(kept) != WORKS:
+            at = self._last_needed(kept, rest, WORKS)
+            kept, rest = [*kept, rest[at]], rest[:at]
+        # Halving takes it that more changes never do harm, and they may.
+        for change in list(kept):
+            fewer = [other for other in kept if other != change]
+            if self.outcome(fewer) == WORKS:
+                kept = fewer
+        return kept
+
+    def _without_carriers(self, changes: list[Change]) -> Cure:
+        """An old wheel may need an old Python, and then it may be the Python that cures."""
+        core = frozenset(changes)
+        whole = self.bench.complete(core)
+        carriers = whole - core
+        outcome = self.outcome(carriers) if self.bench.complete(carriers) == carriers else None
+        if outcome == WORKS and carriers:
+            return self._without_carriers(self._smallest(self._ordered(carriers)))
+        if outcome == FAILS:
+            return Cure(tuple(self._ordered(core)), tuple(self._ordered(carriers)))
+        return Cure(tuple(self._ordered(whole)), inseparable=True)
+
+    def _ordered(self, changes: Changes) -> list[Change]:
+        return [change for change in self.order if change in changes]
+
+
+def first_where(count: int, holds: Callable[[int], bool]) -> int:
+    """By halving. The last position is taken to hold, and is not asked about."""
+    low, high = 0, count - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle + 1, high)
+    return low
+
+
+def patience_for(failures: int, runs: int) -> int:
+    """How many passes in a row a command that fails this often gives once in a hundred times."""
+    return max(3, math.ceil(math.log(0.01) / math.log(1 - failures / (runs + 1))))

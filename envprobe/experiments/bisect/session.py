@@ -1,0 +1,220 @@
+"""`envprobe bisect` from start to end: the plan, the baseline, the search and its proof."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from envprobe.diagnosis import engine
+from envprobe.diagnosis.result import Diagnosis
+from envprobe.diagnosis.wording import clipped, listed
+from envprobe.experiments.bisect import conclusions
+from envprobe.experiments.bisect.changes import Change, Moves, find_moves
+from envprobe.experiments.bisect.conclusions import Evidence
+from envprobe.experiments.bisect.pins import moves_to, parse_pins
+from envprobe.experiments.bisect.redirection import plain_python
+from envprobe.experiments.bisect.releases import Boundary, find_boundary
+from envprobe.experiments.bisect.scratch import Scratches, unfit_for
+from envprobe.experiments.bisect.search import (
+    FAILS,
+    NOTHING,
+    WORKS,
+    Cure,
+    Flaky,
+    Search,
+    patience_for,
+)
+from envprobe.experiments.bisect.suspects import Tier, rank
+from envprobe.experiments.bisect.trials import Trials
+from envprobe.experiments.consent import Confirm, ExperimentError, Plan, Progress, ask
+from envprobe.experiments.uv import Unavailable, Uv, find_uv
+from envprobe.experiments.vetting import Pin
+from envprobe.experiments.watching import Request, Watched, scratch_folder, watch
+from envprobe.report.document import Report
+from envprobe.tracing.launch import locate
+
+_TRIES = 3
+_SAMPLE = 10
+_RAREST = 0.2
+
+
+def bisect(
+    works: Report | None,
+    good: Sequence[str],
+    command: Sequence[str],
+    *,
+    setup: str | None,
+    releases: bool,
+    timeout: float,
+    confirm: Confirm,
+    progress: Progress,
+) -> Diagnosis:
+    pins = parse_pins(good)
+    if (works is None) == (not pins):
+        raise ExperimentError("give either a report of the machine that works, or --good PIN")
+    if works and works.run.failed and works.run.source != "pasted":
+        raise ExperimentError("that report records a failure; give one of the machine that works")
+    locate(command[0], os.environ)
+    find_uv()
+    # Python would otherwise write its bytecode into the user's environment.
+    request = Request(command, {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}, timeout=timeout)
+    with scratch_folder() as folder:
+        trials = Trials(request, setup, folder, progress)
+        return _Session(works, pins, trials, folder, confirm, releases).carry_out()
+
+
+class _Session:
+    def __init__(
+        self,
+        works: Report | None,
+        pins: Sequence[Pin],
+        trials: Trials,
+        folder: Path,
+        confirm: Confirm,
+        releases: bool,
+    ) -> None:
+        self.works, self.pins, self.trials, self.folder = works, pins, trials, folder
+        self.confirm, self.releases = confirm, releases
+        self.uv = Uv(folder)
+        self.notes: list[str] = []
+
+    def carry_out(self) -> Diagnosis:
+        trials = self.trials
+        agreed = self._announce()
+        if all(trials.original() == WORKS for _ in range(_TRIES)) or not trials.failure:
+            return conclusions.no_failure(trials.done)
+        here = trials.failure
+        moves = self._moves(here)
+        if agreed is None or not {*moves.changes} <= {*agreed.changes}:
+            ask(self.confirm, self._plan(moves, here.private, started=True))
+        guess = (
+            engine.diff([self.works], [here.report]) if self.works else engine.check(here.report)
+        )
+        tiers = rank(moves.changes, guess.findings, here.report, [pin.name for pin in self.pins])
+        trials.changes = list(tiers)
+        if here.private.python.executable:
+            trials.progress("Making a scratch copy of the environment")
+            trials.scratches = Scratches(
+                self.folder, here.private, trials.changes, self.uv, trials.progress
+            )
+        evidence = Evidence(guess, here.report, trials, moves, self.notes)
+        # The user's own environment counts as the one with no change.
+        runs = [(NOTHING, int(trial.outcome != "works")) for trial in trials.done]
+        search = Search(trials, trials.changes, runs=runs)
+        try:
+            if len(runs) > 1:
+                raise Flaky
+            if not self._copy_fails(search):
+                return conclusions.not_reproduced(evidence)
+            return self._search(search, tiers, evidence)
+        except Flaky:
+            return self._search_patiently(tiers, evidence)
+
+    def _announce(self) -> Moves | None:
+        """Which Python a wrapper starts is only known once it has run."""
+        request = self.trials.request
+        program = plain_python(request.command, request.environ)
+        if program is None:
+            heading = "First the command is run as it is, to see how it fails and in which Python."
+            ask(self.confirm, Plan(heading, {}, self._warnings()))
+            return None
+        self.trials.progress("Looking at the command's environment")
+        here = watch(Request((), program.environ, python=program.path), self.folder)
+        moves = self._moves(here)
+        ask(self.confirm, self._plan(moves, here.private, started=False))
+        return moves
+
+    def _moves(self, here: Watched) -> Moves:
+        self.uv = Uv(self.folder, here.private.python.prefix)
+        if self.works:
+            return find_moves(self.works, here)
+        return moves_to(self.pins, here.private, self.uv)
+
+    def _plan(self, moves: Moves, here: Report, started: bool) -> Plan:
+        python = next((c.to for c in moves.changes if c.kind == "python"), None)
+        installs = [c for c in moves.changes if c.pin or c.kind == "python"]
+        lists = {
+            "May install, as wheels from your own indexes": [*map(str, installs)],
+            f"May fetch again for Python {python}": [*unfit_for(here, python)] if python else [],
+            "May also try": [str(c) for c in moves.changes if c not in installs],
+            "Left as it is": [f"{name} ({why})" for name, why in moves.left.items()],
+        }
+        shown = clipped(shlex.join(self.trials.request.command), 200)
+        heading = (
+            f"`{shown}` will run 8 times or more, for at most {self.trials.request.timeout:g} s "
+            "each, in a scratch copy of its environment. Your own is not changed."
+        )
+        if self.releases:
+            heading += " The releases between a good and a bad version may be installed too."
+        return Plan(heading, lists, [] if started else self._warnings())
+
+    def _warnings(self) -> list[str]:
+        if self.trials.setup is not None:
+            return []
+        return [
+            "Some failures destroy their inputs, and the command runs on your real files. If it "
+            "may write to them, keep a copy, and give --setup COMMAND to restore them each time."
+        ]
+
+    def _copy_fails(self, search: Search) -> bool:
+        """Raises `Flaky`."""
+        trials = self.trials
+        first = trials.run(NOTHING, "copy")
+        if first == WORKS:
+            for _ in range(_TRIES):
+                if trials.original() == WORKS or trials.run(NOTHING, "copy") != WORKS:
+                    raise Flaky
+            return False
+        if first != FAILS:
+            runs = [trials.failure, trials.last]
+            again = trials.original()
+            crashes = all(run and run.report.run.signal for run in (*runs, trials.last))
+            if again in (WORKS, FAILS) or not crashes:
+                return False
+            trials.any_crash = True
+            self.notes.append("The crash moves from run to run, so any crash counted as the same.")
+        search.runs.append((NOTHING, FAILS))
+        return True
+
+    def _search(self, search: Search, tiers: dict[Change, Tier], evidence: Evidence) -> Diagnosis:
+        suspects = [change for change, tier in tiers.items() if tier <= Tier.SUSPECTED]
+        cure = search.find(suspects, [c for c, tier in tiers.items() if tier <= Tier.USED])
+        if cure is None:
+            return conclusions.no_cure(evidence, search)
+        steady = search.patience == 1
+        if not (search.prove(cure) if steady else search.prove_by_odds(cure)):
+            return conclusions.unsteady(evidence)
+        boundaries = [self._boundary(search, cure, c) for c in cure.changes if self.releases]
+        return conclusions.cured(evidence, search, cure, [b for b in boundaries if b])
+
+    def _search_patiently(self, tiers: dict[Change, Tier], evidence: Evidence) -> Diagnosis:
+        trials = self.trials
+        trials.progress("The command is flaky. Measuring how often it fails")
+        sample = [trials.run(NOTHING, "copy") for _ in range(_SAMPLE)]
+        failures = sample.count(FAILS)
+        if failures < _RAREST * _SAMPLE:
+            return conclusions.unsteady(evidence)
+        runs = [(NOTHING, outcome) for outcome in sample]
+        search = Search(trials, trials.changes, patience_for(failures, _SAMPLE), runs)
+        return self._search(search, tiers, evidence)
+
+    def _boundary(self, search: Search, cure: Cure, change: Change) -> Boundary | None:
+        scratches = self.trials.scratches
+        if not (scratches and change.pin and change.was and change.was != change.to):
+            self.notes.append(f"There are no releases to search for the change `{change}`.")
+            return None
+        self.trials.progress(f"Listing the releases of {change.name}")
+        try:
+            good, bad = Version(change.pin.version), Version(change.was)
+            python = scratches.scratch_for(cure.whole).python
+            between = self.uv.releases(change.name, min(good, bad), max(good, bad), python)
+            versions = [str(version) for version in sorted(between, reverse=bad < good)]
+            self.trials.progress(f"Between the two: {listed(versions) or 'none'}")
+            return find_boundary(search, cure, change, versions)
+        except (Unavailable, InvalidVersion) as error:
+            self.notes.append(f"The releases of {change.name} could not be listed: {error}.")
+        except Flaky:
+            self.notes.append(f"One release of {change.name} both worked and failed.")
+        return None

@@ -1,0 +1,68 @@
+"""The order in which changes are tried: first what the diagnosis and the failure point at."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+
+from envprobe.diagnosis.facts.machine import RLIMITS
+from envprobe.diagnosis.result import Finding
+from envprobe.diagnosis.workload import Workload
+from envprobe.experiments.bisect.changes import Change
+from envprobe.report.document import Report
+
+
+class Tier(IntEnum):
+    ACCUSED = 0
+    """A confirmed or likely finding names it, or the user does."""
+    PRESENT = 1
+    """The command failed inside it, or its error names it."""
+    SUSPECTED = 2
+    USED = 3
+    UNUSED = 4
+
+
+def rank(
+    changes: Sequence[Change], findings: Sequence[Finding], fails: Report, named: Sequence[str]
+) -> dict[Change, Tier]:
+    """Likeliest first."""
+    workload = Workload(fails)
+    ending = workload.ending
+    lacking = (ending.missing_module or "").lower().replace("_", "-")
+    scene = [*ending.named, lacking, *ending.path]
+
+    def place(change: Change) -> tuple[Tier, int]:
+        naming = [at for at, finding in enumerate(findings) if is_named(change, finding)]
+        if change.name in named:
+            return Tier.ACCUSED, -1
+        if naming and findings[naming[0]].confidence != "possible":
+            # Of a pair such as a runtime and NumPy, the remedy names the one to move.
+            return Tier.ACCUSED, 2 * naming[0] + (not _says(findings[naming[0]].remedy, change))
+        if change.kind == "package" and change.name in scene:
+            return Tier.PRESENT, scene.index(change.name)
+        if change.kind == "variable" and _says(ending.text, change):
+            return Tier.PRESENT, 0
+        if naming:
+            return Tier.SUSPECTED, naming[0]
+        if change.kind != "package":
+            return Tier.USED, -1 if change.kind != "python" else 0
+        if workload.touches([change.name]) is False:
+            return Tier.UNUSED, 0
+        return Tier.USED, -workload.relevance([change.name])
+
+    places = {change: place(change) for change in changes}
+    return {change: places[change][0] for change in sorted(changes, key=places.__getitem__)}
+
+
+def is_named(change: Change, finding: Finding) -> bool:
+    return _says(f"{finding.title}\n{finding.remedy}", change)
+
+
+def _says(text: str, change: Change) -> bool:
+    if change.kind == "limit":
+        word = RLIMITS.get(change.name, "CPUs")
+    elif change.kind == "python":
+        word = f"Python {change.was}"
+    else:
+        word = change.name
+    pattern = re.escape(word).replace(r"\-", "[-_.]")
+    return re.search(rf"(?<![\w-]){pattern}(?![\w-])", text, re.IGNORECASE) is not None

@@ -1,0 +1,118 @@
+"""Runs of the user's command, each judged against the failure that is being explained."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from envprobe.diagnosis.facts.run import describe_run
+from envprobe.diagnosis.result import Trial
+from envprobe.diagnosis.wording import clipped
+from envprobe.diagnosis.workload import Workload
+from envprobe.experiments.bisect.changes import Change
+from envprobe.experiments.bisect.redirection import redirected
+from envprobe.experiments.bisect.scratch import Scratches
+from envprobe.experiments.bisect.search import FAILS, WORKS, Changes, Purpose
+from envprobe.experiments.consent import ExperimentError, Progress
+from envprobe.experiments.sameness import same_failure
+from envprobe.experiments.watching import Request, Watched, run_alone, watch
+from envprobe.render.trials import describe_trial
+from envprobe.report.document import Report
+
+
+@dataclass
+class Trials:
+    request: Request
+    setup: str | None
+    folder: Path
+    progress: Progress
+    done: list[Trial] = field(default_factory=list)
+    failure: Watched | None = None
+    """The first failing run in the user's own environment, with a whole report."""
+    changes: Sequence[Change] = ()
+    scratches: Scratches | None = None
+    """None if the command is not a Python's."""
+    last: Watched | None = None
+    overruled: set[Change] = field(default_factory=set)
+    """Variables that the command set back."""
+    any_crash: bool = False
+    """The crash moves about from run to run, as that of corrupted memory does."""
+    _others: list[Report] = field(default_factory=list)
+
+    def original(self) -> int:
+        request = replace(self.request, collect="never" if self.failure else "failure")
+        watched = self._watch(request)
+        if watched.report.run.failed and not self.failure:
+            self.failure = watched
+        return self._judge(watched, "original", frozenset())
+
+    def complete(self, changes: Changes) -> Changes:
+        return self.scratches.complete(changes) if self.scratches else changes
+
+    def dependencies(self, change: Change) -> Iterable[Change]:
+        """An older release may also need packages that the installed one does without."""
+        if change.kind != "package" or not self.failure:
+            return []
+        names = Workload(self.failure.private).with_dependencies([change.name])
+        packages = (other for other in self.changes if other.kind == "package" and other != change)
+        return [other for other in packages if other.name in names or other.was is None]
+
+    def run(self, changes: Changes, purpose: Purpose) -> int:
+        assert self.failure
+        ours = self.scratches.arrange(changes).prefix if self.scratches else None
+        watched = self._watch(
+            redirected(self.request, changes, self.failure.private.python.prefix, ours)
+        )
+        if ours and watched.python and str(ours) not in watched.python and purpose == "copy":
+            raise ExperimentError(
+                "the command starts its own Python in a way that cannot be redirected (with -I or "
+                "-E, or where tracing is not allowed). Give the Python's own command line"
+            )
+        seen = watched.private.variables.values
+        self.overruled |= {
+            c for c in changes if c.kind == "variable" and seen.get(c.name) != (c.private or c.to)
+        }
+        return self._judge(watched, purpose, changes)
+
+    def _watch(self, request: Request) -> Watched:
+        if self.setup is not None:
+            self._restore(self.setup)
+        self.last = watch(request, self.folder)
+        if self.last.report.run.outcome == "interrupted":
+            raise KeyboardInterrupt
+        return self.last
+
+    def _restore(self, setup: str) -> None:
+        with tempfile.TemporaryFile("w+", dir=self.folder, errors="replace") as errors:
+            if status := run_alone(
+                ["/bin/sh", "-c", setup], os.environ, subprocess.DEVNULL, errors
+            ):
+                errors.seek(0)
+                said = clipped(errors.read()[-300:], 300)
+                raise ExperimentError(f"--setup exited with status {status}: {said}".rstrip(": "))
+
+    def _judge(self, watched: Watched, purpose: Purpose, changes: Changes) -> int:
+        outcome = self._outcome(watched.report)
+        order = [change.key for change in self.changes]
+        trial = Trial(
+            purpose=purpose,
+            changes=[str(c) for c in sorted(changes, key=lambda c: order.index(c.key))],
+            outcome="fails-otherwise" if outcome > FAILS else "fails" if outcome else "works",
+            ending=describe_run(watched.report) or "failed",
+            seconds=watched.report.run.duration,
+        )
+        self.done.append(trial)
+        self.progress(f"Trial {len(self.done)}: {describe_trial(trial)}")
+        return outcome
+
+    def _outcome(self, report: Report) -> int:
+        if not report.run.failed or not self.failure:
+            return WORKS
+        if same_failure(self.failure.report, report) or (self.any_crash and report.run.signal):
+            return FAILS
+        if not any(same_failure(other, report) for other in self._others):
+            self._others.append(report)
+        known = (at for at, other in enumerate(self._others) if same_failure(other, report))
+        return FAILS + 1 + next(known, len(self._others))

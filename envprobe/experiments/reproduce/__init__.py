@@ -1,0 +1,1 @@
+"""Build the nearest local copy of a reported machine."""

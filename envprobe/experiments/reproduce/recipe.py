@@ -1,0 +1,70 @@
+"""What may be taken from a report to build its like: nothing but vetted names and values."""
+
+import re
+from dataclasses import dataclass, field
+
+from envprobe.diagnosis.wording import clipped
+from envprobe.diagnosis.workload import Relevance, Workload
+from envprobe.experiments import vetting
+from envprobe.experiments.reproduce.processors import ARCHITECTURES
+from envprobe.experiments.vetting import Pin
+from envprobe.report.document import Report
+
+_ALIASES = {"armv8l": "armv7l", "arm64": "aarch64", "amd64": "x86_64", "i386": "i686"}
+# Where the environment lies, and how its machine was emulated, are not part of it.
+_INCIDENTAL = ("VIRTUAL_ENV", "CONDA_PREFIX", "QEMU_CPU", "QEMU_LD_PREFIX", "TMPDIR")
+
+
+@dataclass
+class Recipe:
+    python: str | None
+    arch: str | None
+    """None if it is not known, or if the machine's programs cannot run on Linux."""
+    glibc: tuple[int, ...] | None
+    musl: bool
+    pins: list[Pin] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    left: dict[str, str] = field(default_factory=dict)
+    """What is not taken over, and why."""
+
+
+def recipe_for(report: Report) -> Recipe:
+    python, system = report.python, report.os
+    libc = python.libc or system.libc
+    version = re.fullmatch(r"(2)\.([0-9]{1,2})", python.libc_version or system.libc_version or "")
+    arch = python.arch or report.cpu.process_arch or report.cpu.arch or ""
+    arch = _ALIASES.get(arch, arch)
+    linux = system.system in (None, "Linux")
+    recipe = Recipe(
+        python=vetting.vetted_python(python.version),
+        arch=arch if linux and arch in ARCHITECTURES else None,
+        glibc=tuple(map(int, version.groups())) if version and libc == "glibc" else None,
+        musl=libc == "musl",
+    )
+    if not linux:
+        recipe.left[clipped(system.system or "", 30)] = "only Linux machines can be emulated"
+    elif arch and not recipe.arch:
+        recipe.left[clipped(arch, 30)] = "there is no emulator for it"
+    _add_packages(report, recipe)
+    for name, value in report.variables.values.items():
+        if vetting.may_set(name, value):
+            recipe.variables[name] = value
+        elif name not in _INCIDENTAL:
+            recipe.left[clipped(name, 60)] = "its value is not known to be harmless"
+    return recipe
+
+
+def _add_packages(report: Report, recipe: Recipe) -> None:
+    workload = Workload(report)
+    for name, distribution in sorted(workload.installed.items()):
+        pin = vetting.vetted_pin(name, distribution.version)
+        origin = vetting.off_index(distribution)
+        # Of what conda or the system installed, an index has the well-known packages under the
+        # same names. The rest, such as the system's own tools, may be a squatter's there.
+        packaged = origin in ("conda", "the system")
+        if pin is None:
+            recipe.left[clipped(name, 60)] = "the report gives no valid name and version"
+        elif origin and not (packaged and workload.relevance([name]) > Relevance.NONE):
+            recipe.left[name] = f"it comes from {origin}"
+        elif pin.name not in {each.name for each in recipe.pins}:
+            recipe.pins.append(pin)

@@ -1,0 +1,33 @@
+"""What `envprobe reproduce` did, as `--format json` prints it."""
+
+from envprobe.report.base import Model
+
+
+class Remaining(Model):
+    """A fact in which the copy still differs. Null stands for absent."""
+
+    section: str
+    key: str
+    label: str
+    reported: str | None
+    here: str | None
+
+
+class Reproduction(Model):
+    folder: str | None
+    """Null if the copy was not kept. Its script `run` runs a command in it."""
+    python: str
+    emulator: str | None
+    cpu: str | None
+    """The argument of qemu's `-cpu`."""
+    installed: list[str]
+    variables: dict[str, str]
+    status: int | None
+    """The command's, negative for a signal."""
+    ending: str | None
+    reported_ending: str | None
+    same_failure: bool | None
+    """Null unless the report records a failure and a command was run."""
+    differences: list[Remaining]
+    notes: list[str]
+    """What could not be had or was not taken over, and what emulation does not give."""

@@ -1,0 +1,175 @@
+"""`envprobe reproduce` from start to end."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from envprobe.collectors.cpu import collect_cpu
+from envprobe.collectors.process import ask_process
+from envprobe.collectors.target import Target
+from envprobe.diagnosis import engine
+from envprobe.diagnosis.facts.run import describe_run
+from envprobe.diagnosis.wording import clipped
+from envprobe.experiments.consent import Confirm, ExperimentError, Plan, Progress, ask
+from envprobe.experiments.reproduce.building import Copy, build
+from envprobe.experiments.reproduce.dockerfile import write_dockerfile
+from envprobe.experiments.reproduce.emulation import Emulation, choose_emulation
+from envprobe.experiments.reproduce.processors import emulation_helps
+from envprobe.experiments.reproduce.recipe import Recipe, recipe_for
+from envprobe.experiments.reproduce.result import Remaining, Reproduction
+from envprobe.experiments.reproduce.sysroots import debian_suite
+from envprobe.experiments.sameness import same_failure
+from envprobe.experiments.uv import find_uv
+from envprobe.experiments.watching import Request, scratch_folder, watch
+from envprobe.hosts.local import LocalHost
+from envprobe.report.cpu import Cpu
+from envprobe.report.document import Report
+
+# Every copy differs in these, by the way in which it is made.
+_BY_DESIGN = (
+    *("variables.VIRTUAL_ENV", "variables.CONDA_PREFIX", "variables.QEMU_", "python.environment"),
+    *("python.path", "run.outcome"),
+)
+
+
+def reproduce(
+    report: Report,
+    command: Sequence[str],
+    *,
+    output: Path | None,
+    sysroot: Path | None,
+    qemu: str | None,
+    cpu: str | None,
+    timeout: float | None,
+    stdout: int,
+    confirm: Confirm,
+    progress: Progress,
+) -> Reproduction:
+    recipe = _recipe(report)
+    if output and os.path.lexists(output) and not (output.is_dir() and not os.listdir(output)):
+        raise ExperimentError(f"{output} is there already; name a new or empty folder with -o")
+    find_uv()
+    with scratch_folder() as scratch:
+        emulation = choose_emulation(report, recipe, _own_cpu(), qemu, cpu, sysroot)
+        ask(confirm, _plan(recipe, emulation, command, output))
+        copy = Copy(output.resolve() if output else scratch, recipe, emulation)
+        with _whole_or_gone(copy.folder) if output else contextlib.nullcontext():
+            build(copy, progress)
+        words, environ = copy.launch(command) if command else ([], copy.environ())
+        progress(f"Running {clipped(shlex.join(command), 200)}" if command else "Comparing")
+        request = Request(words, environ, "always", str(copy.python), timeout)
+        watched = watch(request, scratch, stdout)
+    here = watched.report
+    compared = report.run.failed and bool(command)
+    return Reproduction(
+        folder=str(copy.folder) if output else None,
+        python=copy.version,
+        emulator=str(copy.emulation) if copy.emulation else None,
+        cpu=copy.emulation.cpu if copy.emulation else None,
+        installed=[str(pin) for pin in copy.installed],
+        variables=recipe.variables,
+        status=watched.status if command else None,
+        ending=describe_run(here),
+        reported_ending=describe_run(report),
+        same_failure=same_failure(report, here) if compared else None,
+        differences=list(_remaining(report, here)),
+        notes=[*copy.notes, *left_out(recipe), *_caveats(report, copy.emulation)],
+    )
+
+
+def dockerfile(report: Report, command: Sequence[str], native: bool) -> tuple[str, list[str]]:
+    """The text, and what it leaves out."""
+    recipe = _recipe(report)
+    sigill = report.run.signal == "SIGILL"
+    emulate = not native and emulation_helps("x86_64", report.cpu, _own_cpu(), sigill)
+    return write_dockerfile(recipe, report.cpu, command, emulate), left_out(recipe)
+
+
+def left_out(recipe: Recipe) -> list[str]:
+    return [f"{name} was not taken over: {why}" for name, why in recipe.left.items()]
+
+
+def _recipe(report: Report) -> Recipe:
+    recipe = recipe_for(report)
+    if not (recipe.python or recipe.pins or recipe.arch):
+        raise ExperimentError(
+            "the report names no Python, package or processor to copy; ask for `envprobe collect`"
+        )
+    return recipe
+
+
+def _own_cpu() -> Cpu:
+    with contextlib.closing(LocalHost()) as host:
+        target = Target(host, environ=host.environ(), spare_python=sys.executable)
+        return collect_cpu(target, ask_process(target))
+
+
+def _plan(
+    recipe: Recipe, emulation: Emulation | None, command: Sequence[str], output: Path | None
+) -> Plan:
+    python = f"Python {recipe.python}" if recipe.python else "this machine's Python"
+    heading = f"Build {python} in {output or 'a scratch folder'}"
+    if emulation:
+        heading += f", under {emulation}"
+        if emulation.sysroot:
+            heading += f" over {emulation.sysroot}"
+        elif emulation.foreign:
+            heading += f" over Debian {debian_suite(recipe.python)}, which mmdebstrap will fetch"
+    heading += f", and run `{clipped(shlex.join(command), 200)}` there." if command else "."
+    lists = {
+        "Install, as wheels from your own indexes": [*map(str, recipe.pins)],
+        "Set": [f"{name}={value}" for name, value in recipe.variables.items()],
+        "Not taken over": [f"{name} ({why})" for name, why in recipe.left.items()],
+    }
+    warning = "The report's author chose these names, and the copy is no sandbox. Read the list."
+    return Plan(heading, lists, [warning] if recipe.pins else [])
+
+
+@contextlib.contextmanager
+def _whole_or_gone(folder: Path) -> Iterator[None]:
+    """For a folder that is empty or not there."""
+    existed = folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ExperimentError(f"cannot make {folder}: {error.strerror}") from None
+    try:
+        yield
+    except BaseException:
+        for made in ("env", "sysroot", "pythons"):
+            shutil.rmtree(folder / made, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            if not existed:
+                folder.rmdir()
+        raise
+
+
+def _remaining(report: Report, here: Report) -> Iterator[Remaining]:
+    diagnosis = engine.diff([report], [here])
+    for each in diagnosis.differences:
+        there, copy = (each.fails, each.works) if diagnosis.reversed else (each.works, each.fails)
+        if not each.key.startswith(_BY_DESIGN):
+            yield Remaining(
+                section=each.section, key=each.key, label=each.label, reported=there, here=copy
+            )
+
+
+def _caveats(report: Report, emulation: Emulation | None) -> Iterator[str]:
+    if report.partial:
+        yield "The report is pasted text. What it does not say may differ too"
+    if not emulation:
+        return
+    if not emulation.cpu:
+        yield "The report does not say which CPU it has, so qemu's default was used; see --cpu"
+    yield "An emulated CPU has other timing and memory ordering, so a race may not show"
+    if emulation.foreign:
+        yield (
+            "Child processes that are Python are emulated. Other programs of that architecture "
+            "start only where binfmt_misc is set up for qemu"
+        )
+    else:
+        yield "Child processes that are Python are emulated. Other programs run on the real CPU"
