@@ -1,12 +1,12 @@
 """Collect from the host that `--host` names, through the same collectors as here."""
 
 import os
-import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from envprobe.collectors import android, far_choice, running
+from envprobe.collectors.apps import name_binaries
 from envprobe.collectors.assemble import Progress, assemble
 from envprobe.collectors.choice import Choice
 from envprobe.collectors.container import with_container
@@ -14,8 +14,7 @@ from envprobe.collectors.identity import find_identity
 from envprobe.collectors.target import Target, TargetError
 from envprobe.hosts.adb import open_adb
 from envprobe.hosts.address import Address, parse_address
-from envprobe.hosts.apk import WithApps, app_libraries
-from envprobe.hosts.base import Command, Host, HostError
+from envprobe.hosts.base import Host, HostError
 from envprobe.hosts.containers import Container, open_container
 from envprobe.hosts.directory import DirectoryHost
 from envprobe.hosts.remote import RemoteHost
@@ -24,9 +23,6 @@ from envprobe.report.document import Report
 from envprobe.report.redaction import Identity
 from envprobe.report.run import Run
 
-_PACKAGE = re.compile(r"[A-Za-z]\w*(?:\.[A-Za-z]\w*)+", re.ASCII)
-# An installed app lies in /data/app/[~~RANDOM/]PACKAGE-RANDOM/.
-_INSTALLED = re.compile(r"/data/app/(?:~~[^/]*/)?([\w.]+)-[^/]*/")
 _SERIALS = ("ro.serialno", "ro.boot.serialno")
 
 
@@ -108,26 +104,14 @@ def _target(
     request: Request, host: Host, container: Container | None, properties: Mapping[str, str]
 ) -> tuple[Target, str, list[str]]:
     """Also why its Python was chosen, and the names under which its programs would crash."""
-    binaries: list[str] = []
-    programs: list[str] = []
-    libraries: dict[str, bytes] = {}
-    for name in request.binaries:
-        apks = _installed(host, name) if properties else []
-        apks = apks or [far_choice.named_binary(host, name)]
-        if not apks[0].endswith(".apk"):
-            binaries += apks
-            programs += apks
-            continue
-        own = _libraries_of(host, name, apks, properties)
-        libraries |= own
-        package = _INSTALLED.match(apks[0])
-        programs += [package[1]] if package else own
+    named = name_binaries(host, request.binaries, properties)
+    programs = named.programs
     target = Target(
-        WithApps(host, libraries) if libraries else host,
+        named.host,
         environ=host.environ(),
         cwd=host.cwd(),
         spare_python=host.login.python if isinstance(host, RemoteHost) else None,
-        binaries=tuple(dict.fromkeys((*binaries, *libraries))),
+        binaries=named.paths,
         models=far_choice.named_files(host, "--model", request.models),
         inputs=far_choice.named_files(host, "--input", request.inputs),
         probe=request.probe,
@@ -146,29 +130,3 @@ def _target(
     if not host.live:
         raise TargetError(f"--pid {request.pid}: nothing is running in {request.url}")
     return (*running.attach(target, request.pid), programs)
-
-
-def _installed(host: Host, name: str) -> list[str]:
-    """An installed app's APKs, the base first, by its package or by the path of any of them."""
-    match = _INSTALLED.match(name) if name.endswith(".apk") else None
-    package = match[1] if match else name
-    if not _PACKAGE.fullmatch(package) or package.endswith((".apk", ".so")):
-        return []
-    (outcome,) = host.run([Command(["pm", "path", package], 30)])
-    paths = re.findall(r"^package:(/.*\.apk)\r?$", outcome.stdout.decode(errors="replace"), re.M)
-    return sorted(paths, key=lambda path: posixpath.basename(path) != "base.apk")
-
-
-def _libraries_of(
-    host: Host, name: str, apks: Sequence[str], properties: Mapping[str, str]
-) -> dict[str, bytes]:
-    if not properties:
-        raise TargetError(f"--binary {name}: an APK is inspected on a phone, with --host adb://")
-    abis = properties.get("ro.product.cpu.abilist") or properties.get("ro.product.cpu.abi", "")
-    try:
-        libraries = app_libraries(host, apks, abis.split(","))
-    except HostError as error:
-        raise TargetError(f"--binary {name}: {error}") from None
-    if not libraries:
-        raise TargetError(f"--binary {name}: this app has no native libraries")
-    return libraries

@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from envprobe.hosts.base import READ_LIMIT, Answers, Command, Entry, Host, HostError, Outcome, Stat
 from envprobe.hosts.remote import RemoteHost
@@ -16,22 +16,34 @@ T = TypeVar("T")
 LARGEST = 1024**3
 """Bytes of libraries, for one ABI."""
 
+_MANIFEST = "AndroidManifest.xml"
+_LARGEST_MANIFEST = 4 * 1024**2
 _LIBRARY = re.compile(r"lib/([\w-]+)/([^/]+\.so)")
 
 
-def app_libraries(host: Host, apks: Sequence[str], abis: Sequence[str]) -> dict[str, bytes]:
-    """Those of the ABI that the device prefers, or else of any. `apks` are one app's splits."""
+class App(NamedTuple):
+    libraries: dict[str, bytes]
+    """Those of the ABI that the device prefers, or else of any."""
+    manifest: bytes
+
+
+def read_app(host: Host, apks: Sequence[str], abis: Sequence[str]) -> App:
+    """`apks` are one app's splits, the base first."""
+    manifest = b""
     members: dict[str, dict[str, tuple[zipfile.ZipFile, zipfile.ZipInfo]]] = {}
     try:
         for apk, stat in host.stat(apks).items():
             archive = zipfile.ZipFile(_opened(host, apk, stat.size))
+            if apk == apks[0] and _MANIFEST in archive.namelist():
+                manifest = archive.open(_MANIFEST).read(_LARGEST_MANIFEST)
             for member in archive.infolist():
                 if match := _LIBRARY.fullmatch(member.filename):
                     members.setdefault(match[1], {})[f"{apks[0]}!/{match[0]}"] = archive, member
         chosen = next((members[abi] for abi in (*abis, *sorted(members)) if abi in members), {})
         if sum(member.file_size for _, member in chosen.values()) > LARGEST:
             raise HostError(f"its libraries exceed {LARGEST >> 30} GiB")
-        return {path: archive.read(member) for path, (archive, member) in chosen.items()}
+        libraries = {path: archive.read(member) for path, (archive, member) in chosen.items()}
+        return App(libraries, manifest)
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError) as error:
         raise HostError(f"not an APK that can be read ({error})") from None
 
@@ -64,7 +76,11 @@ class _Seekable(io.RawIOBase):
 
 
 class WithApps(Host):
-    def __init__(self, host: Host, libraries: Mapping[str, bytes]) -> None:
+    def __init__(
+        self, host: Host, libraries: Mapping[str, bytes], lists: Mapping[str, bytes]
+    ) -> None:
+        """`lists` are files of the system, as they apply to these apps."""
+        self._lists = lists
         self.live = host.live
         self._host = host
         self._libraries = libraries
@@ -85,7 +101,9 @@ class WithApps(Host):
         return self._either(paths, self._host.stat, own)
 
     def read(self, paths: Iterable[str], limit: int = READ_LIMIT) -> Answers[bytes]:
-        return self._host.read(paths, limit)
+        answers = self._host.read(paths, limit)
+        answers.update((path, data) for path, data in self._lists.items() if path in answers)
+        return answers
 
     def entries(self, folders: Iterable[str]) -> Answers[list[Entry]]:
         def own(folder: str) -> list[Entry]:

@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import math
 import posixpath
 import re
 import subprocess
 import tarfile
 import tempfile
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from envprobe.hosts.archive import ArchiveHost, User
@@ -16,6 +18,9 @@ from envprobe.hosts.connection import last_words
 from envprobe.hosts.session import open_python, open_shell
 
 _DEADLINE = 120
+_KILLED = 137
+_CLOCK_SLACK = 30
+_ISO = "%Y-%m-%dT%H:%M:%S%z"
 _LOG_LINES = "200"
 _PYTHON = re.compile(r"python[\d.]*")
 
@@ -43,6 +48,8 @@ def open_container(
         return Container(host, engine, details)
     progress("Reading the container's files")
     if state:
+        if state.get("ExitCode") == _KILLED and not state.get("OOMKilled"):
+            state["OOMKilled"] = _kernel_saw_oom(identity, state.get("FinishedAt") or "")
         done = _call(engine, "logs", "--tail", _LOG_LINES, identity, check=False)
         # With a terminal, the engine keeps one stream for both.
         log = done.stdout if details["Config"].get("Tty") else done.stderr
@@ -72,6 +79,28 @@ def _inspect(engine: str, name: str) -> dict[str, Any]:
         if not re.search(r"(?i)no such (container|image|object)|not known|invalid reference", said):
             raise HostError(f"{engine} failed: {said}")
     raise HostError(f"{engine} has no container or image of this name; nothing is pulled")
+
+
+def _kernel_saw_oom(identity: str, finished: str) -> bool:
+    """podman 4.3 never sets its flag. The kernel's log names the victim's control group."""
+    end = _moment(finished)
+    journal = ("journalctl", "--dmesg", "--quiet", "--output=short-iso", "--grep=oom-kill:")
+    for command in (("dmesg", "--time-format=iso"), journal):
+        with contextlib.suppress(HostError):
+            log = _call(*command).stdout.decode(errors="replace")
+            lines = re.findall(rf"^.*oom-kill:.*task_memcg=[^,]*{identity}", log, re.MULTILINE)
+            # An earlier run of it may have been killed too.
+            return any(abs(_moment(line) - end) < _CLOCK_SLACK for line in lines)
+    return False
+
+
+def _moment(text: str) -> float:
+    """Of an ISO time at the start of the text, or else NaN."""
+    match = re.match(r"([\d-]{10}T[\d:]{8})[.,]?\d*(Z|[+-]\d\d:?\d\d)", text)
+    try:
+        return datetime.strptime("".join(match.groups() if match else ()), _ISO).timestamp()
+    except (ValueError, OverflowError):
+        return math.nan
 
 
 def _command(details: dict[str, Any]) -> list[str]:

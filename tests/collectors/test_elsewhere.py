@@ -173,6 +173,8 @@ def test_a_link_in_a_folder_does_not_lead_out_of_it(root):
 def docker(client, root, tmp_path):
     """Its answers are written after the Engine API's reference."""
 
+    client("dmesg", ":")
+
     def exited(user="", mounts=(), member=None, **state):
         with tarfile.open(tmp_path / "export", "w") as archive:
             archive.add(root, ".")
@@ -203,6 +205,14 @@ def test_a_container_that_was_killed_for_memory_is_explained(docker):
     assert [(each.code, each.confidence) for each in alarms(report)] == [
         ("out-of-memory", "confirmed")
     ]
+
+
+@pytest.mark.parametrize(("when", "killed"), [("12:00:01", True), ("09:00:00", False)])
+def test_the_kernels_log_makes_up_for_an_engine_that_missed_the_kill(docker, client, when, killed):
+    line = f"2024-05-01T{when},120000+02:00 oom-kill:constraint=X,task_memcg=/libpod-c0ffee,task=a"
+    client("dmesg", f"echo '{line}'")
+    report = docker(ExitCode=137, FinishedAt="2024-05-01T10:00:02.123456789Z")()
+    assert bool(report.run.oom_kills) == bool(alarms(report)) == killed
 
 
 @pytest.mark.parametrize("code", [0, 137, 143])

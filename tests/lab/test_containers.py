@@ -27,7 +27,7 @@ PATH = "ENV PATH=/usr/bin"
 def podman(tmp_path_factory):
     with hosts.podman(tmp_path_factory.mktemp("podman")) as engine:
         engine.image("small", unpacked(*SMALL_SYSTEM, "python3"), PATH)
-        engine.image("distroless", unpacked("python3-minimal", without=("dpkg", "tar")), PATH)
+        engine.image("distroless", unpacked("python3", without=("dpkg", "tar")), PATH)
         yield engine
 
 
@@ -68,7 +68,7 @@ def test_a_container_that_ran_out_of_memory_is_explained(podman, tmp_path):
     hungry = ("small", "python3", "-c", "b'x' * 400 * 2**20")
     for name, limit, status in (("roomy", "1g", 0), ("starved", "128m", 137)):
         limits = (f"--memory={limit}", f"--memory-swap={limit}", "--shm-size=32m")
-        ended = podman.start(f"--name={name}", *limits, *hungry, confined=True, check=False)
+        ended = podman.start(f"--name={name}", *limits, *hungry, check=False)
         assert ended.returncode == status, ended.stderr
         report = save(podman, name, tmp_path / f"{name}.json")
     assert (report["limits"]["memory"], report["limits"]["shm_size"]) == (2**27, 2**25)

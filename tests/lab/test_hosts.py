@@ -5,6 +5,8 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -16,7 +18,7 @@ from .families import DECLARATIONS
 from .product import alarms, collect, diagnose, headlines, transcript
 from .rigs.cache import LAB
 from .rigs.debian import unpacked
-from .rigs.hosts import behind_sshd, beside_adbd, busybox, shells
+from .rigs.hosts import behind_sshd, beside_adbd, busybox, compiled_manifest, shells
 from .rigs.pythons import wheels
 from .rigs.systems import SMALL_SYSTEM, qemu
 from .sides import Side
@@ -215,6 +217,28 @@ def test_adb_collects_from_adbd(phone, tmp_path):
     (tmp_path / "phone.json").write_text(json.dumps(report))
     titles = headlines(diagnose("check", tmp_path / "phone.json")["findings"])
     assert "needs libutils.so, which this device does not let apps load" in titles
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "declared", "closed"),
+    [(33, "other", True), (33, "OpenCL", False), (30, "other", False)],
+)
+def test_an_app_gets_only_the_vendor_libraries_that_it_declares(
+    phone, tmp_path, target, declared, closed
+):
+    apk = phone.app(phone.library("build/app/libmnn.so", needs=("libOpenCL.so", "libc.so")))
+    source = f"""<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="a.b">
+        <uses-sdk android:minSdkVersion="24" android:targetSdkVersion="{target}"/>
+        <application><uses-native-library android:name="lib{declared}.so"/></application>
+        </manifest>"""
+    with zipfile.ZipFile(phone.root / apk[1:], "a") as archive:
+        archive.writestr("AndroidManifest.xml", compiled_manifest(source, tmp_path))
+    report = collect(
+        replace(beside_adbd(phone, tmp_path), binary=apk), tmp_path / "r.json", "--host", "adb://"
+    )
+    remedies = [each["remedy"] for each in diagnose("check", report)["findings"]]
+    assert ["uses-native-library" in remedy for remedy in remedies] == ([True] if closed else [])
 
 
 @pytest.mark.parametrize("dump", shared_files("dumps/android/getprop/p*.txt"))

@@ -6,11 +6,12 @@ import shlex
 import subprocess
 import sys
 import tarfile
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 from ..sides import BASE_VARIABLES, Side, wrapper
-from .cache import RigError, tool
+from .cache import RigError, execute, tool
 from .debian import DEBIAN_13, LIBRARIES, unpacked
 
 
@@ -36,6 +37,22 @@ def beside_adbd(phone, folder):
     alone = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
     inside = wrapper("with-adbd", *roots, phone.root, sys.executable)
     return Side(wrapper=(*alone, *inside)).at(folder)
+
+
+def compiled_manifest(source, folder):
+    """As Android's own packaging tool writes it."""
+    root = unpacked("aapt", "android-framework-res")
+    (folder / "AndroidManifest.xml").write_text(source)
+    [framework] = {path.resolve() for path in root.glob("usr/share/**/framework-res.apk")}
+    folders = (f"{LIBRARIES}/android", LIBRARIES, "usr/lib/p7zip")
+    execute(
+        *(root / "usr/bin/aapt", "package", "-M", "AndroidManifest.xml", "-I", framework),
+        *("-F", "built.apk"),
+        cwd=folder,
+        variables={"LD_LIBRARY_PATH": ":".join(str(root / each) for each in folders)},
+    )
+    with zipfile.ZipFile(folder / "built.apk") as archive:
+        return archive.read("AndroidManifest.xml")
 
 
 _WITH_SBIN = BASE_VARIABLES["PATH"] + ":/usr/sbin:/sbin"
@@ -97,10 +114,9 @@ class Podman:
         archive.unlink()
         return name
 
-    def start(self, *arguments, confined=False, check=True):
+    def start(self, *arguments, check=True):
         groups = ["--cgroups=no-conmon", f"--cgroup-parent={self.cgroup}"]
-        options = groups if confined else ["--cgroups=disabled"]
-        return self("run", "--network=none", "--pull=never", *options, *arguments, check=check)
+        return self("run", "--network=none", "--pull=never", *groups, *arguments, check=check)
 
 
 @contextlib.contextmanager

@@ -185,7 +185,7 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
         return f"which torch {torch.version} does not have", detail, supply(report, names)
     similar = link.similar or []
     if report.libraries.loader and report.libraries.loader.kind == "bionic":
-        return _on_android(name, needer.path, similar)
+        return _on_android(report, name, needer.path, similar)
     if exact := next((path for path in similar if posixpath.basename(path) == name), None):
         remedy = f"Add {posixpath.dirname(exact)} to LD_LIBRARY_PATH."
         return "which is installed but not on the loader's path", f"It is at {exact}. ", remedy
@@ -197,7 +197,7 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
     return "which is not installed", "", supply(report, names)
 
 
-def _on_android(name: str, needer: str, similar: list[str]) -> tuple[str, str, str]:
+def _on_android(report: Report, name: str, needer: str, similar: list[str]) -> tuple[str, str, str]:
     exact = next((path for path in similar if posixpath.basename(path) == name), None)
     if "!/lib/" not in needer and not needer.startswith("/data/app/"):
         folder = posixpath.dirname(exact or needer)
@@ -207,6 +207,11 @@ def _on_android(name: str, needer: str, similar: list[str]) -> tuple[str, str, s
     if exact is None:
         remedy = f"Package {name} in the APK, or open it with dlopen and do without where it fails."
         return "which neither the app nor this device has", "", remedy
-    detail = f"{exact} is there, but no public.libraries.txt lists it. "
+    vendors = report.accelerators.vendor_libraries
+    if vendors and any(each.name == name and each.public for each in vendors.items):
+        detail = "From Android 12 on, an app gets only the vendor's libraries that it declares. "
+        line = f'<uses-native-library android:name="{name}" android:required="false"/>'
+        return "which the app does not declare", detail, f"Add {line} to its <application>."
+    detail = f"{exact} is there, but is not among the libraries that are open to this app. "
     remedy = "Use only the NDK's libraries and the app's own, or package a copy of it in the APK."
     return "which this device does not let apps load", detail, remedy
