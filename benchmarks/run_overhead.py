@@ -47,15 +47,15 @@ for _ in range(int(sys.argv[2])):
 """
 THREADS = """
 import threading
-for _ in range(2000):
+for _ in range(200):
     thread = threading.Thread(target=int)
     thread.start()
     thread.join()
 """
 WORKLOADS = {
-    "100 inferences": (INFER, "m.onnx", "100"),
+    "30 inferences": (INFER, "m.onnx", "30"),
     "1 inference": (INFER, "m.onnx", "1"),
-    "2,000 threads": (THREADS,),
+    "200 threads": (THREADS,),
 }
 
 

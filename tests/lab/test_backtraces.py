@@ -154,7 +154,7 @@ ARM_OPTIONS = {
     "sha2": "armv8-a+sha2",
     "sha3": "armv8.2-a+sha3",
     "sha512": "armv8.2-a+sha3",
-    "asimddp": "armv8-a+dotprod",
+    "asimddp": "armv8.2-a+dotprod",
     "i8mm": "armv8.2-a+i8mm",
     "bf16": "armv8.2-a+bf16",
     "asimdrdm": "armv8-a+rdma",
@@ -204,7 +204,9 @@ def test_arm_extensions_are_those_that_the_assembler_asks_for(tmp_path):
     assert sum(wrong.values()) < len(claimed) / 10, wrong
     # What a compiler for Armv8.2 servers and phones emits must not go unnamed.
     unnamed = [text for text, name in named.items() if not name and text[0] in "fscul"]
-    missed = accepted("armv8-a+lse+fp16+dotprod+rdma", unnamed) - accepted("armv8-a", unnamed)
+    # Linux has no name for the limited ordering regions of Armv8.1.
+    unnamed = [text for text in unnamed if not text.startswith(("ldlar", "stllr"))]
+    missed = accepted("armv8.2-a+fp16+dotprod", unnamed) - accepted("armv8-a", unnamed)
     assert len(missed) < len(claimed) / 100, Counter(text.split()[0] for text in missed)
     print(
         len(claimed),
