@@ -15,7 +15,7 @@ _INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
 # Larger data is GPU code or weights. Strings lie at one end of it or the other.
 _MOST_DATA = 24 * 1024 * 1024
 _SAMPLE = 65536
-_PART_OF_WINDOWS = re.compile(r"Microsoft.{0,3} Windows.{0,3} Operating System|Wine$")
+_PART_OF_WINDOWS = re.compile(r"Microsoft.{0,3} Windows|Wine|$")
 
 
 def read_pe(contents: Any) -> SharedObject:
@@ -37,9 +37,8 @@ def _describe_pe(image: pe.Pe) -> SharedObject:
     imports = tuple((name.lower(), symbols) for name, symbols in image.imports())
     needed = tuple(dict.fromkeys(name for name, _ in imports))
     stated, names = image.version(), image.export_table()
-    of_system = bool(_PART_OF_WINDOWS.match(stated.get("ProductName", "")))
     rdata, text = image.section(b".rdata"), image.section(b".text")
-    data = _ends(image.data, rdata.offset, rdata.size) if rdata and not of_system else b""
+    data = _ends(image.data, rdata.offset, rdata.size) if rdata else b""
     modules = _modules(names)
     # GNU's linker gives its own version here, and LLVM's always 14.0.
     by_msvc = image.linker > (14, 0)
@@ -54,7 +53,7 @@ def _describe_pe(image: pe.Pe) -> SharedObject:
         components=tuple(components_in(data, names)),
         version=stated.get("FileVersion"),
         bound=imports,
-        of_system=of_system,
+        of_system=bool(_PART_OF_WINDOWS.match(stated.get("ProductName", ""))),
     )
 
 

@@ -104,7 +104,7 @@ class SharedObject(NamedTuple):
     bound: Tuple[Tuple[str, Tuple[str, ...]], ...] = ()
     """On Windows, where an import names its DLL: each DLL, and the symbols taken from it."""
     of_system: bool = False
-    """It says that it is a part of Windows."""
+    """It claims to be no other product than Windows. That counts only in Windows' folder."""
     minimum_os: Optional[str] = None
     sdk: Optional[str] = None
     """The releases of macOS that it needs, and that it was built with."""

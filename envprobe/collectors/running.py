@@ -15,6 +15,8 @@ def attach(target: Target, pid: int) -> tuple[Target, str]:
     host = target.host
     proc = f"/proc/{pid}"
     stats = host.stat([proc, "/proc/self", f"{proc}/root", "/"])
+    if "/proc/self" not in stats and proc not in stats:
+        raise TargetError(f"--pid {pid}: this needs Linux's /proc; use --python or --binary")
     if proc not in stats:
         raise TargetError(f"--pid {pid}: no such process")
     texts = host.read([f"{proc}/environ", f"{proc}/cmdline"])

@@ -1,6 +1,8 @@
 """Start runtimes' probes, as many at once as the machine can bear, and read how they ended."""
 
+import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +11,7 @@ from envprobe.collectors.failure import failure_of
 from envprobe.collectors.runtime_catalogue import RUNTIMES
 from envprobe.collectors.target import Target
 from envprobe.hosts.base import Command, Host, Outcome
+from envprobe.hosts.local import LocalHost
 from envprobe.hosts.probing import probe_answer
 from envprobe.probes.cgroups import FILES, hierarchies
 from envprobe.probes.runtimes.steps import STAGE_MARK
@@ -79,13 +82,22 @@ def room_for(host: Host, memory_each: int) -> int:
     free = re.search(r"^MemAvailable:\s*(\d+) kB", texts.get("/proc/meminfo", ""), re.MULTILINE)
     mask = re.search(r"^Cpus_allowed:\s*([\da-f,]+)", texts.get("/proc/self/status", ""), re.M)
     if not free or not mask:
-        return 1
+        return _room_without_proc(memory_each) if isinstance(host, LocalHost) else 1
     group = hierarchies(texts.get(_MEMBERSHIP, ""), texts.get(_MOUNTS, "")).get("memory")
     files = [f"{folder}/{name}" for folder in group.folders for name in _LIMITS] if group else []
     limits = [int(text) for text in host.read_text(files).values() if text.strip().isdigit()]
     memory = min([int(free[1]) * 1024, *limits])
     cores = int(mask[1].replace(",", ""), 16).bit_count()
     return max(1, min(memory // memory_each, cores, _MOST_AT_ONCE))
+
+
+def _room_without_proc(memory_each: int) -> int:
+    if sys.platform not in ("win32", "darwin"):
+        return 1
+    import psutil
+
+    fitting = psutil.virtual_memory().available // memory_each
+    return max(1, min(fitting, os.cpu_count() or 1, _MOST_AT_ONCE))
 
 
 def ending_of(outcome: Outcome, only_last_stage: bool = False) -> Failure | None:

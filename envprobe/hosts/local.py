@@ -1,5 +1,6 @@
 """The machine that envprobe runs on."""
 
+import errno
 import os
 import shutil
 import sys
@@ -24,6 +25,12 @@ class LocalHost(FileHost):
     def __init__(self) -> None:
         self._children = Children()
 
+    def locate(self, path: str, follow: bool = True) -> str:
+        if sys.platform == "win32" and path.startswith("/") and not path.startswith("//"):
+            # One of Linux's own, such as /etc/hostname, which Windows would look for on some drive.
+            raise FileNotFoundError(errno.ENOENT, "no such file", path)
+        return path
+
     def environ(self) -> Mapping[str, str]:
         variables = dict(os.environ)
         if variables.get("LC_CTYPE") in _COERCED_LOCALES:
@@ -39,11 +46,11 @@ class LocalHost(FileHost):
             return None
 
     def realpath(self, paths: Iterable[str]) -> Answers[str]:
-        return answer(paths, _real)
+        return answer(paths, lambda path: _real(self.locate(path)))
 
     def space(self, folders: Iterable[str]) -> Answers[tuple[int, int]]:
         def ask(folder: str) -> tuple[int, int]:
-            usage = shutil.disk_usage(folder)
+            usage = shutil.disk_usage(self.locate(folder))
             return usage.total, usage.free
 
         return answer(folders, ask)

@@ -46,10 +46,11 @@ class WindowsFiles(Files):
     def read(self, paths: Iterable[str]) -> Answers[SharedObject]:
         objects = self.host.scan(paths, read_pe)
         for path, each in objects.items():
+            inside = path.lower().startswith(self._system)
             # On Arm, the system's DLLs hold x64 code as well, and their header names only one.
-            hybrid = {each.arch, self._arch} == {"aarch64", "x86_64"}
-            if (hybrid and path.lower().startswith(self._system)) or not (each.arch or each.damage):
-                objects[path] = each._replace(arch=self._arch)
+            hybrid = inside and {each.arch, self._arch} == {"aarch64", "x86_64"}
+            arch = self._arch if hybrid or not (each.arch or each.damage) else each.arch
+            objects[path] = each._replace(arch=arch, of_system=inside and each.of_system)
         return objects
 
 
@@ -77,7 +78,7 @@ class Windows(Policy):
         return [name for name in binary.elf.needed if not _NO_FILE.match(name)]
 
     def is_sealed(self, loaded: Loaded) -> bool:
-        return loaded.path.startswith(f"{self._system.folder}/") and loaded.binary.elf.of_system
+        return loaded.binary.elf.of_system
 
     def names_of(self, loaded: Loaded, requested: str) -> list[str]:
         return [posixpath.basename(loaded.path).lower()]

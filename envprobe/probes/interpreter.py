@@ -122,6 +122,8 @@ def markers() -> Dict[str, str]:
 
 def environ() -> Dict[str, str]:
     """As the process was started, since Python itself sets LC_CTYPE in the C locale."""
+    if os.name == "nt":
+        return dict(os.environ)
     try:
         with open("/proc/self/environ", "rb") as file:
             pairs = [os.fsdecode(item).partition("=") for item in file.read().split(b"\0")]

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+import sys
 from typing import Any, Dict, List
 
 from envprobe.probes.channel import emit, stage
@@ -29,9 +30,11 @@ def main(steps: List[Dict[str, Any]]) -> None:
 
 
 def _mapped() -> List[str]:
+    if sys.platform in ("win32", "darwin"):
+        return loaded_images()
     try:
         with open("/proc/self/maps", "rb") as maps:
             rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
     except OSError:
-        return loaded_images()
+        return []
     return sorted({os.fsdecode(row[5]) for row in rows if len(row) == 6 and b"x" in row[1]})

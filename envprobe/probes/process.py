@@ -43,7 +43,7 @@ def main(paths: List[str]) -> None:
             emit(**part())
         except Exception:
             continue
-    files = read(paths)
+    files = read(paths) if os.name != "nt" else {}
     groups = cgroups.hierarchies(
         files.get("/proc/self/cgroup") or "", files.get("/proc/self/mountinfo") or ""
     )

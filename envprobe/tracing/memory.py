@@ -63,7 +63,7 @@ class Memory:
 
     def read(self, address: int, size: int) -> bytes:
         try:
-            return os.pread(self._file, size, address)
+            return os.pread(self._file, size, address) if self._file >= 0 else b""
         except (OSError, OverflowError):
             return b""
 

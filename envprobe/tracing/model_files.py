@@ -49,7 +49,7 @@ class ModelFiles:
         self._watched: set[str] = set()
         self._budget = HASH_BUDGET
         self._inotify = -1
-        with contextlib.suppress(ImportError, OSError, AttributeError):
+        with contextlib.suppress(ImportError, OSError, AttributeError, TypeError):
             self._inotify = ptrace.libc().inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def close(self) -> None:

@@ -59,7 +59,7 @@ def describe(binary: Binary, path: str, owner: Owner | None) -> Library:
             "soname": posixpath.basename(elf.soname) if elf.sdk and elf.soname else elf.soname,
             "owner": owner,
             "version": next(filter(None, stated), numbered and (numbered[1] or numbered[2]))
-            or elf.version,
+            or _own_version(elf.version),
             "build_id": elf.build_id,
             "digest": elf.digest,
             "arch": elf.arch,
@@ -75,6 +75,11 @@ def describe(binary: Binary, path: str, owner: Owner | None) -> Library:
             "damage": elf.damage,
         }
     )
+
+
+def _own_version(version: str | None) -> str | None:
+    """Windows pads every version to four numbers."""
+    return re.sub(r"^(\d+\.\d+\.\d+)\.0$", r"\1", version) if version else None
 
 
 class Catalogue:

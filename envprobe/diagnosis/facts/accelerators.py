@@ -28,6 +28,7 @@ _DEVICE_FIELDS = (
     ("driver", "driver", "text"),
     ("driver_branch", "driver branch", "text"),
     ("driver_version", "driver version", "version"),
+    ("metal", "Metal support", "text"),
     ("kernel_driver", "kernel driver", "text"),
     ("kernel_driver_version", "kernel driver version", "version"),
 )
@@ -118,6 +119,8 @@ def _describe(device: Device, section: Accelerators) -> str:
         parts.append(f"kernel driver {device.kernel_driver} {device.kernel_driver_version or ''}")
     elif device.bound is False:
         parts.append("no kernel driver")
+    if device.metal:
+        parts.append(device.metal if "Metal" in device.metal else f"Metal: {device.metal}")
     if nvidia and device.vendor == "NVIDIA":
         parts += [f"CUDA {nvidia.cuda_version}"] if nvidia.cuda_version else []
         parts += [f"L4T {nvidia.l4t}"] if nvidia.l4t else []

@@ -120,11 +120,13 @@ def _is_absent(name: str, message: str) -> bool:
 
 
 def _mapped_files() -> Sequence[str]:
+    if sys.platform in ("win32", "darwin"):
+        return loaded_images()
     try:
         with open("/proc/self/maps", "rb") as maps:
             lines = os.fsdecode(maps.read()).splitlines()
     except OSError:
-        return loaded_images()
+        return []
     return sorted({line[line.index("/") :] for line in lines if "/" in line})
 
 

@@ -183,11 +183,13 @@ def _is_our_gap(error: Exception, module: Optional[str] = None) -> bool:
 
 
 def _report_libraries() -> None:
+    paths = set(loaded_images()[1:])
     try:
-        with open("/proc/self/maps", "rb") as maps:
-            paths = set(_LIBRARY.findall(os.fsdecode(maps.read())))
+        if not paths:
+            with open("/proc/self/maps", "rb") as maps:
+                paths = set(_LIBRARY.findall(os.fsdecode(maps.read())))
     except OSError:
-        paths = set(loaded_images()[1:])
+        return
     emit(libraries=sorted(path for path in paths - _reported if "/lib-dynload/" not in path))
     _reported.update(paths)
 

@@ -181,7 +181,7 @@ def library_foreign(report: Report) -> Results:
                 names[culprit].add(link.name)
     for position, roots in users.items():
         spelled = named_in_errors(loads.file(position), *names[position])
-        signs = (
+        signs: tuple[str, ...] = (
             rf"{spelled}: (?:cannot open shared|wrong ELF class|invalid ELF header|Exec format)",
             rf"Error loading shared library \S*{spelled}",
         )

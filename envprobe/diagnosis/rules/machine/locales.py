@@ -71,6 +71,8 @@ def default_encoding(report: Report) -> Results:
         remedy=f"Run it with {'LC_ALL=C.UTF-8' if old else 'PYTHONUTF8=1'}.",
         evidence=(Evidence(f"default encoding: {encoding}", "os.encoding"),),
         signs=(rf"Unicode(De|En)codeError: '(charmap|{codec})' codec",),
+        # Every Windows machine has a code page.
+        only_if_seen=report.os.system == "Windows",
         contrast=("os.encoding",),
         weight=3,
     )
