@@ -25,3 +25,12 @@ class Bench:
 @pytest.fixture(scope="session")
 def bench(tmp_path_factory):
     return Bench(tmp_path_factory)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of one case, or else of one file, share their reports, and so one worker."""
+    for item in items:
+        if item.get_closest_marker("lab"):
+            case = getattr(item, "callspec", None) and item.callspec.params.get("case")
+            item.add_marker(pytest.mark.xdist_group(getattr(case, "name", item.path.stem)))
