@@ -129,7 +129,7 @@ def _present(report: "Report") -> None:
     from envprobe.render.terminal import draw_diagnosis
 
     note("")
-    note(f"envprobe: the command {describe_run(report)}.")
+    note(f"envprobe: the command {str(describe_run(report)).rstrip('.')}.")
     describe_target(report)
     for gap in report.run.gaps:
         note(f"Note: {gap}.")

@@ -1,7 +1,9 @@
 """Every fact that is known on both sides and separates them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
+from envprobe.diagnosis.dialect import FACTS_OF_ONE_SYSTEM
 from envprobe.diagnosis.fact import Fact, Facts
 from envprobe.diagnosis.result import Difference
 from envprobe.diagnosis.wording import listed
@@ -51,7 +53,21 @@ def separating_facts(
         _difference(examples[key], *separating[key])
         for key in sorted(separating, key=order)
         if examples[key].detail_of not in separating
+        if not ("os.system" in separating and _is_its_way(key, *separating[key]))
     ]
+
+
+def _is_its_way(key: str, left: Sequence[Fact | None], right: Sequence[Fact | None]) -> bool:
+    """Each system has its own builds, and its own way to name a file and write its version."""
+    if FACTS_OF_ONE_SYSTEM.fullmatch(key):
+        return True
+    if not key.startswith("libraries."):
+        return False
+    texts = [fact.text for fact in (*left, *right) if fact]
+    # Debian writes 1:1.2.13.dfsg-1. A library that states no version goes by its file's name.
+    stated = [re.match(r"(?:\d+:)?(\d+(?:\.\d+){0,2})", text) for text in texts]
+    versions = {match and re.sub(r"(\.0)+$", "", match[1]) for match in stated}
+    return "not found" not in texts and (len(versions) == 1 or None in versions)
 
 
 def _alike(left: Sequence[Fact | None], right: Sequence[Fact | None]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from envprobe.diagnosis import rules
 from envprobe.diagnosis.causes import Cause, Found, Identity, find_causes
-from envprobe.diagnosis.dialect import in_dialect
+from envprobe.diagnosis.dialect import across_systems, in_dialect
 from envprobe.diagnosis.differences import find_differences
 from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.findings import write_finding
@@ -112,6 +112,10 @@ def _judge_pairs(works: Sequence[Report], fails: Report) -> _Judged:
     for report, judged in zip(works, against, strict=True):
         for rule in rules.PAIR_RULES:
             judged.apply(rule.code, partial(rule.find, report, fails), fails)
+        judged.found = [
+            replace(item, problem=across_systems(item.code, item.problem, report, fails))
+            for item in judged.found
+        ]
     everywhere = set.intersection(*({item.identity for item in j.found} for j in against))
     first = against[0]
     return _Judged([item for item in first.found if item.identity in everywhere], first.undecided)

@@ -41,11 +41,11 @@ def binaries(folder):
 
 
 @pytest.fixture(scope="module")
-def otool():
+def llvm():
     root = unpacked("llvm-14", "libllvm14", dependencies=False)
-    program = root / "usr/lib/llvm-14/bin/llvm-otool"
+    programs = root / "usr/lib/llvm-14/bin"
     variables = {"LD_LIBRARY_PATH": str(root / LIBRARIES)}
-    return lambda *arguments: execute(program, *arguments, variables=variables)
+    return lambda name, *arguments: execute(programs / name, *arguments, variables=variables)
 
 
 def field(commands, kinds, name):
@@ -54,17 +54,21 @@ def field(commands, kinds, name):
 
 
 @pytest.mark.parametrize("source", [on_arm, universal, python])
-def test_reading_agrees_with_llvm_otool(otool, source):
+def test_reading_agrees_with_llvm_otool(llvm, source, tmp_path):
     paths, fat = binaries(source()), 0
     for path in paths:
         data = path.read_bytes()
         parts = macho.slices(data)
         fat += len(parts) > 1
-        listed = re.findall(r"^architecture (\w+)", otool("-fv", path), re.MULTILINE)
+        listed = re.findall(r"^architecture (\w+)", llvm("llvm-otool", "-fv", path), re.MULTILINE)
         assert listed == [APPLE_NAMES[part.arch] for part in parts if part.offset], path
         for part in parts:
             image = macho.MachO(data, part)
-            commands = otool("-arch", APPLE_NAMES[part.arch], "-l", path).split("Load command ")
+            thin = tmp_path / "thin" if part.offset else path
+            if part.offset:
+                # Whatever -arch says, this llvm-otool lists the slice for the machine it runs on.
+                llvm("llvm-lipo", path, "-thin", APPLE_NAMES[part.arch], "-output", thin)
+            commands = llvm("llvm-otool", "-l", thin).split("Load command ")
             linked = "LOAD_DYLIB|LOAD_WEAK_DYLIB|REEXPORT_DYLIB|LOAD_UPWARD_DYLIB"
             own = [image.identity] if image.identity else []
             minimum = field(commands, "BUILD_VERSION", "minos")

@@ -3,7 +3,11 @@
 import pytest
 
 import envprobe
+from envprobe.report.document import Report
+from envprobe.report.limits import Limits
 from envprobe.report.run import Raised, Run
+from envprobe.report.system import System
+from envprobe.report.variables import Variables
 from tests.desktops import mac, windows
 from tests.images import macho, pe, universal
 
@@ -110,3 +114,19 @@ def test_diff_compares_one_library_across_systems(tmp_path):
 
     assert differences("2021.8") == []
     assert differences("2021.1") == [("libtbb", "2021.8.0", "2021.1")]
+
+
+def test_a_macs_pages_and_limits_are_not_blamed():
+    def machine(system, page_size, files, **variables):
+        return Report(
+            os=System(status="collected", system=system, page_size=page_size),
+            limits=Limits(status="collected", rlimits={"nofile": files}),
+            variables=Variables(status="collected", complete=True, values=variables),
+        )
+
+    linux = machine("Linux", 4096, 65536, LD_LIBRARY_PATH="/opt/lib", MALLOC_ARENA_MAX="2")
+    across = envprobe.diff(linux, machine("Darwin", 16384, 256))
+    assert [each.code for each in across.findings] == ["operating-system"]
+    assert [each.key for each in across.differences] == ["os.system"]
+    within = envprobe.diff(linux, machine("Linux", 16384, 256))
+    assert "page-size" in [each.code for each in within.findings]

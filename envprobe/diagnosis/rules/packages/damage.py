@@ -9,6 +9,9 @@ from envprobe.diagnosis.wording import counted, listed
 from envprobe.report.document import Report
 from envprobe.report.packages import Distribution, FileSample
 
+# Images are often slimmed by deleting these, and no model needs them to run.
+_INSTALLERS = ("pip", "wheel", "uv")
+
 
 @rule("damaged-package")
 def damaged_package(report: Report) -> Results:
@@ -20,7 +23,8 @@ def damaged_package(report: Report) -> Results:
 
     Missing modules or libraries are likely. Missing data, and files that were edited or stripped,
     are possible. Tests, documentation and scripts are not counted as code, and packages from conda
-    or the system are not judged, since those repackage files without rewriting RECORD.
+    or the system count only if all their code is gone, since those repackage files without
+    rewriting RECORD.
 
     Reinstall the package.
     """
@@ -53,19 +57,22 @@ def _problem(report: Report, distribution: Distribution, files: FileSample, stat
     if (
         distribution.origin
         and distribution.origin.kind == "editable"
-        and first.startswith(("/", "~"))
+        and re.match(r"/|~|\w:/", first)
     ):
         title = f"{titled(distribution)} is an editable install of {first}, which is gone"
         remedy = "Install it again from where the project is now: pip install -e FOLDER"
     names = [posixpath.basename(path) for path in examples]
-    libraries = [base for base in names if ".so" in base]
+    libraries = [base for base in names if re.search(r"\.so|\.dylib$", base)]
+    libraries += [base.lower() for base in names if base.lower().endswith(".dll")]
     return Problem(
         subject=name,
         culprit=state,
-        confidence="likely" if is_missing and files.code else "possible",
+        confidence="likely"
+        if is_missing and files.code and name not in _INSTALLERS
+        else "possible",
         title=title,
         explanation=(
-            f"It is listed as installed, but of the files in its RECORD, {files.count} "
+            f"It is listed as installed, but of its files, {files.count} "
             f"{'is' if files.count == 1 else 'are'} {state}. {effect}"
         ),
         remedy=remedy,
