@@ -187,6 +187,7 @@ def bisect(
     Nothing is installed without `yes`, or unless `confirm` returns true for the plan. Raises
     `TargetError` if the experiment is declined or cannot be made.
     """
+    refuse_on_windows("bisect")
     from envprobe.experiments.bisect import session
 
     if isinstance(command, str | os.PathLike) or not command:
@@ -224,6 +225,7 @@ def reproduce(
     """
     import pathlib
 
+    refuse_on_windows("reproduce")
     from envprobe.experiments.reproduce import session
 
     if isinstance(command, str | os.PathLike):
@@ -246,6 +248,13 @@ def _consent(yes: bool, confirm: "Confirm | None") -> "Confirm":
     if not yes and confirm is None:
         raise ValueError("this installs packages: give yes=True, or confirm= to see the plan first")
     return confirm or (lambda plan: True)
+
+
+def refuse_on_windows(command: str) -> None:
+    from envprobe.collectors.target import TargetError
+
+    if sys.platform == "win32":
+        raise TargetError(f"`{command}` does not work on Windows; run it in WSL")
 
 
 def _named(group: "Group", word: str) -> "dict[str, Report]":

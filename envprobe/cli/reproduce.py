@@ -97,6 +97,10 @@ def reproduce(
 def _write_dockerfile(
     report: "Report", command: list[str], folder: str | None, cpu: str | None
 ) -> None:
+    from envprobe import api
+
+    with refusals():
+        api.refuse_on_windows("reproduce")
     from envprobe.experiments.reproduce.session import dockerfile
 
     if cpu not in (None, "native"):

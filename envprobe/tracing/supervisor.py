@@ -149,11 +149,7 @@ class _Supervisor:
                 sources.append(self.gate.descriptor)
             hurried = self.inbox.wakeup is None or self._to_pass_on or self.trace.timed_out
             wait = _POLL if hurried or self.tracer.releasing else min(due, self._next_survey) - now
-            poll = select.poll()
-            for source in sources:
-                if source is not None:
-                    poll.register(source, select.POLLIN)
-            poll.poll(0 if busy else 1000 * max(0.0, wait))
+            _wait([each for each in sources if each is not None], 0 if busy else max(0.0, wait))
 
     def _reap(self) -> bool:
         """True if there may be more."""
@@ -299,6 +295,17 @@ class _Supervisor:
                 self.family.send(process, signal.SIGCONT)
             if self._serve(all_ended, GRACE if number == signal.SIGTERM else 1.0):
                 return
+
+
+def _wait(sources: list[int], seconds: float) -> None:
+    if sys.platform == "darwin":
+        # Its poll(2) does not work on a terminal.
+        select.select(sources, [], [], seconds)
+    else:
+        poll = select.poll()
+        for source in sources:
+            poll.register(source, select.POLLIN)
+        poll.poll(1000 * seconds)
 
 
 def _is_writing_to_a_pipe(pid: int) -> bool:

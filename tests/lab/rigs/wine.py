@@ -1,4 +1,4 @@
-"""A Windows machine: conda-forge's Windows Python and real Windows wheels, under Debian 13's wine."""
+"""A Windows machine: conda-forge's Windows Python and real wheels, under Debian 13's wine."""
 
 import shutil
 import subprocess
