@@ -1,6 +1,7 @@
 """Groups of machines: causes that are planted, and causes that are not there."""
 
 import json
+import random
 
 import pytest
 
@@ -11,9 +12,11 @@ from envprobe.report.accelerators import Chip
 from envprobe.report.files import dumps
 from envprobe.report.run import Run
 from envprobe.report.system import System
+from tests.diagnosis.rules.test_trial_outputs import RIGHT, trial
+from tests.diagnosis.rules.test_trial_outputs import machine as with_trials
 from tests.diagnosis.test_engine import dist, lite, outline
 from tests.environments import envprobe as command
-from tests.fleets import VERSIONS, fleet, planted
+from tests.fleets import PACKAGES, VERSIONS, draw, dressed, fleet, planted
 
 BASES = [lite("1.26.4"), lite("1.24.4")]
 
@@ -213,3 +216,56 @@ def test_bad_usage(tmp_path, arguments, message):
     done = command("diff", *arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+@pytest.mark.parametrize(("size", "wrong"), [(200, 0.05), (20, 0)])
+def test_a_range_of_bad_versions_is_one_statement(size, wrong):
+    finding = first(lambda t, _: t["library-3"] in VERSIONS[2:4], 1, size=size, wrong=wrong)
+    assert finding.title == "It fails where library-3 is from 1.10.0 to 1.11.2"
+    assert "change library-3 to 2.0.0" in finding.remedy
+
+
+@pytest.mark.parametrize("rate", [0.4, 0.6])
+def test_a_cause_that_strikes_only_now_and_then(rate):
+    finding = first(lambda t, chance: t["TZ"] == "UTC" and chance.random() < rate, 1, wrong=0)
+    assert (finding.title, finding.confidence) == ("It often fails where TZ is UTC", "possible")
+
+
+def copies(fails, seed):
+    """96 machines from 12 images, each of which has drifted in one package."""
+    chance = random.Random(seed)
+    sides = [], []
+    for number, image in [*enumerate(draw(chance) for _ in range(12))] * 8:
+        traits = image | {chance.choice(PACKAGES): "9", "TZ": chance.choice(["UTC", "CET"])}
+        sides[fails(number, traits)].append(dressed(BASES[0], traits))
+    return envprobe.diff(*sides)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_copies_of_an_image_are_one_witness(seed):
+    assert copies(lambda image, _: image < 5, seed).verdict == "suspects"
+
+
+def test_a_cause_that_cuts_across_images_is_still_likely():
+    [finding] = copies(lambda _, traits: traits["TZ"] == "UTC", 0).findings
+    assert (finding.title, finding.confidence) == ("It fails where TZ is UTC", "likely")
+
+
+def test_wrong_numbers_on_many_machines_that_differ_in_no_fact():
+    right, wrong = (with_trials(trial(RIGHT * factor)) for factor in (1, 2))
+    diagnosis = envprobe.diff([right] * 12, [wrong] * 12)
+    assert outline(diagnosis) == [("outputs-differ", "confirmed")]
+    assert not diagnosis.unknowns
+    assert envprobe.diff([right] * 3 + [wrong] * 9, [wrong] * 4).verdict != "explained"
+
+
+def test_one_mislabelled_machine_of_a_few_does_not_hide_a_fault():
+    diagnosis = envprobe.diff([BASES[0]] * 4 + [lite("2.2.6")], [lite("2.2.6")] * 2)
+    assert outline(diagnosis) == [("numpy-abi", "possible")]
+    assert "works: works 5 too, perhaps mislabelled" in diagnosis.findings[0].evidence
+
+
+def test_sides_that_look_reversed():
+    step = envprobe.diff([lite("2.2.6")] * 3, [BASES[0]] * 3).next_step
+    assert "reversed" in step
+    assert "built for NumPy 1.x" in step

@@ -6,6 +6,7 @@ from envprobe.diagnosis.fleet import mechanisms
 from envprobe.diagnosis.fleet.census import Census
 from envprobe.diagnosis.fleet.conditions import conditions_of
 from envprobe.diagnosis.fleet.correlations import correlation, statement, tally
+from envprobe.diagnosis.fleet.images import images_of
 from envprobe.diagnosis.fleet.matrix import rows_of
 from envprobe.diagnosis.fleet.mechanisms import Mechanism
 from envprobe.diagnosis.fleet.search import LEAST_RATE, Separator, find_separators, support
@@ -29,9 +30,11 @@ def compare(census: Census, known_issues: bool) -> Diagnosis:
     examined = census.set_of(census.examined)
     # Where only some were examined, the others with the same fault are still in the search.
     settled = _union(found) if census.fails & ~examined == 0 else 0
-    conditions = conditions_of(census.traits(), census.relevance)
+    traits = census.traits()
+    conditions = conditions_of(traits, census.relevance)
+    works, fails = census.works & ~settled, census.fails & ~settled
     told: list[Told] = []
-    for separator in find_separators(conditions, census.works & ~settled, census.fails & ~settled):
+    for separator in find_separators(conditions, works, fails, images_of(traits, works | fails)):
         failing = separator.holds & separator.among & census.fails
         rivals = (rival for each in separator.rivals for rival in each[:3])
         keys = [each.key for each in (*separator.parts, *rivals)]
@@ -46,7 +49,11 @@ def compare(census: Census, known_issues: bool) -> Diagnosis:
         else:
             found = [each for each in found if each is not behind]
             told.append((_with_separator(behind, separator, census), failing | behind.holds, keys))
-    told += ((_counted(each, census), each.holds & census.fails, []) for each in found)
+    if not told and not found and census.fails.bit_count() > _FEW:
+        # Wrong numbers are no fact of one machine, and so separate nothing.
+        seen = mechanisms.by_comparison(census, census.fails, census.works, _FEW, known_issues)
+        found = [each for each in seen if _accounts_for(each, census.fails)]
+    told += ((_counted(each, census), _reach(each, census), []) for each in found)
     told = _ranked(told)
     findings = [finding for finding, _, _ in told] or _suspects(census, known_issues)
     return Diagnosis(
@@ -55,7 +62,7 @@ def compare(census: Census, known_issues: bool) -> Diagnosis:
         differences=_differences(census),
         shared=shared,
         unknowns=_caveats(census, told),
-        next_step=_next_step(findings),
+        next_step=_next_step(findings, census),
         fleet=Fleet(
             machines=census.machines,
             rows=rows_of(census, [keys for _, _, keys in told]),
@@ -74,6 +81,12 @@ def _union(found: list[Mechanism]) -> Machines:
 def _accounts_for(mechanism: Mechanism, failing: Machines) -> bool:
     asked = (mechanism.known & failing).bit_count()
     return asked > 0 and (mechanism.holds & failing).bit_count() >= LEAST_RATE * asked
+
+
+def _reach(mechanism: Mechanism, census: Census) -> Machines:
+    """A fault that most of a sample have is taken to account for those that were not looked at."""
+    unseen = ~mechanism.known if _accounts_for(mechanism, census.fails) else 0
+    return (mechanism.holds | unseen) & census.fails
 
 
 def _counted(mechanism: Mechanism, census: Census) -> Finding:
@@ -152,12 +165,15 @@ def _caveats(census: Census, told: list[Told]) -> list[str]:
     return lines
 
 
-def _next_step(findings: list[Finding]) -> str | None:
+def _next_step(findings: list[Finding], census: Census) -> str | None:
+    only_correlations = all(finding.code == "correlation" for finding in findings)
+    if only_correlations and (title := mechanisms.only_where_it_works(census)):
+        return f"Check that the sides are not reversed. Only on the working machines: {title}."
     if verdict_of(findings) == "explained":
         return None
     if findings:
         return "Add more machines, above all ones that differ in just one of the suspects."
     return (
-        "Nothing that was collected goes with the failures, which may be intermittent. Run "
-        "`envprobe run -o FILE -- COMMAND` on each machine, twice where it fails."
+        "No fact that was collected separates the groups, and the failures may be intermittent. "
+        "Run `envprobe run -o FILE -- COMMAND` on each machine, twice where it fails."
     )

@@ -14,7 +14,12 @@ from envprobe.diagnosis.fact import Fact, Value
 from envprobe.diagnosis.fleet.table import Column, Machines
 from envprobe.diagnosis.wording import clipped
 
-Form = Literal["is", "present", "absent", "from", "until", "series", "has", "lacks", "is not"]
+Form = Literal[
+    "is", "present", "absent", "from", "until", "between", "series", "has", "lacks", "is not"
+]
+
+# With more versions than this, a range of them is found as a pair of thresholds.
+_MOST_VERSIONS = 24
 
 # Facts that say the same thing more or less exactly, the most general first.
 _DEVICE = "vendor brand driver kernel_driver architecture target series model pci_id memory"
@@ -58,6 +63,8 @@ class Condition:
     def text(self) -> str:
         """As a clause: `numpy is 2.0.0 or later`."""
         fact, value = self.column.example, self.shown(self.value)
+        if self.form == "between" and isinstance(self.value, tuple):
+            value = " to ".join(map(self.shown, self.value))
         later, earlier = ("later", "older") if fact.kind == "version" else ("more", "less")
         there = {"variables": "set", "packages": "installed"}.get(fact.section, "there")
         predicate = {
@@ -67,6 +74,7 @@ class Condition:
             "absent": f"is not {there}",
             "from": f"is {value} or {later}",
             "until": f"is {value} or {earlier}",
+            "between": f"is from {value}",
             "series": f"is {value}.x",
             "has": f"include {value}",
             "lacks": f"do not include {value}",
@@ -84,7 +92,7 @@ def conditions_of(columns: Mapping[str, Column], relevance: Mapping[str, int]) -
         weight = _weight(column.example, relevance)
         for rank, (form, value, holds, beyond) in enumerate(_statements(column)):
             if holds and holds != column.known:
-                unusual = 1.5 * (form == "is not")
+                unusual = 1.5 * (form in ("is not", "between"))
                 told = (subject, weight - unusual, (depth, rank), beyond)
                 found.append(Condition(column, form, value, holds, *told))
     return found
@@ -145,6 +153,10 @@ def _statements(column: Column) -> Iterator[Statement]:
         yield from (("series", name, sum(each), None) for name, each in series.items() if each[1:])
     for value, machines in column.values.items():
         yield "is", value, machines, None
+    if column.example.kind == "version" and len(ordered) <= _MOST_VERSIONS:
+        for first, last in itertools.combinations(range(1, len(ordered) - 1), 2):
+            inside = sum(column.values[value] for value in ordered[first : last + 1])
+            yield "between", (str(ordered[first]), str(ordered[last])), inside, ordered[last + 1]
     if len(column.values) > 2:
         for value, machines in column.values.items():
             yield "is not", value, present & ~machines, None

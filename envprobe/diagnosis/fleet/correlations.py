@@ -31,12 +31,20 @@ def correlation(separator: Separator, census: Census, crashes: list[str]) -> Fin
     counts = support(separator.holds, separator.known, census.works, census.fails)
     rivals = [rival for each in separator.rivals for rival in each]
     decisive = separator.significant and len(rivals) <= _MOST_RIVALS
-    title = f"It fails where {statement(separator)}"
+    decisive = decisive and not separator.images and not separator.sometimes
+    title = f"It {'often ' * separator.sometimes}fails where {statement(separator)}"
     if rivals and not separator.parts[1:]:
         title += f", or where {rivals[0].text}: these machines cannot tell which"
     sentences = [f"That holds on {tally(counts)}."]
     if separator.parts[1:]:
         sentences.append("Either alone does no harm.")
+    if separator.sometimes:
+        sentences.append("So it takes something more, or it fails only now and then.")
+    if separator.images:
+        sentences.append(
+            f"But they are near copies of just {separator.images} sets of packages, and any other "
+            "difference between those may be the cause."
+        )
     sentences += _ruled_out(separator, census)
     for part, alike in zip(separator.parts, separator.rivals, strict=True):
         if alike:
@@ -117,8 +125,9 @@ def _evidence(separator: Separator, census: Census) -> Iterator[str]:
             else:
                 told = f"{fact.label}: {_values(census, fact.key, machines)}"
             yield f"{side}: {told} [{fact.where or fact.key}]"
+    perhaps = "" if separator.sometimes else ", perhaps mislabelled"
     for side, odd, what in (
-        ("works", separator.holds & census.works, "though it holds there, perhaps mislabelled"),
+        ("works", separator.holds & census.works, f"though it holds there{perhaps}"),
         ("fails", separator.among & ~separator.known & census.fails, "not known"),
     ):
         if odd:

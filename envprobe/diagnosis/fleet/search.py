@@ -26,6 +26,7 @@ _BIAS = 4
 _MOST_FIRST_HALVES = 60
 _MOST_CAUSES = 4
 _FEW = 20
+_STRAYS = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Separator:
     among: Machines
     """The machines that were still to be explained when it was found."""
     significant: bool
+    images: int = 0
+    """If it only tells images apart, and too few of them to rule out chance: how many."""
+    sometimes: bool = False
+    """Where it holds, many machines work all the same."""
 
 
 def support(holds: Machines, known: Machines, works: Machines, fails: Machines) -> Support:
@@ -66,12 +71,12 @@ class _Scale:
 
 
 def find_separators(
-    conditions: Sequence[Condition], works: Machines, fails: Machines
+    conditions: Sequence[Condition], works: Machines, fails: Machines, images: Sequence[Machines]
 ) -> Iterator[Separator]:
     """One for each cause. Each is sought among the machines that the earlier ones leave."""
     few = (works | fails).bit_count() <= _FEW
     for _ in range(_MOST_CAUSES):
-        found = _best(conditions, works, fails) if works and fails else None
+        found = _best(conditions, works, fails, images) if works and fails else None
         if found is None:
             return
         separator, odds = found
@@ -85,7 +90,7 @@ def find_separators(
 
 
 def _best(
-    conditions: Sequence[Condition], works: Machines, fails: Machines
+    conditions: Sequence[Condition], works: Machines, fails: Machines, images: Sequence[Machines]
 ) -> tuple[Separator, float] | None:
     scale, among = _Scale(works, fails), works | fails
     distinct: dict[tuple[Machines, Machines], Condition] = {}
@@ -95,17 +100,22 @@ def _best(
     if not distinct:
         return None
     candidates = list(distinct.values())
-    chance = math.log(len(candidates))
 
     def merit(each: Condition, least_rate: float) -> float:
         return scale.evidence(each.holds, each.known, least_rate) + each.weight / 4
 
+    # A range is two thresholds already.
+    halves = [each for each in candidates if each.form != "between"]
+    chance = math.log(len(halves) or 1)
+
     single = max(candidates, key=lambda each: merit(each, LEAST_RATE))
     parts: tuple[Condition, ...] = (single,)
     odds = scale.evidence(single.holds, single.known, LEAST_RATE) - chance
-    for first in heapq.nlargest(_MOST_FIRST_HALVES, candidates, key=lambda each: merit(each, 0)):
+    odds -= single.form == "between"
+    firsts = heapq.nlargest(_MOST_FIRST_HALVES, halves, key=lambda each: merit(each, 0))
+    for first in firsts:
         needed = 0.3 * (first.holds & fails).bit_count()
-        for second in candidates:
+        for second in halves:
             holds = first.holds & second.holds
             if (holds & fails).bit_count() >= needed and holds & works != first.holds & works:
                 known = _known_of_pair(first, second)
@@ -113,16 +123,40 @@ def _best(
                 both = scale.evidence(holds, known, LEAST_RATE) - 2 * chance - 1
                 if both > odds:
                     odds, parts = both, (first, second)
+    # Of the machines that fail now and then, some part always seems to fail every time.
+    rate = LEAST_RATE
+    for first in firsts[:1]:
+        loose = scale.evidence(first.holds, first.known, 0) - chance
+        if loose > max(odds, _SIGNIFICANT) and merit(first, LEAST_RATE) == -math.inf:
+            odds, parts, rate = loose, (first,), 0
     if odds == -math.inf:
         return None
 
-    ranked = [_alike(conditions, part, parts, scale) for part in parts]
+    ranked = [_alike(conditions, part, parts, scale, rate) for part in parts]
     parts = tuple(alike[0] for alike in ranked)
     holds, known = parts[0].holds, parts[0].known
     if parts[1:]:
         holds, known = holds & parts[1].holds, _known_of_pair(*parts)
     rivals = tuple(alike[1:] for alike in ranked)
-    return Separator(parts, rivals, holds, known, among, odds >= _SIGNIFICANT), odds
+    significant, too_few = odds >= _SIGNIFICANT, 0
+    if significant and (chosen := _witnesses(images, holds, known & among, fails)):
+        by_image = scale.evidence(holds & chosen, chosen, rate) - len(parts) * chance
+        too_few = chosen.bit_count() if by_image < _SIGNIFICANT else 0
+    return Separator(parts, rivals, holds, known, among, significant, too_few, not rate), odds
+
+
+def _witnesses(
+    images: Sequence[Machines], holds: Machines, among: Machines, fails: Machines
+) -> Machines:
+    """A typical machine of each image. None if it also tells apart the machines of one image."""
+    chosen = strays = 0
+    for image in (each & among for each in images):
+        usual = max(image & holds, image & ~holds, key=int.bit_count)
+        strays |= image & ~usual
+        typical = max(usual & fails, usual & ~fails, key=int.bit_count)
+        chosen |= typical & -typical
+    smaller = min((among & holds).bit_count(), (among & ~holds).bit_count())
+    return 0 if chosen == among or strays.bit_count() > _STRAYS * smaller else chosen
 
 
 def _known_of_pair(first: Condition, second: Condition) -> Machines:
@@ -137,18 +171,24 @@ def _preference(condition: Condition) -> tuple[float, str, tuple[int, int]]:
 
 
 def _alike(
-    conditions: Sequence[Condition], part: Condition, parts: Sequence[Condition], scale: _Scale
+    conditions: Sequence[Condition],
+    part: Condition,
+    parts: Sequence[Condition],
+    scale: _Scale,
+    least_rate: float,
 ) -> list[Condition]:
     """`part` in its most general words, and then one rival for each other subject."""
     others = [each for each in parts if each is not part]
     within = (scale.works | scale.fails) & (others[0].holds if others else -1)
 
     def evidence(each: Condition) -> float:
-        return scale.evidence(each.holds & within, each.known & within, LEAST_RATE)
+        return scale.evidence(each.holds & within, each.known & within, least_rate)
 
     best, explained = evidence(part), part.holds & within & scale.fails
     same, near = [], []
     for each in conditions:
+        if each.form == "between" and part.form != "between":
+            continue
         if 2 * (each.holds & explained).bit_count() < explained.bit_count():
             continue
         disputed = (each.holds ^ part.holds) & each.known & part.known & within
