@@ -10,12 +10,14 @@ from envprobe.diagnosis.facts import (
     run,
     runtimes,
 )
+from envprobe.diagnosis.remembered import remembered
 from envprobe.report.document import Report
 from envprobe.report.provenance import Provenance
 
 _SOURCES = (machine, packages, libraries, accelerators, runtimes, models, run)
 
 
+@remembered
 def flatten(report: Report) -> Facts:
     known: dict[str, Fact] = {}
     unknown = set()

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from envprobe.diagnosis.remembered import remembered
 from envprobe.diagnosis.wording import listed
 from envprobe.report.accelerators import Api, Device, GpuCode
 from envprobe.report.document import Report
@@ -90,15 +91,20 @@ def families(report: Report) -> list[Family]:
     return [Family(vendor, kind, devices) for (vendor, kind), devices in sorted(found.items())]
 
 
+@remembered
 def clients(report: Report, vendor: str, kind: str = "gpu") -> list[Client]:
     """Those that depend on it most come first."""
     installed = report.packages.active()
     found = {client.name: client for client in _built_for(report, vendor)} if kind == "gpu" else {}
-    rows = [row for row in _KNOWN if row[2] == kind and re.fullmatch(row[1], vendor)]
+    rows = [
+        (re.compile(pattern), api, need)
+        for pattern, vendors, its_kind, api, need in _KNOWN
+        if its_kind == kind and re.fullmatch(vendors, vendor)
+    ]
     for name, distribution in installed.items():
         _, plus, label = (distribution.version or "").partition("+")
-        for pattern, _, _, api, need in rows:
-            if re.fullmatch(pattern, name + plus + label):
+        for pattern, api, need in rows:
+            if pattern.fullmatch(name + plus + label):
                 found[name] = Client(name, need, api)
     for name, user in _DRIVEN_BY.items():
         if name in found and user in installed:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from envprobe.diagnosis.facts.accelerators import API_NAMES, state_of, title_of
 from envprobe.diagnosis.problem import Evidence, Problem
+from envprobe.diagnosis.remembered import remembered
 from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.rules.accelerators import messages
 from envprobe.diagnosis.rules.accelerators.clients import (
@@ -77,7 +78,12 @@ class Obstacle(NamedTuple):
     deliberate: bool
 
 
-def obstacles(report: Report) -> Iterator[Obstacle]:
+@remembered
+def obstacles(report: Report) -> tuple[Obstacle, ...]:
+    return tuple(_obstacles(report))
+
+
+def _obstacles(report: Report) -> Iterator[Obstacle]:
     for family in families(report):
         stopped = [
             (client, text)
