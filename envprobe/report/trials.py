@@ -1,5 +1,6 @@
 """A model, tried on one runtime and one device."""
 
+import math
 from typing import Literal
 
 from envprobe.report.base import Failure, Model, Verbatim
@@ -63,6 +64,15 @@ class Trial(Attempt):
 
     def retry(self, setting: Setting) -> Retry | None:
         return next((each for each in self.retries if each.setting == setting), None)
+
+    @property
+    def reveals_outputs(self) -> bool:
+        """Whether an output for the user's own inputs can be read, or nearly, from its sketch."""
+        return self.inputs_from == "user" and any(
+            output.sketch and math.prod(output.shape or ()) <= 2 * len(output.sketch)
+            for attempt in (self, *self.retries)
+            for output in attempt.outputs or ()
+        )
 
     @property
     def cure(self) -> Retry | None:

@@ -193,6 +193,16 @@ def test_real_inputs_are_used_and_stay_out_of_the_report(env):
     assert not trial["outputs"][0].get("samples")
 
 
+@pytest.mark.parametrize(("size", "warned"), [(2, True), (64, False)])
+def test_an_output_that_its_sketch_gives_away_is_warned_of(env, size, warned):
+    add_runtime(env, ran=f"y = y[:, :{size}]")
+    numpy.save(env.cwd / "photo.npy", numpy.ones((1, 64)))
+    done = env.envprobe(
+        "collect", "--python", env.python, "--model", add_model(env), "--input", "photo.npy"
+    )
+    assert ("gives away" in done.stderr) == warned
+
+
 def test_unfit_input_is_explained_and_blames_no_machine(env):
     numpy.save(env.cwd / "photo.npy", numpy.zeros((3, 3)))
     add_runtime(env)

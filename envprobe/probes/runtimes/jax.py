@@ -1,5 +1,6 @@
 """JAX. It starts all of its backends at once, the GPU's among them."""
 
+import re
 from typing import Any, Dict
 
 from envprobe.probes.runtimes import steps
@@ -34,8 +35,18 @@ def probe() -> None:
     named = [("{}:{}".format(each.platform, each.id), each) for each in others]
     for name, device in named:
         kind = "npu" if device.platform == "tpu" else "gpu"
-        steps.device(name, kind=kind, description=device.device_kind)
+        steps.device(name, kind=kind, description=device.device_kind, **_nvidia(jax, device))
     steps.all_listed()
     for name, device in named:
         with steps.trying(name):
             compute(device)
+
+
+def _nvidia(jax: Any, device: Any) -> Dict[str, str]:
+    found = re.fullmatch(r"(\d+)\.(\d)", str(optional(lambda: device.compute_capability)))
+    if found is None:
+        return {}
+    # From Ampere on, products use TF32 unless more is asked for.
+    exact = optional(lambda: jax.config.jax_default_matmul_precision) in ("float32", "highest")
+    tf32 = int(found.group(1)) >= 8 and not exact
+    return {"architecture": "sm_" + "".join(found.groups()), "precision": "tf32" if tf32 else "f32"}

@@ -1,6 +1,7 @@
 """TensorFlow. It opens the GPU's driver before it computes anything, even on the CPU."""
 
-from typing import Any, Dict
+import re
+from typing import Any, Dict, Optional
 
 from envprobe.probes.runtimes import steps, tflite, trial
 from envprobe.probes.runtimes.steps import optional
@@ -18,8 +19,8 @@ def probe() -> None:
     steps.facts(
         version=tf.__version__,
         build=optional(lambda: tf.version.GIT_VERSION),
-        cuda_version=built.get("cuda_version"),
-        cudnn_version=built.get("cudnn_version"),
+        cuda_version=_release(built.get("cuda_version")),
+        cudnn_version=_release(built.get("cudnn_version")),
         gpu_architectures=sorted(built.get("cuda_compute_capabilities", [])),
     )
     if not tf.executing_eagerly():
@@ -37,6 +38,12 @@ def probe() -> None:
     for index in range(len(cards)):
         with steps.trying("GPU:{}".format(index)):
             _compute(tf, "GPU:{}".format(index))
+
+
+def _release(stated: Optional[str]) -> Optional[str]:
+    """Windows builds state the end of a DLL's name: `64_112` for CUDA 11.2, `64_8` for cuDNN 8."""
+    found = re.fullmatch(r"64_(\d\d?)(\d?)", stated or "")
+    return ".".join(filter(None, found.groups())) if found else stated
 
 
 def _compute(tf: Any, device: str) -> None:

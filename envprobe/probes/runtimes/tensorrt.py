@@ -48,7 +48,13 @@ def _compute(trt: Any, cuda: ctypes.CDLL) -> Any:
         raise steps.Unsupported("its weights are NumPy arrays, and there is no NumPy") from None
 
     logger = trt.Logger(trt.Logger.WARNING)
-    builder = trt.Builder(logger)
+    try:
+        builder = trt.Builder(logger)
+    except TypeError as error:
+        # This is how the bindings say that CUDA did not start. The logger has said why.
+        if "nullptr" not in str(error):
+            raise
+        raise steps.NotStarted("it could not make a builder") from None
     # Required before TensorRT 10, and then deprecated.
     explicit_batch = getattr(trt.NetworkDefinitionCreationFlag, "EXPLICIT_BATCH", None)
     network = builder.create_network(0 if explicit_batch is None else 1 << int(explicit_batch))
@@ -63,7 +69,9 @@ def _compute(trt: Any, cuda: ctypes.CDLL) -> Any:
         raise steps.NotStarted("it built no engine")
     runtime = trt.Runtime(logger)
     engine = runtime.deserialize_cuda_engine(plan)
-    execution = engine.create_execution_context()
+    execution = None if engine is None else engine.create_execution_context()
+    if execution is None:
+        raise steps.NotStarted("it could not load the engine that it built")
 
     def call(function: str, *arguments: Any) -> None:
         status = getattr(cuda, function)(*arguments)

@@ -243,6 +243,17 @@ def test_a_provider_that_does_not_start_on_a_working_gpu(machine):
     assert first.confidence == "likely" and "libcublasLt.so.12" in first.explanation
 
 
+@pytest.mark.parametrize(("major", "confidence"), [(12, "possible"), (11, "likely")])
+def test_a_provider_whose_libraries_importing_torch_would_load(machine, major, confidence):
+    box = machine().nvidia(A100).install("onnxruntime-gpu", "1.20.1")
+    box.install(f"nvidia-cublas-cu{major}", f"{major}.4.5.8")
+    failure = Failure(kind="error", output="libcublasLt.so.12: cannot open shared object file")
+    provider = Provider(name="CUDAExecutionProvider", kind="gpu", starts=False, failure=failure)
+    probed(box, "onnxruntime", "onnxruntime-gpu", providers=Listing(items=[provider]))
+    [first] = findings(box)
+    assert (first.confidence, "preload_dlls" in first.remedy) == (confidence, major == 12)
+
+
 @pytest.mark.parametrize(
     ("version", "cudnn", "lacks", "verdict"),
     [

@@ -124,3 +124,11 @@ def test_overflow_on_both_machines_is_not_the_cause():
 
 def test_nans_at_every_precision_blame_no_machine():
     assert not check(machine(trial(SPOILT, "f16", at_f32=SPOILT))).findings
+
+
+@pytest.mark.parametrize(("inputs", "confidence"), [("seed", "possible"), ("user", "confirmed")])
+def test_dividing_by_an_invented_zero_blames_no_machine(inputs, confidence):
+    given = {"inputs": [{"name": "b", "dtype": "int32"}], "inputs_from": inputs}
+    failure = {"kind": "signal", "signal": "SIGFPE", "stage": "infer"}
+    fails = trial(RIGHT, outcome="failed", failure=failure, outputs=None, **given)
+    assert compared(trial(RIGHT, **given), fails).confidence == confidence

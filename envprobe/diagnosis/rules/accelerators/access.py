@@ -196,6 +196,8 @@ def provider_fails(report: Report) -> Results:
     logs a line and runs the model on the CPU. Its GPU wheel does not bring CUDA or cuDNN with it.
 
     It is likely if none of the runtime's GPU providers starts. TensorRT's alone may fail freely.
+    It is possible if one of NVIDIA's wheels holds the missing library: a program finds that copy
+    if it first imports torch, or calls onnxruntime.preload_dlls().
 
     Install what the error names, in the major version that the runtime was built for.
     """
@@ -217,20 +219,42 @@ def provider_fails(report: Report) -> Results:
                 r"[^\n:]*(: cannot open shared|Failed to load library)[^\n]*", provider.error or ""
             )
             reason = clipped(said[0] if said else provider.error or "no reason is given", 240)
+            remedy = (
+                "Install the libraries that it names, in the major version that this build was "
+                "made for, and put them on the library path."
+            )
+            if wheel := _wheel_with(report, provider.error or ""):
+                remedy = (
+                    f"{wheel} has that library, in a folder that the loader does not search. "
+                    "Before making a session, import torch or call onnxruntime.preload_dlls() "
+                    "(1.21 and later). If your program does, this is no fault."
+                )
             yield Problem(
                 subject=client.name,
                 culprit=provider.name,
-                confidence="likely",
+                confidence="possible" if wheel else "likely",
                 title=f"{client} cannot start {provider.name}, though the {family.noun} works",
                 explanation=f"Its models run on the CPU instead. It says: {reason.rstrip('.')}.",
-                remedy="Install the libraries that it names, in the major version that this build "
-                "was made for, and put them on the library path.",
+                remedy=remedy,
                 evidence=(Evidence(f"{provider.name}: {reason}", runtime_place(runtime)),),
                 cause=f"backend:{runtime.name}:{provider.name}",
                 affects=affected(report, [client]),
                 symptom=f"backend unavailable: {provider.name}\n{provider.error or ''}",
                 quiet=True,
             )
+
+
+def _wheel_with(report: Report, error: str) -> str | None:
+    """NVIDIA's wheel that holds the library which an error misses. They share a major version."""
+    missing = re.search(r"lib(cublas|cudnn|cufft|curand|cudart|nvrtc)\w*\.so\.(\d+): cannot", error)
+    if missing is None:
+        return None
+    stem = {"cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc"}.get(missing[1], missing[1])
+    for name, wheel in report.packages.active().items():
+        same_major = (wheel.version or "").partition(".")[0] == missing[2]
+        if same_major and re.fullmatch(rf"nvidia-{stem}(-cu\d+)?", name):
+            return name
+    return None
 
 
 def _survived(report: Report, client: Client) -> bool:

@@ -74,8 +74,11 @@ class Tried:
 
     @property
     def objects(self) -> bool:
-        """Whether it failed by complaining of such sizes or indices."""
+        """Whether it failed by complaining of such sizes or indices, or by dividing by one."""
         failure = self.trial.failure
+        # Invented integers include zero, which x86 traps as a divisor and Arm does not.
+        if failure and failure.signal == "SIGFPE" and failure.stage == "infer":
+            return self.guessed
         said = failure.error if failure and failure.stage == "infer" else None
         return self.guessed and bool(_OBJECTS.search(said or ""))
 
