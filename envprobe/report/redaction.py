@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from envprobe.report.document import Report
-from envprobe.report.secrets import SECRET, remove_secrets
+from envprobe.report.secrets import SECRET, remove_path_secrets, remove_secrets
 from envprobe.report.strings import rewrite
 
 # Default accounts and host names of images and boards. They identify nobody, and they are also
@@ -37,15 +37,26 @@ _LOGIN = re.compile(
     r"(?:[^\s/]{0,500}@)?"
 )
 _HOME = re.compile(
-    r"(/home/|/Users/|\\Users\\{1,2}|:[\\/]{1,2}(?i:users)[\\/]{1,2}|/run/media/)"
+    r"(/home\d{0,2}/|/Users/|/users/(?=[\w-]+/)|%2F(?:home|Users)%2F|\\Users\\{1,2}|:[\\/]{1,2}(?i:users)[\\/]{1,2}|/run/media/)"
     # On Windows, a home is often called by its owner's full name.
-    r"(?!linuxbrew\b|conda\b)([^/\\\s:;\"',)]+(?: [A-Z][^/\\\s:;\"',)]*(?=[\\/]))?)"
+    r"(?!linuxbrew\b|conda\b)((?:(?!%2F)[^/\\\s:;\"',)])+(?: [A-Z][^/\\\s:;\"',)]*(?=[\\/]))?)"
 )
 _MAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[A-Za-z][\w-]*\.)+[A-Za-z]{2,}\b")
 _PRIVATE_HOST = re.compile(
     r"(?<![\w.-])(?!google\.)(?:[A-Za-z\d-]+\.)+(?:internal|corp|lan|intranet|localdomain|cluster\.local)"
     r"(?:\.[a-z]+\.[a-z]{2,3})?(?![\w(-]|\.\w)"
     r"|(?<![\w./-])(?:[A-Za-z\d-]+\.)+(?:com|net|org|edu|gov)(?![\w(-]|\.\w)"
+)
+# Under any other domain a host looks like a module or a file, so only its place gives it away.
+_NAMED_HOST = re.compile(
+    r"((?i:\b(?:host(?:name)?|server|proxy)(?:=| name |: | )|\b(?:resolve|connect(?:ion|ing)? to) )"
+    r"['\"]?)((?:[A-Za-z\d-]{1,63}\.){1,8}(?:[a-z]{2}|dev|app|cloud|tech|info|biz|xyz|local))"
+    r"(?<!\.py)(?<!\.so)(?<!\.cc)(?<!\.sh)(?![\w(-]|\.\w)"
+    r"|((?<![\w\\:.])\\{2}(?:\\{2})?)([A-Za-z][\w.-]{3,62})(?=\\)"
+    r"|()(?<![\w.-])(ip(?:-\d{1,3}){4}|\w{1,63}(?:-\w{1,63}){1,8}\.local)(?![\w-]|\.\w)"
+)
+_REMOTE_LOGIN = re.compile(
+    r"(\b(?:ssh|scp|sftp|rsync) (?:\S{1,200} ){0,6}?)([A-Za-z_][\w.-]{0,62})@([\w.-]{1,200})"
 )
 _MAC = re.compile(r"(?<![\w:-])[\da-fA-F]{2}([:-])(?:[\da-fA-F]{2}\1){4}[\da-fA-F]{2}(?![\w:-])")
 _UUID = re.compile(r"(?<![\da-fA-F])[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}")
@@ -59,7 +70,7 @@ _BEFORE_ADDRESS = re.compile(
 )
 _BEFORE_VERSION = re.compile(
     r"(?i)(?:[a-z\d][-_]|[=<>~!]=|[<>]|\b(?:v|ver|versions?|release|driver|build|tensorrt|trt|cuda"
-    r"|cudnn|opencv|rocm|sdk|qnn|qairt)\b[\s:=(/'\"]{0,3})$"
+    r"|cudnn|opencv|rocm|sdk|qnn|qairt|cu1\d)\b[\s:=(/'\"]{0,3})$"
 )
 _HARMLESS_ADDRESSES = ("127.0.0.1", "0.0.0.0", "::1")
 
@@ -108,8 +119,10 @@ class Redactor:
             text = self._homes.sub("~", text)
         text = _HOME.sub(lambda m: m[1] + self._stand_in("user", m[2]), text)
         if "@" in text:
+            text = _REMOTE_LOGIN.sub(self._remote_login, text)
             text = _MAIL.sub(self._mail, text)
         text = _PRIVATE_HOST.sub(lambda m: self._host(m[0]), text)
+        text = _NAMED_HOST.sub(self._named_host, text)
         for kind, pattern in self._names:
             text = pattern.sub(lambda m, kind=kind: self._stand_in(kind, m[0]), text)  # type: ignore[misc]
         text = _UUID.sub(lambda m: self._stand_in("id", m[0]), text)
@@ -132,7 +145,18 @@ class Redactor:
     def _url(self, match: re.Match[str]) -> str:
         # Signed URLs carry their credentials in the query, under any name.
         query = "?..." if (match["query"] or "").startswith("?") else ""
-        return f"{match['scheme']}{self._host(match['host'])}{match['rest']}{query}"
+        host, rest = self._host(match["host"]), match["rest"]
+        if host != match["host"]:
+            rest = remove_path_secrets(rest)
+        return f"{match['scheme']}{host}{rest}{query}"
+
+    def _named_host(self, match: re.Match[str]) -> str:
+        before, name = (part for part in match.groups() if part is not None)
+        return before + self._host(name)
+
+    def _remote_login(self, match: re.Match[str]) -> str:
+        user = match[2] if match[2] in _ANONYMOUS | {"git"} else self._stand_in("user", match[2])
+        return f"{match[1]}{user}@{self._host(match[3])}"
 
     def _mail(self, match: re.Match[str]) -> str:
         user, _, host = match[0].partition("@")

@@ -17,29 +17,48 @@ SECRET_NAME = re.compile(
 # NVIDIA and the sk- family. Then JSON Web Tokens, PEM blocks, and conda's /t/TOKEN/ in a URL.
 _SHAPES = re.compile(
     r"(?<![A-Za-z0-9])(?:gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{16,}|glpat-[\w-]{16,}"
-    r"|hf_(?=[a-z0-9]*[A-Z0-9])[A-Za-z0-9]{16,}|pypi-Ag[\w-]{16,}|npm_[A-Za-z0-9]{30,}"
+    r"|hf_(?=[a-z0-9]*[A-Z0-9]|[a-z]{30})[A-Za-z0-9]{16,}|pypi-Ag[\w-]{16,}|npm_[A-Za-z0-9]{30,}"
     r"|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|nvapi-[\w-]{20,}"
     r"|[sr]k[-_](?=[a-z_-]{0,40}[A-Z0-9])[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"
     r"|(?<=/t/)[a-z]{2}-[\w-]{16,}"
 )
-_SCHEME = re.compile(r"\b([Bb]earer|Basic) +(?=[a-z]{0,15}[^a-z\s]\w|[a-z]{16})[\w.~+/=-]{8,}")
+_SCHEME = re.compile(
+    r"(\b(?:[Bb]earer|Basic)|(?i:authorization: +(?:token|api-?key|digest|negotiate))"
+    r"|\bwandb login(?: --\w+)?) +(?=[a-z]{0,15}[^a-z\s]\w|[a-z]{16})(?!-)[\w.~+/=-]{8,}"
+)
+# curl's and wget's NAME:PASSWORD, but not docker's UID:GID.
+_LOGIN_OPTION = re.compile(
+    r"((?<!\S)(?:-u|--user|--proxy-user)[ =]['\"]?)(?!\d+:|\$)[\w.@-]{1,64}:[^\s'\"]+"
+)
+# Tokenizers and parsers have tokens too.
+_NOT_OF_TEXT = r"(?<!pad_)(?<![be]os_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)(?<!unexpected[ ])"
 _ASSIGNED = re.compile(
     rf"""(?ix)
-    ( (?: (?<![a-z]) {_WORDS} | password | serial(?:[ _-]?(?:number|no))? ) ["']? [ \t]* [=:] [ \t]*
+    ( (?: (?<![a-z]) {_NOT_OF_TEXT} {_WORDS} | password | serial(?:[ _-]?(?:number|no))?
+        | (?-i: (?<=[a-z]) (?:Token|Secret|ApiKey) | (?<=[A-Z]_) KEY (?==) )
+      ) ["']? [ \t]* [=:] [ \t]*
+    | password [ ] (?=["'])
     | (?<![a-z]) (?:pwd|pass|sig|signature) = (?!/)
     | --(?:[a-z]+-){{0,3}}{_WORDS} [ ]+ )
-    (?! <secret> | : | bearer\b | basic\b )
+    (?! <secret> | : | bearer\b | basic\b | \w+ [ ] <secret> | (?-i:None|True|False)\b )
     ( "[^"\n]*" | '[^'\n]*' | [^\s"',;&)]+ )"""
 )
 _RANDOM = re.compile(r"(?<![\w$@])[A-Za-z0-9]{24,}(?!\w)")
+_PATH_PART = re.compile(r"(?<=/)[A-Za-z0-9]{10,}(?![^/])")
 
 
 def remove_secrets(text: str) -> str:
     text = _SHAPES.sub(SECRET, text)
     text = _SCHEME.sub(rf"\1 {SECRET}", text)
+    text = _LOGIN_OPTION.sub(rf"\1{SECRET}", text)
     text = _ASSIGNED.sub(rf"\1{SECRET}", text)
     return _RANDOM.sub(lambda match: SECRET if _looks_random(match[0]) else match[0], text)
+
+
+def remove_path_secrets(path: str) -> str:
+    """Private indexes and webhooks put a token in a URL's path, where it is shorter than most."""
+    return _PATH_PART.sub(lambda match: SECRET if _looks_random(match[0]) else match[0], path)
 
 
 def _looks_random(word: str) -> bool:
