@@ -109,5 +109,10 @@ class Packages(Section):
         """The copy of each distribution that gets imported, by name."""
         return {d.name: d for d in reversed(self.distributions.items) if not d.shadowed}
 
-    def shadowed(self, name: str) -> list[Distribution]:
-        return [d for d in self.distributions.items if d.shadowed and d.name == name]
+    def shadowed(self) -> dict[str, list[Distribution]]:
+        """The copies that are not imported, by name."""
+        copies: dict[str, list[Distribution]] = {}
+        for distribution in self.distributions.items:
+            if distribution.shadowed:
+                copies.setdefault(distribution.name, []).append(distribution)
+        return copies

@@ -227,3 +227,98 @@ def test_another_pythons_folder_on_pythonpath_is_one_finding(env):
     [finding] = envprobe.check(env.report()).findings
     assert "from PYTHONPATH was built for Python 3.8" in finding.title
     assert "unset PYTHONPATH" in finding.remedy
+
+
+def write(path, text=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def egg_info(folder, name, version):
+    write(folder / f"{name}.egg-info/PKG-INFO", f"Name: {name}\nVersion: {version}\n")
+    write(folder / f"{name}.egg-info/top_level.txt", f"{name}\n")
+
+
+def editable(env, project, files):
+    url = {"url": f"file://{project}", "dir_info": {"editable": True}}
+    env.install("mine", "1", files, direct_url=url)
+
+
+@pytest.mark.parametrize("marker", ["", "# a namespace"])
+def test_a_namespace_that_lost_its_marker_is_not_damaged(env, marker):
+    for part in "ab":
+        env.install(part, "1", {"space/__init__.py": marker, f"space/{part}/__init__.py": "x = 1"})
+    (env.site / "space/__init__.py").unlink()
+    assert env.run("import space.a, space.b").returncode == 0
+    assert checked(env) == []
+
+
+def test_a_deleted_installer_is_only_untidy(env):
+    shutil.rmtree(env.install("pip", "24").site / "pip")
+    assert checked(env) == [("damaged-package", "possible")]
+
+
+def test_metadata_whose_code_is_all_gone(env):
+    shutil.rmtree(env.install("forged", "1", installer="conda").site / "forged")
+    egg_info(env.site, "old", "1")
+    assert checked(env) == [("damaged-package", "likely")] * 2
+
+
+def test_an_egg_info_without_code_shadows_nothing(env):
+    env.install("torch", "2.3")
+    egg_info(env.folder / "checkout", "torch", "1.0")
+    env.variables["PYTHONPATH"] = str(env.folder / "checkout")
+    assert env.report().packages.active()["torch"].version == "2.3"
+    assert checked(env) == []
+
+
+def test_a_module_hides_a_namespace_package(env):
+    env.install("protobuf", "5", {"google/protobuf/__init__.py": ""})
+    write(env.cwd / "google.py")
+    assert "not a package" in env.run("import google.protobuf").stderr
+    assert checked(env) == [("hidden-module", "likely")]
+
+
+@pytest.mark.parametrize(
+    "init", ["", "__path__ = __import__('pkgutil').extend_path(__path__, __name__)"]
+)
+def test_a_package_hides_a_namespace_unless_it_extends_it(env, init):
+    env.install("protobuf", "5", {"google/protobuf/__init__.py": ""})
+    install(env.folder / "extra", "old", "1", {"google/__init__.py": init})
+    env.variables["PYTHONPATH"] = str(env.folder / "extra")
+    assert (env.run("import google.protobuf").returncode == 0) == bool(init)
+    assert checked(env) == ([] if init else [("hidden-module", "possible")])
+
+
+def test_an_editable_install_is_judged_by_where_it_points(env):
+    write(env.folder / "src/mine/__init__.py")
+    editable(env, "/built/elsewhere", {"mine.pth": f"{env.folder}/src\n"})
+    assert env.run("import mine").returncode == 0
+    assert checked(env) == []
+    editable(env, env.cwd, {"mine.pth": f"{env.cwd}/src\n"})
+    assert env.run("import mine").returncode == 1
+    assert checked(env) == [("damaged-package", "likely")]
+
+
+@pytest.mark.parametrize("by_finder", [False, True])
+def test_a_stale_copy_hides_an_editable_install(env, by_finder):
+    source = env.folder / "src"
+    write(source / "mine/__init__.py")
+    finder = {
+        "mine.pth": "import __editable___mine\n",
+        "__editable___mine.py": f"MAPPING = {{'mine': '{source}/mine'}}",
+        "mine-1.dist-info/top_level.txt": "mine\n",
+    }
+    editable(env, source, finder if by_finder else {"mine.pth": f"{source}\n"})
+    assert checked(env) == []
+    write(env.site / "mine/__init__.py")
+    [finding] = envprobe.check(env.report()).findings
+    assert finding.title == "mine in site-packages hides the installed mine 1"
+
+
+def test_a_backport_in_front_of_the_standard_library_is_to_be_uninstalled(env):
+    env.install("argparse", "1.4", {"argparse.py": ""})
+    assert checked(env) == []
+    env.variables["PYTHONPATH"] = str(env.site)
+    [finding] = envprobe.check(env.report()).findings
+    assert finding.remedy == "pip uninstall argparse"

@@ -1,13 +1,11 @@
 """The packages section, read from disk."""
 
 import posixpath
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from urllib.parse import unquote
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from envprobe.collectors.inventory import Inventory, Module
-from envprobe.collectors.packages import requirements
+from envprobe.collectors.packages import editable, requirements
 from envprobe.collectors.packages.conda import read_conda
 from envprobe.collectors.packages.installed import MODULE_FILE, NATIVE, Installed, find_installed
 from envprobe.collectors.packages.integrity import Integrity, check_files, is_code
@@ -21,7 +19,7 @@ from envprobe.collectors.packages.modules import (
 )
 from envprobe.collectors.python import Interpreter
 from envprobe.collectors.target import Target
-from envprobe.hosts.base import Host
+from envprobe.hosts.base import Entry, Host
 from envprobe.parsers.distribution import normalise
 from envprobe.parsers.wheel_fit import misfit
 from envprobe.report.base import Listing, status_of
@@ -50,7 +48,8 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
     whole = not gaps and python.path.complete
 
     integrity = check_files(host, installed)
-    active = _active(installed, integrity)
+    codeless = _codeless(installed, listings)
+    active = _active(installed, integrity, codeless)
     # The copy that is on disk comes first among the providers of a module.
     held = Counter(integrity.holder.values())
     providers: dict[str, list[Installed]] = defaultdict(list)
@@ -58,11 +57,18 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
         for name in one.modules:
             providers[name].append(one)
     candidates = find_candidates(host, path, listings, python.extension_suffixes or [])
+    sources = editable.find_sources(host, installed)
+    for name, one in editable.unlisted_modules(sources, candidates):
+        providers[name].append(one)
+    editable.add_mapped(candidates, interpreter.editable_modules)
     importable = _importable(candidates, providers, interpreter.editable_modules)
     native = _native_files(host, active, importable, integrity)
 
     needs = {one: requirements.applicable(one, interpreter.markers) for one in installed}
-    gone = _vanished_sources(host, installed)
+    gone = editable.vanished(host, sources)
+    for one in codeless:
+        if "site" in one.entry.kind and not any(name in importable for name in one.top_level):
+            gone.setdefault(one, FileSample(count=1, code=1, examples=one.top_level[:1]))
     with_native = set(native.values())
     described = {
         one: Distribution(
@@ -93,7 +99,7 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
         # A requirement is met by a module without metadata, and unknown if a folder was closed.
         if item.installed or (whole and item.name.replace("-", "_") not in importable)
     ]
-    hidden = list(find_hidden(candidates, providers, interpreter.unhideable))
+    hidden = find_hidden(host, candidates, providers, interpreter.unhideable)
     hidden.sort(key=lambda module: module.hides is None)
     conda = read_conda(host, python.base_prefix or "/")
     gaps += conda.gaps + integrity.stats.gaps()
@@ -135,10 +141,11 @@ def _search_path(host: Host, python: Python, cwd: str | None) -> list[PathEntry]
     return [entry for entry in first if real.get(entry.path) not in unique] + list(unique.values())
 
 
-def _active(installed: Sequence[Installed], integrity: Integrity) -> dict[str, Installed]:
+def _active(
+    installed: Sequence[Installed], integrity: Integrity, codeless: Collection[Installed]
+) -> dict[str, Installed]:
     def is_husk(one: Installed) -> bool:
-        code = [path for path, file in one.files.items() if file.path.endswith(".py")]
-        return bool(code) and all(map(integrity.stats.absent, code))
+        return one in codeless or integrity.is_husk(one)
 
     copies: dict[str, list[Installed]] = defaultdict(list)
     for one in installed:
@@ -153,10 +160,10 @@ def _active(installed: Sequence[Installed], integrity: Integrity) -> dict[str, I
 def _importable(
     candidates: Mapping[str, list[Candidate]],
     providers: Mapping[str, list[Installed]],
-    editable: Mapping[str, str],
+    mapped: Mapping[str, str],
 ) -> dict[str, tuple[str, Installed | None]]:
     """As a probe would find them, and so without the working folder."""
-    found = {name: (place, next(iter(providers[name]), None)) for name, place in editable.items()}
+    found = {name: (place, next(iter(providers[name]), None)) for name, place in mapped.items()}
     for name, places in candidates.items():
         winner = next((place for place in places if place.entry.kind != "cwd"), None)
         if winner is None or winner.entry.kind == "stdlib":
@@ -196,18 +203,22 @@ def _native_files(
     return files
 
 
-def _vanished_sources(host: Host, installed: Sequence[Installed]) -> dict[Installed, FileSample]:
-    """Editable installs whose project folder has been moved or deleted."""
-    folders = {
-        one: re.sub(r"^file://(/(?=\w:))?", "", unquote(one.origin.url))
-        for one in installed
-        if one.origin and one.origin.kind == "editable" and one.origin.url.startswith("file:///")
+def _codeless(
+    installed: Sequence[Installed], listings: Mapping[str, list[Entry]]
+) -> set[Installed]:
+    """Metadata without a list of files, whose modules are not beside it."""
+    stems = {
+        path: {item.name.partition(".")[0] for item in items if not item.name.endswith("-info")}
+        for path, items in listings.items()
     }
-    stats = host.stat(folders.values())
     return {
-        one: FileSample(count=1, code=1, examples=[folder])
-        for one, folder in folders.items()
-        if stats.absent(folder)
+        one
+        for one in installed
+        # `top_level.txt` is often wrong, but seldom when it gives the project's own name.
+        if not one.files
+        and one.name.replace("-", "_") in map(str.lower, one.top_level)
+        and one.entry.path in stems
+        and stems[one.entry.path].isdisjoint(one.top_level)
     }
 
 

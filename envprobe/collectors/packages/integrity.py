@@ -1,6 +1,7 @@
 """Hold each distribution's RECORD against the disk, and against the other RECORDs."""
 
 import base64
+import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,10 +30,17 @@ class Integrity:
     overlaps: list[Overlap]
     overwritten: frozenset[Installed]
     """Leftover metadata of a version that another version in the same folder has replaced."""
+    spare: frozenset[str]
+    """Missing `__init__.py` files whose folders import as namespace packages without them."""
+
+    def is_husk(self, one: Installed) -> bool:
+        """Whether all its Python files are gone."""
+        code = [path for path in one.files if path.endswith(".py")]
+        return bool(code) and all(self.stats.absent(p) and f"{p}c" not in self.stats for p in code)
 
     def missing(self, one: Installed) -> FileSample | None:
         """An emptied file counts as missing: that is what a full disk leaves."""
-        if one.installer in _REPACKAGERS:
+        if one.installer in _REPACKAGERS and not self.is_husk(one):
             return None
         stats = self.stats
         return sample(
@@ -41,7 +49,7 @@ class Integrity:
             if (
                 (file.size and stats[path].size == 0 and path not in self.holder)
                 if path in stats
-                else stats.absent(path) and f"{path}c" not in stats
+                else stats.absent(path) and f"{path}c" not in stats and path not in self.spare
             )
             and _is_inside(file.path)
         )
@@ -82,7 +90,22 @@ def check_files(host: Host, installed: Sequence[Installed]) -> Integrity:
     for path, owners in disputed.items():
         groups[tuple(owners)].append(path)
     overlaps = [_overlap(owners, paths, holder) for owners, paths in groups.items()]
-    return Integrity(stats, holder, overlaps, _overwritten(installed, holder, stats))
+    overwritten = _overwritten(installed, holder, stats)
+    return Integrity(stats, holder, overlaps, overwritten, _spare(claims, stats))
+
+
+def _spare(claims: Mapping[str, list[Installed]], stats: Answers[Stat]) -> frozenset[str]:
+    """Uninstalling one of NVIDIA's wheels, say, takes the `__init__.py` that all of them list."""
+    lost = [path for path in claims if path.endswith("/__init__.py") and stats.absent(path)]
+    parents = {posixpath.dirname(path) for path in claims if path in stats} if lost else set()
+    in_use = {parent[: m.start()] for parent in parents for m in re.finditer("/|$", parent)}
+
+    def is_marker(path: str) -> bool:
+        owners = claims[path]
+        is_shared = len({one.name for one in owners}) > 1 and posixpath.dirname(path) not in parents
+        return is_shared or all(one.files[path].size == 0 for one in owners)
+
+    return frozenset(path for path in lost if posixpath.dirname(path) in in_use and is_marker(path))
 
 
 def is_code(relative_path: str) -> bool:

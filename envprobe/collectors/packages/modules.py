@@ -1,6 +1,7 @@
 """What `import NAME` would find for each top-level name, and what that hides."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ MOST_HIDDEN = 40
 # Bounds the walk of packages that keep no list of their files.
 _DEEPEST = 8
 _MOST_FOLDERS = 20_000
+_EXTENDS = re.compile(r"\b(?:extend_path|declare_namespace)\(")
 
 # Hiding these is their purpose, or an accident of packaging that nothing imports.
 _HARMLESS = frozenset(
@@ -83,6 +85,24 @@ def owner_of(candidate: Candidate, providers: Sequence[Installed]) -> Installed 
 
 
 def find_hidden(
+    host: Host,
+    candidates: Mapping[str, list[Candidate]],
+    providers: Mapping[str, Sequence[Installed]],
+    unhideable: Collection[str],
+) -> list[HiddenModule]:
+    found = {
+        f"{each.path}/__init__.py": each for each in _behind(candidates, providers, unhideable)
+    }
+    texts = host.read_text(
+        init
+        for init, each in found.items()
+        if each.hides and not MODULE_FILE.fullmatch(posixpath.basename(each.path))
+    )
+    # The older kind of namespace package fetches its other parts itself.
+    return [each for init, each in found.items() if not _EXTENDS.search(texts.get(init, ""))]
+
+
+def _behind(
     candidates: Mapping[str, list[Candidate]],
     providers: Mapping[str, Sequence[Installed]],
     unhideable: Collection[str],
@@ -95,7 +115,9 @@ def find_hidden(
             victim = owner_of(loser, providers.get(name, ()))
             # A second copy of one distribution is reported as shadowed, not here.
             is_rival = victim is not None and (owner is None or owner.name != victim.name)
-            if loser.code is not None and (is_rival or loser.entry.kind == "stdlib"):
+            is_standard = loser.code is not None and loser.entry.kind == "stdlib"
+            # The parts of a namespace package add up, unless a module or package has the name.
+            if winner.code is not None and (is_rival or is_standard):
                 yield HiddenModule(
                     module=name,
                     path=winner.path,

@@ -26,25 +26,29 @@ def _interpreter(python: Python) -> FactStream:
 def _distributions(packages: Packages) -> FactStream:
     if packages.distributions.complete:
         yield Complete("packages.")
+    shadowed = packages.shadowed()
+    overwritten = {
+        name
+        for overlap in packages.overlaps.items
+        for name, count in zip(overlap.distributions, overlap.on_disk, strict=False)
+        if count < overlap.files.count
+    }
     for name, distribution in sorted(packages.active().items()):
         key = f"packages.{name}"
         where = f"packages.distributions[{name}]"
         yield Fact(key, name, distribution.version, "version", where, owner=name)
-        for aspect, value in _aspects(distribution, packages):
+        for aspect, value in _aspects(distribution, shadowed.get(name, []), name in overwritten):
             label = f"{name} {aspect}"
             yield Fact(f"{key}/{aspect}", label, value, "text", where, name, detail_of=key)
 
 
-def _aspects(distribution: Distribution, packages: Packages) -> list[tuple[str, str | None]]:
+def _aspects(
+    distribution: Distribution, shadowed: list[Distribution], overwritten: bool
+) -> list[tuple[str, str | None]]:
     """What can differ under one version. A report that did not look at the disk knows none."""
     looked = distribution.location is not None
     origin = distribution.origin
-    hidden = [copy.version or "?" for copy in packages.shadowed(distribution.name)]
-    overwritten = any(
-        name == distribution.name and count < overlap.files.count
-        for overlap in packages.overlaps.items
-        for name, count in zip(overlap.distributions, overlap.on_disk, strict=False)
-    )
+    hidden = [copy.version or "?" for copy in shadowed]
     states = {
         "missing": distribution.missing_files,
         "changed": distribution.resized_files,

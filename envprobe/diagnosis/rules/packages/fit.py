@@ -159,13 +159,18 @@ def unmet_requirement(report: Report) -> Results:
     Install a version that satisfies the requirement.
     """
     active = report.packages.active()
+    path = Ending(report).path
     for unmet in report.packages.unmet_requirements.items:
         user = active.get(unmet.distribution) or Distribution(name=unmet.distribution)
-        yield _unmet(report, unmet, user, active.get(unmet.name))
+        yield _unmet(report, unmet, user, active.get(unmet.name), path)
 
 
 def _unmet(
-    report: Report, unmet: UnmetRequirement, user: Distribution, there: Distribution | None
+    report: Report,
+    unmet: UnmetRequirement,
+    user: Distribution,
+    there: Distribution | None,
+    path: list[str],
 ) -> Problem:
     signs: tuple[str, ...]
     if there is None:
@@ -183,8 +188,7 @@ def _unmet(
             *_VERSION_SIGNS.get(unmet.name, ()),
             rf"(?i)\b{re.escape(unmet.name)}\b[^\n]{{0,80}}\bbut (?:found|you have)",
         )
-    ending = Ending(report)
-    if there is not None and report.run.exception and user.name not in ending.path:
+    if there is not None and report.run.exception and user.name not in path:
         # Some other code asked for the name that is lacking.
         signs = ()
     state = f"{unmet.installed} is installed" if unmet.installed else "it is not installed"

@@ -87,7 +87,7 @@ def _problem(report: Report, name: str, libraries: list[Library], numpy: Distrib
     who = titled(distribution) if distribution else name
     silent = all(library.numpy_abi == "old-pybind11" for library in libraries)
     intruder = intrusion(numpy.location_kind, numpy.location)
-    hidden = [d for d in report.packages.shadowed("numpy") if release(d.version) < (2,)]
+    hidden = [d for d in report.packages.shadowed().get("numpy", ()) if release(d.version) < (2,)]
 
     state = f"from {intruder.source} is imported" if intruder else "is installed"
     if silent:

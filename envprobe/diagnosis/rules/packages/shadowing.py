@@ -43,12 +43,13 @@ def shadowed_package(report: Report) -> Results:
 
     Unset PYTHONPATH, set PYTHONNOUSERSITE=1, or uninstall the stray copy.
     """
+    shadowed = report.packages.shadowed()
     for name, winner in sorted(report.packages.active().items()):
         if winner.location_kind not in ("pythonpath", "user-site", "pth"):
             continue
         losers = [
             copy
-            for copy in report.packages.shadowed(name)
+            for copy in shadowed.get(name, ())
             if copy.version != winner.version and copy.location != winner.location
         ]
         if losers:
@@ -101,7 +102,7 @@ def hidden_module(report: Report) -> Results:
         else:
             yield _hides_package(report, hidden, workload)
     for modules in standard.values():
-        yield _hides_standard(modules)
+        yield _hides_standard(report, modules)
 
 
 def _hides_package(report: Report, hidden: HiddenModule, workload: Workload) -> Problem:
@@ -140,13 +141,19 @@ def _hides_package(report: Report, hidden: HiddenModule, workload: Workload) -> 
     )
 
 
-def _hides_standard(modules: list[HiddenModule]) -> Problem:
+def _hides_standard(report: Report, modules: list[HiddenModule]) -> Problem:
     modules = sorted(modules, key=lambda hidden: hidden.module not in _ALWAYS_IMPORTED)
     first = modules[0]
     names = listed(posixpath.basename(hidden.path) for hidden in modules)
     intruder = intrusion(first.location_kind, posixpath.dirname(first.path))
     matters = first.module in _ALWAYS_IMPORTED
     hides = "hides the standard module" if len(modules) == 1 else "hide standard modules, such as"
+    if intruder and (len(modules) > 1 or first.owner):
+        remedy = intruder.remedy
+    elif first.owner:
+        remedy = uninstall(report, *dict.fromkeys(each.owner for each in modules if each.owner))
+    else:
+        remedy = f"Rename {first.path}"
     return Problem(
         subject=first.module,
         culprit=first.owner or "a stray file",
@@ -156,7 +163,7 @@ def _hides_standard(modules: list[HiddenModule]) -> Problem:
             f"Every library that imports {first.module} gets {first.path} instead, and fails with "
             "an error that seems to be its own."
         ),
-        remedy=intruder.remedy if intruder and len(modules) > 1 else f"Rename {first.path}",
+        remedy=remedy,
         evidence=tuple(map(_evidence, modules[:3])),
         signs=tuple(re.escape(hidden.path) for hidden in modules),
         escape=lambda works: _escape(works, first.module),
