@@ -21,6 +21,8 @@ _SPELLING = {
     0xFF1A: ": ",
 }
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|nbsp|#39|#x27);")
+# An editor's terminal turns a path into a link when it is copied.
+_LINK = re.compile(r"\[([^\s\[\]]{1,500})\]\((?:https?|file|vscode[\w-]*):[^\s()\[]{1,2000}\)")
 _QUOTE = re.compile(r" {0,3}(?:> ?){1,20}")
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
@@ -116,6 +118,7 @@ def is_markup(text: str) -> bool:
 def _lines(first: int, text: str) -> Iterator[Line]:
     text = _ESCAPE.sub("", text).translate(_SPELLING)
     text = _ENTITY.sub(lambda match: html.unescape(match[0]).replace("\xa0", " "), text)
+    text = _LINK.sub(r"\1", text)
     rows = [_unprefixed(row) for row in text.split("\n")]
     services = Counter(match[0] for row, _ in rows if (match := _SERVICE.match(row)))
     blank = True

@@ -4,9 +4,12 @@ import re
 from itertools import combinations
 
 from envprobe.diagnosis.ending import Ending
+from envprobe.diagnosis.places import file_name
 from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
+from envprobe.diagnosis.rules.libraries.suppliers import supply
 from envprobe.diagnosis.rules.packages.provenance import install, titled, uninstall
 from envprobe.diagnosis.versions import release
+from envprobe.diagnosis.wording import clipped
 from envprobe.report.document import Report
 
 # NumPy 2 alone prints the first two. The others come of any mismatch, in either direction.
@@ -17,6 +20,17 @@ _ONE_FOLDER = (
     r"opencv-(?:contrib-)?python(?:-headless)?",
 )
 _NO_CUDA = (r"Torch not compiled with CUDA enabled", r"torch\.cuda\.is_available\(\) is False")
+_TORCH_SYMBOL = re.compile(
+    r"([^\s'\"():]{1,400}): undefined symbol: _Z[A-Z]{1,4}(?:3c10|2at|5torch|6caffe2)\w*"
+)
+# These load their operators inside a `try`, and fail later for the lack of them.
+_TORCH_OPERATOR = re.compile(r"operator (torchvision|torchaudio)::\w+ does not exist")
+_PROVIDER = r"onnxruntime_providers_(?P<provider>cuda|tensorrt|rocm|migraphx|openvino)"
+_PROVIDER_FAILED = (
+    rf"Failed to load library \S{{0,400}}?{_PROVIDER}\.so with error: "
+    r"(?P<library>[\w.+-]{1,80}): cannot open shared object file",
+    rf'LoadLibrary failed with error 126 .{{0,100}}?to load "[^"\n]{{0,400}}{_PROVIDER}\.dll',
+)
 
 
 @rule("numpy-abi")
@@ -53,6 +67,82 @@ def numpy_says_so(report: Report) -> Results:
         signs=_NUMPY_2 + _NUMPY_ANY,
         contrast=("packages.numpy",),
         weight=5,
+    )
+
+
+@rule("symbol-missing")
+def built_for_other_torch(report: Report) -> Results:
+    """In pasted text, a missing symbol or operator of PyTorch's shows an extension that was
+    compiled for another build of it."""
+    if not report.partial or not report.run.failed:
+        return
+    ending = Ending(report)
+    said = "\n".join(raised.message for raised in report.run.exceptions)
+    if found := _TORCH_SYMBOL.search(said):
+        owners = ending.places.packages(found[1])
+        # PyTorch's own libraries disagree only when two copies of it are mixed.
+        if "torch" in owners or re.match(r"lib(?:torch|c10|shm)[_.]", file_name(found[1])):
+            return
+        name = next(iter(owners), file_name(found[1]).partition(".")[0])
+    elif found := _TORCH_OPERATOR.search(said):
+        name = found[1]
+    else:
+        return
+    installed = report.packages.active()
+    who = titled(installed[name]) if name in installed else clipped(name, 80)
+    torch = titled(installed["torch"]) if "torch" in installed else "the one that is installed"
+    remedy = "Install the build of it that was made for this PyTorch, or compile it again here."
+    if name in ("torchvision", "torchaudio"):
+        remedy = f"Install torch and {name} together, in one command and from one index."
+    yield Problem(
+        subject=name,
+        culprit="torch",
+        confidence="likely",
+        title=f"{who} was built for another PyTorch than {torch}",
+        explanation=(
+            "PyTorch's C++ interface changes with each release, and between its builds. An "
+            "extension loads only under the one that it was compiled against."
+        ),
+        remedy=remedy,
+        cause="package:torch",
+        affects=(name,),
+        signs=(re.escape(found[0]),),
+        contrast=("packages.torch", f"packages.{name}"),
+        weight=5,
+    )
+
+
+@rule("cpu-fallback")
+def provider_not_loaded(report: Report) -> Results:
+    """In pasted text, ONNX Runtime's log says that an execution provider could not be loaded."""
+    if not report.partial:
+        return
+    said = "\n".join([report.run.output or "", *(each.message for each in report.run.exceptions)])
+    failures = [found for pattern in _PROVIDER_FAILED for found in re.finditer(pattern, said)]
+    if not failures:
+        return
+    # TensorRT's is tried by default, and most who lack it never wanted it.
+    found = min(failures, key=lambda each: each["provider"] == "tensorrt")
+    provider, library = found["provider"], found.groupdict().get("library")
+    yield Problem(
+        subject="onnxruntime",
+        culprit=provider,
+        confidence="possible" if provider == "tensorrt" else "likely",
+        title=f"ONNX Runtime cannot load its {provider} provider: "
+        + (f"{library} is not found" if library else "a DLL that it needs is not found"),
+        explanation=(
+            "Each release is built for one major version of the libraries that a provider uses. "
+            "Without them it goes on to the next provider, in the end the CPU's, or fails."
+        ),
+        remedy=supply(report, [library])
+        if library
+        else "Install the versions that this release was built for, and put their DLLs on PATH.",
+        evidence=(Evidence(found[0], "run.output"),),
+        cause=f"library:{library or provider}",
+        affects=("onnxruntime",),
+        signs=(re.escape(found[0]),),
+        quiet=True,
+        weight=4,
     )
 
 
@@ -129,5 +219,11 @@ def _unused_gpu(report: Report, works: Report | None) -> Results:
     )
 
 
-RULES = (numpy_says_so, rivals_by_name, built_without_gpu)
+RULES = (
+    numpy_says_so,
+    built_for_other_torch,
+    provider_not_loaded,
+    rivals_by_name,
+    built_without_gpu,
+)
 PAIR_RULES = (gpu_lost,)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.places import file_name
 from envprobe.diagnosis.problem import Evidence, Results, rule
+from envprobe.diagnosis.rules.libraries.suppliers import supply
 from envprobe.diagnosis.rules.packages.provenance import titled
 from envprobe.diagnosis.rules.run.symptom import backtrace, unexplained
 from envprobe.diagnosis.wording import clipped
@@ -34,6 +35,12 @@ _NO_SYMBOL = (
 # From glibc's elf/dl-load.c and dl-version.c, musl's ldso/dynlink.c, dyld and CPython's Windows
 # importer.
 _MESSAGES = (
+    _Message(
+        _FILE + r": version `(?P<name>GLIBC_[\w.]+)' not found",
+        "{file} is too old: it lacks {name}",
+        "Something was built for a newer system. glibc cannot safely be upgraded by itself.",
+        "Use a build made for an older system, or a newer system or container image.",
+    ),
     _Message(
         _FILE + r": version `(?P<name>[\w.]+)' not found",
         "{file} is too old: it lacks {name}",
@@ -128,6 +135,9 @@ def load_error(report: Report) -> Results:
     only_printed = not any(match[0] in raised.message for raised in report.run.exceptions) and (
         match[0] not in "".join(ending.last_output.splitlines()[-2:])
     )
+    remedy = message.remedy.format(**words)
+    if message.remedy == _NOT_FOUND[2] and "/" not in path and report.os.libc != "bionic":
+        remedy = supply(report, [file])
     yield unexplained(
         report,
         *([Evidence(match[0], "run.output")] if only_printed else []),
@@ -136,6 +146,6 @@ def load_error(report: Report) -> Results:
         confidence="possible" if mistyped or only_printed else "confirmed",
         title=message.title.format(**words),
         explanation=explanation,
-        remedy=message.remedy.format(**words),
+        remedy=remedy,
         cause=f"library:{file}",
     )

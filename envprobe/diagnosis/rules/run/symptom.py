@@ -1,6 +1,7 @@
 """The bare fact that a command failed, for other problems to account for."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from envprobe.diagnosis.ending import Ending
@@ -41,7 +42,8 @@ def backtrace(ending: Ending) -> list[Evidence]:
     frames = ending.run.crash.frames.items if ending.run.crash else []
     if ending.native_site in frames:
         start = frames.index(ending.native_site)
-        places = map(native_place, frames[start : start + _MOST_FRAMES])
+        # Frames without symbols read alike, and it is the caller beyond them that tells.
+        places = [place for place, _ in groupby(map(native_place, frames[start:]))][:_MOST_FRAMES]
         evidence.append(Evidence("in " + ", called from ".join(places), "run.crash.frames"))
     if site := ending.python_site:
         where = "run.exceptions" if ending.run.exception else "run.crash.python_frames"

@@ -1,0 +1,70 @@
+"""The errors that fill issue trackers, pasted with little or nothing beside them."""
+
+import pytest
+
+from envprobe import api
+from envprobe.pasted.dumps import read_dumps
+
+SITE = "/v/lib/python3.10/site-packages"
+SYMBOL = "undefined symbol: _ZN3c104cuda9SetDeviceEi"
+PROVIDER = (
+    "2024-02-23 12:12:19.24 [E:onnxruntime:Default, bridge.cc:1 Get] FAIL : Failed to load library "
+    "libonnxruntime_providers_{}.so with error: {}: cannot open shared object file: No such file\n"
+)
+
+
+def first(text):
+    diagnosis = api.check(read_dumps(text))
+    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
+    return diagnosis.findings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "who"),
+    [
+        (f"ImportError: {SITE}/fused.cpython-310-x86_64-linux-gnu.so: {SYMBOL}\n", "fused"),
+        (f"ImportError: [{SITE}/fused/_C.so](https://editor.example/_C.so): {SYMBOL}\n", "fused"),
+        (f"OSError: {SITE}/torchaudio/lib/libtorchaudio.so: {SYMBOL}\n", "torchaudio"),
+        ("RuntimeError: operator torchvision::nms does not exist\n", "torchvision"),
+    ],
+)
+def test_an_extension_for_another_pytorch(text, who):
+    assert first(text).title.startswith(f"{who} was built for another PyTorch")
+
+
+def test_pytorchs_own_library_is_no_extension():
+    assert first(f"ImportError: {SITE}/torch/lib/libtorch_cuda.so: {SYMBOL}\n").code == "load-error"
+
+
+def test_a_provider_that_cannot_load():
+    cuda = PROVIDER.format("cuda", "libcublasLt.so.11")
+    tensorrt = PROVIDER.format("tensorrt", "libnvinfer.so.10")
+    finding = first(tensorrt + cuda)
+    assert (finding.code, finding.confidence) == ("cpu-fallback", "likely")
+    assert "libcublasLt.so.11" in finding.title and "nvidia-cublas-cu11" in finding.remedy
+    assert first(tensorrt).confidence == "possible"
+
+
+def test_a_provider_that_cannot_load_on_windows():
+    finding = first(
+        '[E:onnxruntime:Default, bridge.cc:1 Get] FAIL : LoadLibrary failed with error 126 "" '
+        'when trying to load "C:\\v\\onnxruntime\\capi\\onnxruntime_providers_cuda.dll"\n'
+    )
+    assert "cuda provider: a DLL" in finding.title
+
+
+def test_nobody_is_told_to_swap_their_c_library():
+    finding = first("ImportError: /lib/libm.so.6: version `GLIBC_2.29' not found (required by a)\n")
+    assert "library path" not in finding.remedy and "older system" in finding.remedy
+
+
+def test_a_missing_library_is_named_by_the_systems_package():
+    error = "ImportError: libGL.so.1: cannot open shared object file: No such file or directory\n"
+    assert "apt install libgl1" in first(f"- OS: Ubuntu 22.04\n- Python: 3.10\n\n{error}").remedy
+
+
+def test_frames_without_symbols_are_not_repeated():
+    names = ["libplugin.so"] * 3 + ["libtbb.so.12"]
+    frames = (f"#{n}  0x0000ffff8a1b2c3{n} in ?? () from /opt/{x}\n" for n, x in enumerate(names))
+    evidence = first("".join(frames)).evidence
+    assert any(line.startswith("in libplugin.so, called from libtbb.so.12") for line in evidence)
