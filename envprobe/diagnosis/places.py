@@ -1,6 +1,7 @@
 """Whose a file is: an installed package's, the standard library's, or the user's own."""
 
 import re
+from functools import cached_property
 
 from envprobe.report.document import Report
 from envprobe.report.libraries import Library
@@ -12,14 +13,25 @@ _CYTHON = (".pyx", ".pxd", ".pxi")
 
 class Places:
     def __init__(self, report: Report) -> None:
-        installed = report.packages.active()
-        self._providers: dict[str, list[str]] = {}
-        for name, distribution in sorted(installed.items()):
+        self._report = report
+
+    @cached_property
+    def _providers(self) -> dict[str, list[str]]:
+        providers: dict[str, list[str]] = {}
+        for name, distribution in sorted(self._report.packages.active().items()):
             # A pasted list gives names only, and most packages are named after their module.
             for module in distribution.modules or [name.replace("-", "_")]:
-                self._providers.setdefault(module, []).append(name)
-        self._folders = sorted({d.location + "/" for d in installed.values() if d.location})
-        self._libraries = {library.path: library for library in report.libraries.files.items}
+                providers.setdefault(module, []).append(name)
+        return providers
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        installed = self._report.packages.active().values()
+        return sorted({d.location + "/" for d in installed if d.location})
+
+    @cached_property
+    def _libraries(self) -> dict[str, Library]:
+        return {library.path: library for library in self._report.libraries.files.items}
 
     def providers(self, module: str) -> list[str]:
         """The distributions that install a top-level module."""

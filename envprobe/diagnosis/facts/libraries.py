@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
+from functools import lru_cache
 
 from envprobe.diagnosis.fact import Fact, FactStream
 from envprobe.diagnosis.versions import release
@@ -41,6 +42,7 @@ _DLL_VERSION = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def stem(name: str) -> str:
     """`libgomp` of `libgomp-a34b3233.so.1.0.0`: no hash, version or interpreter's tag.
 
@@ -56,6 +58,7 @@ def stem(name: str) -> str:
     return re.sub(r"(-[0-9a-f]{8})*(-\d[\d.]*)?(\.(cpython|pypy|abi3)[^.]*)?\.so\b.*", "", name)
 
 
+@lru_cache(maxsize=4096)
 def is_libc(name: str) -> bool:
     return _LIBC.fullmatch(stem(name)) is not None
 
@@ -106,8 +109,8 @@ def outside_wheels(libraries: Libraries) -> dict[str, tuple[Library, Link]]:
     """The libraries that are loaded and that no list of Python packages accounts for, by stem."""
     found: dict[str, tuple[Library, Link]] = {}
     for link in libraries.links.items:
-        library = libraries.file(link.file)
-        if library is None or link.via == "loaded" or is_libc(library.name):
+        library = libraries.file(link.file) if link.via != "loaded" else None
+        if library is None or is_libc(library.name):
             continue
         if library.owner and library.owner.kind == "windows" and not link.passed_over:
             continue
@@ -158,12 +161,12 @@ def _components(libraries: Libraries) -> FactStream:
 def _loaded(libraries: Libraries) -> FactStream:
     """Never complete: a library that nothing here needs may well be installed."""
     loaded = outside_wheels(libraries)
-    wanted = {
-        stem(link.name.rpartition("/")[2])
-        for root in libraries.roots.items
-        if (library := libraries.file(root.file)) and not is_standard(library)
-        for link in libraries.links_of(root)
-    }
+    used: set[int] = set()
+    for root in libraries.roots.items:
+        if (file := libraries.file(root.file)) and not is_standard(file):
+            used.update(root.links)
+    names = {link.name for at, link in enumerate(libraries.links.items) if at in used}
+    wanted = {stem(name.rpartition("/")[2]) for name in names}
     for name, (library, link) in sorted(loaded.items()):
         key, where = f"libraries.{name}", f"libraries.files[{library.name}]"
         version = version_of(library)
@@ -181,8 +184,10 @@ def _loaded(libraries: Libraries) -> FactStream:
         label = f"{name} is found through"
         yield Fact(f"{key}/source", label, source, where="libraries.links", detail_of=key)
     for link in libraries.links.items if libraries.links.complete else ():
+        if link.file is not None:
+            continue
         name = stem(link.name.rpartition("/")[2])
-        if link.file is None and name in wanted and name not in loaded:
+        if name in wanted and name not in loaded:
             yield Fact(f"libraries.{name}", name, "not found", "text", "libraries.links")
 
 

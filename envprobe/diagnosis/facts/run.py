@@ -20,11 +20,12 @@ def facts(report: Report) -> FactStream:
 
 def describe_run(report: Report) -> str | None:
     """As a predicate: `died of SIGSEGV in libfoo.so`, `ran to its end`."""
-    run, ending = report.run, Ending(report)
+    run = report.run
     if run.outcome == "ok":
         return "ran to its end"
     if run.outcome == "interrupted":
         return "was interrupted"
+    ending = Ending(report)
     native = ending.native_site
     place = f" in {file_name(native.library or '')}" if native else ""
     innermost = run.crash.frames.items[:1] if run.crash else []

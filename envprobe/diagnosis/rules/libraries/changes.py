@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from functools import partial
+from operator import is_
 
 from envprobe.diagnosis.facts.libraries import (
     library_key,
@@ -65,7 +67,7 @@ def library_version(works: Report, fails: Report) -> Results:
     """
     loads = Loads(fails)
     theirs = outside_wheels(works.libraries)
-    for name, (ours, link) in outside_wheels(fails.libraries).items():
+    for name, (ours, _) in outside_wheels(fails.libraries).items():
         if name not in theirs or _PLUMBING.fullmatch(name) or ours.damage:
             continue
         other = theirs[name][0]
@@ -73,7 +75,7 @@ def library_version(works: Report, fails: Report) -> Results:
             continue
         same = version_of(ours) == version_of(other)
         home_made = any(each.owner and each.owner.kind == "nobody" for each in (ours, other))
-        roots = [root for root in loads.roots.values() if link.file in loads.added(root)]
+        roots = [root for root, _ in loads.bringing(partial(is_, ours))]
         named = any(root.kind in ("program", "library") for root in roots)
         # conda's packages are compared as packages.
         conda = all(each.owner and each.owner.kind == "conda" for each in (ours, other))

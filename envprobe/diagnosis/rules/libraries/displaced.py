@@ -74,7 +74,7 @@ def preloaded_library(report: Report) -> Results:
             escape=partial(loaded_there, provider.name),
             weight=7,
         )
-    preloads = {link.name: (root, link) for root, link in loads.links() if link.via in PRELOADS}
+    preloads = {link.name: (root, link) for root, link in loads.links(lambda k: k.via in PRELOADS)}
     for root, link in preloads.values():
         if link.file not in harmful:
             yield _preload(loads, root, link)
@@ -85,8 +85,8 @@ def _preload(loads: Loads, root: Root, link: Link) -> Problem:
     library = loads.file(link.file)
     users = [
         each
-        for each, other in loads.links()
-        if link.file is not None and other.file == link.file and other.via == "loaded"
+        for each, _ in loads.links(lambda other: other.file == link.file and other.via == "loaded")
+        if link.file is not None
     ]
     overrides = loads.libraries.overrides.items
     users += loads.at(at for each in overrides if each.winner == link.file for at in each.roots)
@@ -156,7 +156,7 @@ def library_shadowed(report: Report) -> Results:
             weight=6,
         )
     contests: dict[tuple[int, int], list[Root]] = defaultdict(list)
-    for root, link in loads.links():
+    for root, link in loads.links(lambda link: link.passed_over):
         lost = _meant(loads, root, link)
         if link.file is not None and link.file not in harmful and lost is not None:
             contests[link.file, lost].append(root)

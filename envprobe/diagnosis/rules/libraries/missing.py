@@ -11,9 +11,9 @@ from envprobe.diagnosis.facts.libraries import is_standard, library_key, wheel_o
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
 from envprobe.diagnosis.rules.libraries.desktops import diagnose_missing, refusal_signs
 from envprobe.diagnosis.rules.libraries.provenance import TORCH_SIGNS, base, loaded_there, reinstall
-from envprobe.diagnosis.rules.libraries.stakes import DESKTOPS, PRELOADS, Gravity, Loads, Stake
+from envprobe.diagnosis.rules.libraries.stakes import DESKTOPS, Gravity, Loads, Stake
 from envprobe.diagnosis.rules.libraries.suppliers import CUDA, NVIDIA_DRIVER, TORCH, supply
-from envprobe.diagnosis.rules.libraries.unusable import is_foreign_miss
+from envprobe.diagnosis.rules.libraries.unusable import is_foreign_miss, is_lost
 from envprobe.diagnosis.wording import listed, shell
 from envprobe.report.document import Report
 from envprobe.report.libraries import Link, Root
@@ -55,9 +55,8 @@ def optional_part_lost(works: Report, fails: Report) -> Results:
     loads = Loads(works)
     loaded = {
         (loads.subject(root), link.name)
-        for root, link in loads.links()
-        if link.file is not None
-        and (root.observed or root.kind == "extension")
+        for root, link in loads.links(lambda link: link.file is not None)
+        if (root.observed or root.kind == "extension" or link.via == "public")
         and not is_standard(loads.file(root.file))
     }
     for problem in _missing(fails):
@@ -69,12 +68,8 @@ def optional_part_lost(works: Report, fails: Report) -> Results:
 def _missing(report: Report) -> Iterator[Problem]:
     loads = Loads(report)
     needs: dict[str, dict[int, Link]] = defaultdict(dict)
-    for root, link in loads.links():
-        if (
-            link.file is None
-            and link.via not in PRELOADS
-            and not is_foreign_miss(loads, root, link)
-        ):
+    for root, link in loads.links(is_lost):
+        if not is_foreign_miss(loads, root, link):
             needs[link.name].setdefault(root.file, link)
     for name, links in needs.items():
         signs = (
@@ -99,7 +94,10 @@ def _tempered(report: Report, link: Link, root: Root, problem: Problem) -> Probl
         return replace(problem, confidence="possible", only_if_seen=True)
     # An image or a folder does not say under which variables it is run.
     off_path = name in map(posixpath.basename, link.similar or ())
-    if off_path and report.variables.gaps and report.os.libc != "bionic":
+    if off_path and report.os.libc == "bionic":
+        # The device has the driver, and the app's code for it goes unused.
+        return replace(problem, only_if_seen=False, quiet=problem.only_if_seen)
+    if off_path and report.variables.gaps:
         explanation = f"{problem.explanation} Whatever starts it may set that path."
         return replace(problem, confidence="possible", explanation=explanation)
     has_gpu = any(device.vendor == "NVIDIA" for device in report.accelerators.devices.items)

@@ -38,8 +38,8 @@ def vc_runtime(report: Report) -> Results:
     """
     loads = Loads(report)
     users: dict[int, dict[int, Link]] = defaultdict(dict)
-    for root, link in loads.links():
-        if link.name == "msvcp140.dll" and link.file is not None:
+    for root, link in loads.links(lambda link: link.name == "msvcp140.dll"):
+        if link.file is not None:
             have = release(loads.file(link.file).version or "")[:2]
             if have and have < _NEW_MUTEX <= release(loads.requester(root, link).compiler or ""):
                 users[link.file].setdefault(root.file, link)

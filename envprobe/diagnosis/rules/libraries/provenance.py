@@ -159,9 +159,10 @@ def cause_of(library: Library) -> str:
 def loaded_there(name: str, works: Report) -> str | None:
     """How a working machine comes by a library of this name, at any version."""
     loads = Loads(works)
-    links = [(root, k) for root, k in loads.links() if k.file is not None and k.via != "loaded"]
+    kin = loads.links(lambda link: stem(link.name) == stem(name))
+    links = [(root, k) for root, k in kin if k.file is not None and k.via != "loaded"]
     exact = [(root, link) for root, link in links if link.name == name]
-    for root, link in exact or [pair for pair in links if stem(pair[1].name) == stem(name)]:
+    for root, link in exact or links:
         library = loads.file(link.file)
         what = " ".join(filter(None, (base(library), origin(library))))
         return f"The working machine loads {what}, {route(loads, root, link)}."

@@ -28,13 +28,11 @@ _OPTIONAL_TLS = 512
 def _opened(loads: Loads, wanted: Callable[[Library], object]) -> dict[int, list[Root]]:
     """The files that would come in through dlopen, each with the roots that bring it."""
     users = defaultdict(list)
-    for root in loads.roots.values():
+    for root, position in loads.bringing(wanted):
         # A library that is named by itself may as well be linked to a program.
         linkable = root.kind == "library" and ".cpython-" not in loads.file(root.file).path
         if root.kind not in ("interpreter", "program") and not linkable:
-            for position in loads.added(root):
-                if wanted(loads.file(position)):
-                    users[position].append(root)
+            users[position].append(root)
     return users
 
 
@@ -188,10 +186,8 @@ def page_alignment(report: Report) -> Results:
     if page is None:
         return
     users = defaultdict(list)
-    for root in loads.roots.values():
-        for position in loads.added(root):
-            if (loads.file(position).largest_page or page) < page:
-                users[position].append(root)
+    for root, position in loads.bringing(lambda each: (each.largest_page or page) < page):
+        users[position].append(root)
     for position, roots in users.items():
         library = loads.file(position)
         signs = (

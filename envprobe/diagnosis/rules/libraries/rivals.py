@@ -232,16 +232,20 @@ def openmp_conflict(report: Report) -> Results:
     """
     loads = Loads(report)
     users: dict[int, list[Root]] = defaultdict(list)
-    for root in loads.roots.values():
+    for root, position in loads.bringing(_holds_openmp):
         # A library that no package opens, as in a wheel that only stores them, meets nothing.
         stored = root.kind == "plugin" and root.module is None and root.inside is None
-        for position in () if stored else loads.added(root):
-            if any(each.name in _OPENMP for each in loads.file(position).components or ()):
-                users[position].append(root)
+        if not stored:
+            users[position].append(root)
     for pair in combinations(list(users)[:4], 2):
         one, other = (loads.file(position) for position in pair)
         if one.name != other.name:
             yield _openmp(loads, one, other, *(users[position] for position in pair))
+
+
+def _holds_openmp(library: Library) -> bool:
+    held = library.components
+    return held is not None and any(each.name in _OPENMP for each in held)
 
 
 def _openmp(

@@ -6,8 +6,9 @@ counts for as much as its root matters, and for nothing where a real process has
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from envprobe.diagnosis.facts.libraries import is_standard, stem, wheel_of
@@ -54,11 +55,21 @@ class Loads:
         self.report = report
         self.libraries = report.libraries
         self.loader = report.libraries.loader.kind if report.libraries.loader else None
-        self.roots = {root.file: root for root in report.libraries.roots.items}
-        self._interpreter = next((r for r in self.roots.values() if r.kind == "interpreter"), None)
-        self._by_subject: dict[str, list[Root]] = defaultdict(list)
+
+    @cached_property
+    def roots(self) -> dict[int, Root]:
+        return {root.file: root for root in self.libraries.roots.items}
+
+    @cached_property
+    def _interpreter(self) -> Root | None:
+        return next((root for root in self.roots.values() if root.kind == "interpreter"), None)
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[Root]]:
+        kin = defaultdict(list)
         for root in self.roots.values():
-            self._by_subject[self.subject(root)].append(root)
+            kin[self.subject(root)].append(root)
+        return kin
 
     def file(self, position: int | None) -> Library:
         return self.libraries.file(position) or _UNKNOWN
@@ -66,10 +77,29 @@ class Loads:
     def at(self, positions: Iterable[int]) -> list[Root]:
         return [self.roots[position] for position in positions if position in self.roots]
 
-    def links(self) -> Iterator[tuple[Root, Link]]:
+    def links(self, wanted: Callable[[Link], object]) -> Iterator[tuple[Root, Link]]:
+        """Roots share most of their links, so each is tested once, and not once for each root."""
+        links = {at: link for at, link in enumerate(self.libraries.links.items) if wanted(link)}
+        for root in self.roots.values() if links else ():
+            if not links.keys().isdisjoint(root.links):
+                yield from ((root, links[at]) for at in root.links if at in links)
+
+    def bringing(self, wanted: Callable[[Library], object]) -> Iterator[tuple[Root, int]]:
+        """Each root with each of the wanted files that loading it brings into its process."""
+        files = {at for at, library in enumerate(self.libraries.files.items) if wanted(library)}
+        if not files:
+            return
+        links = {
+            at: link.file
+            for at, link in enumerate(self.libraries.links.items)
+            if link.file is not None and link.file in files and link.via != "loaded"
+        }
         for root in self.roots.values():
-            for link in self.libraries.links_of(root):
-                yield root, link
+            if root.file in files or not links.keys().isdisjoint(root.links):
+                brought = dict.fromkeys(
+                    (root.file, *(links[at] for at in root.links if at in links))
+                )
+                yield from ((root, position) for position in brought if position in files)
 
     def added(self, root: Root) -> list[int]:
         """The files that loading a root brings into its process, itself first."""

@@ -48,12 +48,11 @@ def library_damaged(report: Report) -> Results:
     """
     loads = Loads(report)
     users: dict[int, list[Root]] = defaultdict(list)
-    for root in loads.roots.values():
-        for position in loads.added(root):
-            damage = loads.file(position).damage
-            ignored = loads.preload_behind(position, root) and damage != "is cut short"
-            if damage and damage not in _OTHER_SYSTEMS and not ignored:
-                users[position].append(root)
+    for root, position in loads.bringing(lambda f: f.damage and f.damage not in _OTHER_SYSTEMS):
+        if loads.file(position).damage == "is cut short" or not loads.preload_behind(
+            position, root
+        ):
+            users[position].append(root)
     for position, roots in users.items():
         library = loads.file(position)
         complaints = "file too short|invalid ELF|cannot read file data|ELF |cannot open|Exec format"
@@ -147,6 +146,10 @@ def _foreign_behind(loads: Loads, root: Root, link: Link) -> int | None:
     return next((each for each in copies if _built_for(loads.file(each), platform)), None)
 
 
+def is_lost(link: Link) -> bool:
+    return link.file is None and link.via not in PRELOADS
+
+
 def is_foreign_miss(loads: Loads, root: Root, link: Link) -> bool:
     return _foreign_behind(loads, root, link) is not None
 
@@ -167,18 +170,20 @@ def library_foreign(report: Report) -> Results:
     loads = Loads(report)
     users: dict[int, list[Root]] = defaultdict(list)
     names: dict[int, set[str]] = defaultdict(set)
-    for root in loads.roots.values():
-        platform = _platform(loads, root)
-        for position in loads.added(root):
-            library = loads.file(position)
-            # Another C library shows in what is then not found: some such files do load.
-            if _built_for(library, platform) not in (None, library.libc):
-                users[position] += [] if loads.preload_behind(position, root) else [root]
-        for link in loads.libraries.links_of(root):
-            lost = link.file is None and link.via not in PRELOADS
-            if lost and (culprit := _foreign_behind(loads, root, link)) is not None:
-                users[culprit].append(root)
-                names[culprit].add(link.name)
+    roots = list(loads.roots.values())
+    # Every other root is loaded into one of the programs, or into the process of the first.
+    programs = [root for root in roots if root.kind == "program"]
+    others = [root for root in roots if root.kind != "program" and root.inside is None]
+    arches = {_platform(loads, root)[0] for root in programs + others[:1]}
+    for root, position in loads.bringing(lambda f: f.damage or (f.arch and {f.arch} != arches)):
+        library = loads.file(position)
+        # Another C library shows in what is then not found: some such files do load.
+        if _built_for(library, _platform(loads, root)) not in (None, library.libc):
+            users[position] += [] if loads.preload_behind(position, root) else [root]
+    for root, link in loads.links(is_lost):
+        if (culprit := _foreign_behind(loads, root, link)) is not None:
+            users[culprit].append(root)
+            names[culprit].add(link.name)
     for position, roots in users.items():
         spelled = named_in_errors(loads.file(position), *names[position])
         signs: tuple[str, ...] = (
