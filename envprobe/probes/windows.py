@@ -1,5 +1,6 @@
 """What Windows says of itself, its processors and its display adapters."""
 
+import ctypes
 import mmap
 import struct
 import sys
@@ -8,10 +9,9 @@ from typing import Any, Dict, Iterator, List, Optional
 
 from envprobe.probes.channel import emit
 
-assert sys.platform == "win32"
-
-import ctypes  # noqa: E402
-import winreg  # noqa: E402
+# These exist only on Windows, and the module is imported anywhere.
+_open: Any = getattr(ctypes, "WinDLL", None)
+_version: Any = getattr(sys, "getwindowsversion", None)
 
 _RELEASE = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion"
 _FIRMWARE = r"HARDWARE\DESCRIPTION\System\BIOS"
@@ -33,7 +33,7 @@ def main(arguments: Any) -> None:
 
 
 def machine() -> Dict[str, Any]:
-    version = sys.getwindowsversion()
+    version = _version()
     wine = getattr(ctypes.CDLL("ntdll"), "wine_get_version", None)
     if wine is not None:
         wine.restype = ctypes.c_char_p
@@ -53,6 +53,7 @@ def machine() -> Dict[str, Any]:
 
 
 def setting(key: str, name: str) -> Any:
+    winreg: Any = __import__("winreg")
     access = winreg.KEY_READ | winreg.KEY_WOW64_64KEY
     try:
         with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key, 0, access) as opened:
@@ -64,7 +65,7 @@ def setting(key: str, name: str) -> Any:
 
 def native_arch() -> Optional[str]:
     """The one call that an emulated process is not lied to by. Since Windows 10, 1709."""
-    ask = getattr(ctypes.WinDLL("kernel32"), "IsWow64Process2", None)
+    ask = getattr(_open("kernel32"), "IsWow64Process2", None)
     own, native = ctypes.c_uint16(), ctypes.c_uint16()
     if ask is not None:
         ask(ctypes.c_void_p(-1), ctypes.byref(own), ctypes.byref(native))
@@ -73,7 +74,7 @@ def native_arch() -> Optional[str]:
 
 def cores() -> List[List[int]]:
     """For each core, its efficiency class (higher is faster) and its number of threads."""
-    ask = ctypes.WinDLL("kernel32").GetLogicalProcessorInformationEx
+    ask = _open("kernel32").GetLogicalProcessorInformationEx
     buffer, size = ctypes.create_string_buffer(1 << 18), ctypes.c_uint32(1 << 18)
     if not ask(0, buffer, ctypes.byref(size)):
         return []
@@ -88,7 +89,7 @@ def cores() -> List[List[int]]:
 
 def adapters(kind: str) -> Iterator[Dict[str, Any]]:
     """Those that are present. The registry alone also remembers cards that were taken out."""
-    setup = ctypes.WinDLL("setupapi")
+    setup = _open("setupapi")
     setup.SetupDiGetClassDevsW.restype = ctypes.c_void_p
     guid = uuid.UUID(_CLASSES[kind]).bytes_le
     devices = ctypes.c_void_p(setup.SetupDiGetClassDevsW(guid, None, None, _PRESENT))
@@ -98,7 +99,7 @@ def adapters(kind: str) -> Iterator[Dict[str, Any]]:
     def ask(number: int) -> str:
         text = ctypes.create_unicode_buffer(2048)
         setup.SetupDiGetDeviceRegistryPropertyW(devices, device, number, None, text, 4094, None)
-        return text.value
+        return str(text.value)
 
     for index in range(_MOST_DEVICES):
         if not setup.SetupDiEnumDeviceInfo(devices, index, device):

@@ -79,6 +79,9 @@ class Library(Model):
     """Bytes of initial-exec thread-local storage. Stated only where it has some."""
     largest_page: int | None = None
     """The alignment of its segments, which is the largest page size that it is built for."""
+    constexpr_mutex: bool | None = None
+    """It locks a `std::mutex` that it does not have the Visual C++ runtime set up. Stated only
+    where it does."""
     minimum_os: Verbatim | None = None
     """The oldest macOS that it is built for."""
     damage: str | None = None

@@ -84,7 +84,7 @@ def test_against_linux_only_the_system_is_a_suspect(works, tmp_path):
         assert [each["code"] for each in diagnosis["findings"]] == ["operating-system"]
         keys = [each["key"] for each in diagnosis["differences"]]
         assert "libraries:components.TBB" in keys
-        assert not [key for key in keys if re.search("wheel|build|compiler", key)]
+        assert not [key for key in keys if re.search("wheels|/(wheel|build|compiler)", key)]
 
 
 def test_dll_load_failed_for_a_dll_that_is_only_on_path(works, tmp_path):

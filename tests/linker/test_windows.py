@@ -127,17 +127,18 @@ def test_windows_own_onnx_runtime_comes_before_path(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("linker", "runtime", "flagged"),
+    ("linker", "runtime", "calls", "flagged"),
     [
-        ((14, 42), "14.29.30139.0", True),
-        ((14, 44), "14.40.1.0", False),
-        ((14, 38), "14.16.1.0", False),
+        ((14, 42), "14.29.30139.0", ["_Mtx_lock"], True),
+        ((14, 42), "14.29.30139.0", ["_Mtx_lock", "_Mtx_init_in_situ"], False),
+        ((14, 44), "14.40.1.0", ["_Mtx_lock"], False),
+        ((14, 38), "14.16.1.0", ["_Mtx_lock"], False),
     ],
 )
-def test_an_old_visual_cpp_runtime(tmp_path, linker, runtime, flagged):
+def test_an_old_visual_cpp_runtime(tmp_path, linker, runtime, calls, flagged):
     machine = windows(tmp_path)
-    machine.install("solver", {"solver/_core.pyd": module("MSVCP140.dll", linker=linker)})
-    machine.put("Windows/System32/msvcp140.dll", pe(version=runtime))
+    machine.install("solver", {"solver/_core.pyd": module({"MSVCP140.dll": calls}, linker=linker)})
+    machine.put("Windows/System32/msvcp140.dll", pe(exports=calls, version=runtime))
     crash = Crash(signal="SIGSEGV", code="0xC0000005 (STATUS_ACCESS_VIOLATION)")
     found = findings(failed(machine.report(), crash=crash))
     named = [(each.code, each.confidence) for each in found if runtime[:-2] in each.title]

@@ -71,10 +71,16 @@ def describe(binary: Binary, path: str, owner: Owner | None) -> Library:
             "executable_stack": elf.executable_stack or None,
             "static_tls": elf.static_tls or None,
             "largest_page": elf.largest_page,
+            "constexpr_mutex": _has_constexpr_mutex(binary) or None,
             "minimum_os": elf.minimum_os,
             "damage": elf.damage,
         }
     )
+
+
+def _has_constexpr_mutex(binary: Binary) -> bool:
+    used = dict(binary.elf.bound).get("msvcp140.dll", ())
+    return "_Mtx_lock" in used and not {"_Mtx_init_in_situ", "_Mtx_init"}.intersection(used)
 
 
 def _own_version(version: str | None) -> str | None:
@@ -188,7 +194,9 @@ class Catalogue:
 
 def _is_news(edge: Edge) -> bool:
     # How old the Visual C++ runtime may be depends on each file that uses it.
-    return bool(edge.passed_over) or edge.name == "msvcp140.dll"
+    return bool(edge.passed_over) or (
+        edge.name == "msvcp140.dll" and _has_constexpr_mutex(edge.requester.binary)
+    )
 
 
 def mentioned(roots: Sequence[Opened], shortfalls: Sequence[Shortfall]) -> set[Binary]:

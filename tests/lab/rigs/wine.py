@@ -26,7 +26,8 @@ _VARIABLES = {
     "HOME": "/tmp",
     "XDG_RUNTIME_DIR": "/tmp",
     "WINEDEBUG": "-all",
-    "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winedbg.exe=d",
+    # wine would put its own C and C++ runtimes in place of Microsoft's.
+    "WINEDLLOVERRIDES": "ucrtbase,msvcp140,msvcp140_1=n,b;mscoree,mshtml,winedbg.exe=d",
     "CI": "true",
     "ORT_DISABLE_TELEMETRY": "1",
 }

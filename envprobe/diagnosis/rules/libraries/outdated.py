@@ -28,9 +28,9 @@ def vc_runtime(report: Report) -> Results:
     """A binary gets an older Visual C++ runtime than the one that it was built for.
 
     msvcp140.dll has kept its name since 2015, and must be at least as new as the compiler. Code
-    from Visual Studio 2022 17.10 or later crashes on its first std::mutex in a runtime before
-    14.40: an access violation, or "DLL initialization routine failed". The first copy that is
-    found is used, so an old one beside python.exe defeats a new one in System32.
+    from Visual Studio 2022 17.10 or later, unless it opted out, crashes on its first std::mutex in
+    a runtime before 14.40: an access violation, or "DLL initialization routine failed". The first
+    copy that is found is used, so an old one beside python.exe defeats a new one in System32.
 
     It is possible, and likely once something has failed in this way.
 
@@ -39,7 +39,7 @@ def vc_runtime(report: Report) -> Results:
     loads = Loads(report)
     users: dict[int, dict[int, Link]] = defaultdict(dict)
     for root, link in loads.links(lambda link: link.name == "msvcp140.dll"):
-        if link.file is not None:
+        if link.file is not None and loads.requester(root, link).constexpr_mutex:
             have = release(loads.file(link.file).version or "")[:2]
             if have and have < _NEW_MUTEX <= release(loads.requester(root, link).compiler or ""):
                 users[link.file].setdefault(root.file, link)
