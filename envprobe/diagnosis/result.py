@@ -84,9 +84,9 @@ class Fleet(Model):
 class Trial(Model):
     """One run of the command, in an experiment."""
 
-    purpose: Literal["original", "copy", "search", "reverse", "repeat", "release"]
+    purpose: Literal["original", "copy", "search", "everything", "reverse", "repeat", "release"]
     """`original` is in the user's own environment, and `copy` in the unchanged scratch one.
-    `reverse` comes from the working side: with every change, or with all but the cure."""
+    `everything` has every change that can be made, and `reverse` all of them but the cure."""
     changes: list[str] = []
     """`numpy==1.26.4`, `Python 3.10`, `OMP_NUM_THREADS=1`, `without LD_PRELOAD`."""
     outcome: Literal["works", "fails", "fails-otherwise"]

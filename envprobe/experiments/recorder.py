@@ -1,4 +1,4 @@
-"""The process in which one run is recorded: `python -m envprobe.experiments.recorder FOLDER`.
+"""The process in which one run is recorded.
 
 The tracer takes over its process's signals and output, so it is given a process of its own.
 """
@@ -11,7 +11,6 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from envprobe.collectors.assemble import assemble
 from envprobe.collectors.identity import find_identity
 from envprobe.collectors.target import Target, TargetError
 from envprobe.experiments.watching import Request, Watched
@@ -26,12 +25,10 @@ from envprobe.tracing.recording import record
 
 def main(folder: Path) -> None:
     request: Request = pickle.loads((folder / "request").read_bytes())
-    answer: Watched | str
     try:
-        answer = _watch(request)
+        (folder / "answer").write_text(_watch(request).model_dump_json(), "utf-8")
     except TargetError as error:
-        answer = str(error)
-    (folder / "answer").write_bytes(pickle.dumps(answer))
+        (folder / "refusal").write_text(str(error), "utf-8", "replace")
 
 
 def _watch(request: Request) -> Watched:
@@ -47,7 +44,7 @@ def _watch(request: Request) -> Watched:
     with contextlib.ExitStack() as stack:
         stack.callback(target.host.close)
         if not request.command:
-            report = assemble(target, "it would run the command", lambda step: None)
+            report = _collect(target, "it would run the command")
             return _answer(report, target, 0, [])
         # The tracer forks the command. Probes are started by `subprocess`, which skips this.
         os.register_at_fork(after_in_child=lambda: _confine(request))
@@ -55,11 +52,18 @@ def _watch(request: Request) -> Watched:
         recording = stack.enter_context(run)
         target = recording.target
         if request.collect == "always" or (request.collect == "failure" and recording.run.failed):
-            report = assemble(target, recording.because, lambda step: None)
+            report = _collect(target, recording.because)
         else:
             values = allowed_variables(target.environ)
             report = Report(variables=Variables(status="collected", values=values, complete=True))
         return _answer(recording.added_to(report), target, recording.status, recording.secrets)
+
+
+def _collect(target: Target, because: str) -> Report:
+    # Most trials do without the collectors, which are slow to import.
+    from envprobe.collectors.assemble import assemble
+
+    return assemble(target, because, lambda step: None)
 
 
 def _confine(request: Request) -> None:
@@ -80,9 +84,5 @@ def _answer(report: Report, target: Target, status: int, secrets: list[str]) -> 
     python = target.python
     if python and Path(python).parent.name.startswith("envprobe-"):
         # The tracer's script, which starts the Python with its options or its emulator.
-        python = Path(python).read_text(errors="surrogateescape")
-    return Watched(public, rewrite(report, str), status, python)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+        python = Path(python).read_text(errors="replace")
+    return Watched(report=public, private=rewrite(report, str), status=status, python=python)

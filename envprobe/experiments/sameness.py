@@ -1,4 +1,4 @@
-"""Whether two runs failed in the same way. What only one of them recorded is not held against it."""
+"""Whether two runs failed in the same way. What only one recorded does not count."""
 
 import re
 

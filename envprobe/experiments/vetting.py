@@ -46,6 +46,7 @@ _VALUES = {
     **dict.fromkeys(("LANG", "LC_ALL", "LC_CTYPE", "LC_NUMERIC", "LC_COLLATE", "LC_TIME"), _LOCALE),
     "TZ": r"[A-Za-z][A-Za-z0-9_+-]{0,30}(?:/[A-Za-z][A-Za-z0-9_+-]{0,30}){0,2}",
     "ARROW_DEFAULT_MEMORY_POOL": "system|jemalloc|mimalloc",
+    **dict.fromkeys(("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "ORT_DISABLE_TELEMETRY"), "1"),
     "JAX_PLATFORMS": "(?:cpu|cuda|rocm|tpu)(?:,cpu)?",
     "KERAS_BACKEND": "tensorflow|jax|torch|numpy|openvino",
     "MKL_THREADING_LAYER": "(?i:intel|gnu|tbb|sequential)",

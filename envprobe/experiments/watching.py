@@ -14,6 +14,7 @@ from typing import IO, Literal
 
 from envprobe.diagnosis.wording import clipped
 from envprobe.experiments.consent import ExperimentError
+from envprobe.report.base import Model
 from envprobe.report.document import Report
 
 # Not `-m`: the working folder and PYTHONPATH belong to the environment that is broken.
@@ -39,8 +40,7 @@ class Request:
     """Code that each Python of the command runs as it starts."""
 
 
-@dataclass(frozen=True)
-class Watched:
+class Watched(Model):
     report: Report
     """Redacted. It always has the run and the variables."""
     private: Report
@@ -51,7 +51,7 @@ class Watched:
 
 
 def watch(request: Request, folder: Path, output: int | None = None) -> Watched:
-    """With `output`, the command's standard output goes to that descriptor, and its errors to ours."""
+    """With `output`, a descriptor for its standard output, the command's errors are shown too."""
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as name:
         place = Path(name)
         (place / "request").write_bytes(pickle.dumps(request))
@@ -61,13 +61,12 @@ def watch(request: Request, folder: Path, output: int | None = None) -> Watched:
         with (place / "errors").open("w+", errors="replace") as errors:
             streams = (subprocess.DEVNULL, errors) if output is None else (output, None)
             run_alone(command, {**os.environ, "TMPDIR": name}, *streams)
+            if (place / "refusal").exists():
+                raise ExperimentError((place / "refusal").read_text("utf-8"))
             if not (place / "answer").exists():
                 errors.seek(max(0, os.fstat(errors.fileno()).st_size - 300))
                 raise ExperimentError(f"the run was not recorded: {clipped(errors.read(), 300)}")
-        answer: Watched | str = pickle.loads((place / "answer").read_bytes())
-    if isinstance(answer, str):
-        raise ExperimentError(answer)
-    return answer
+        return Watched.model_validate_json((place / "answer").read_bytes())
 
 
 def run_alone(

@@ -10,6 +10,7 @@ from envprobe.render.screen import Screen
 
 _OUTCOMES = {"works": "works", "fails": "fails", "fails-otherwise": "fails in a new way"}
 _STYLES = {"works": "green", "fails": "red", "fails-otherwise": "yellow"}
+_WHOLE = {"everything": "all {} changes", "reverse": "all {} changes other than the cure"}
 _SHOWN = 30
 
 
@@ -54,6 +55,8 @@ def trials_markdown(diagnosis: Diagnosis) -> Iterator[str]:
 def _setting(trial: Trial, most: int) -> str:
     if trial.purpose == "original":
         return "your own environment"
+    if trial.purpose in _WHOLE and len(trial.changes) > most:
+        return _WHOLE[trial.purpose].format(len(trial.changes))
     changes = listed(trial.changes, most) or "the unchanged copy"
     return changes + ", again" * (trial.purpose == "repeat")
 

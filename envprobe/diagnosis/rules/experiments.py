@@ -3,8 +3,8 @@
 TEXTS = {
     "bisected": """An experiment showed that these changes cure the failure.
 
-`envprobe bisect` made a scratch copy of the environment, saw it fail as the original does, and moved
-it toward the working one. No change can be left out of the cure. The command then worked at least
+`envprobe bisect` made a scratch copy of the environment, saw it fail as the original does, and
+moved it toward the working one. No change can be left out of the cure. The command worked at least
 four times with the cure and failed at least four times without it, in turn.
 
 A change that is only needed to install the cure, such as an older Python for an older wheel, is
@@ -27,8 +27,9 @@ still be the cause. Neither were variables that a report does not record.""",
 Before any change, the command has to fail in your own environment, and in the same way in an
 unchanged scratch copy of it. If it did not, every later trial would mislead.
 
-Most often the first run destroyed its input: give `--setup` with a command that restores it. If only
-the copy behaves differently, the failure depends on where the environment lies or how it is entered.""",
+Most often the first run destroyed its input: give `--setup` with a command that restores it. If
+only the copy behaves differently, the failure depends on where the environment lies, or on how it
+is entered.""",
     "flaky-command": """The command ends differently in one and the same environment.
 
 `envprobe bisect` then measures how often it fails, and believes that a change helps only after many

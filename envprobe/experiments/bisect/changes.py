@@ -105,8 +105,8 @@ def _packages(works: Packages, fails: Packages, moves: Moves) -> None:
         there, here = theirs.get(name), ours.get(name)
         if there is None and not works.distributions.complete:
             continue
-        pin = there and vetting.vetted_pin(name, there.version)
-        own = here and vetting.vetted_pin(name, here.version)
+        pin = vetting.vetted_pin(name, there.version) if there else None
+        own = vetting.vetted_pin(name, here.version) if here else None
         damaged = here and (here.missing_files or here.resized_files or name in clobbered)
         if there and here and not damaged and _same(there, here, pin, own):
             continue
@@ -117,7 +117,7 @@ def _packages(works: Packages, fails: Packages, moves: Moves) -> None:
         elif there and not here and (origin := vetting.off_index(there)):
             moves.left[name] = f"there it comes from {origin}"
         else:
-            was = own.version if own else here and (here.version or "?")
+            was = own.version if own else (here.version or "?") if here else None
             moves.changes.append(
                 Change("package", pin.name if pin else name, was, pin.version if pin else None)
             )

@@ -28,6 +28,11 @@ _OUT_OF_REACH = {
     "models": "the model",
     "run": "the command",
 }
+_REVERSE = {
+    "fails": "With every other change made, it still fails.",
+    "works": "It is not the only cure: the other changes together make it work too.",
+    "unchecked": "It was not checked from the working side.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,12 @@ class Evidence:
     trials: Trials
     moves: Moves
     notes: list[str]
+
+    @property
+    def differences(self) -> list[Difference]:
+        """A model that the failure destroyed did not differ before it."""
+        spoilt = "models" if self.fails.run.changed_files else None
+        return [each for each in self.guess.differences if each.section != spoilt]
 
     @property
     def ending(self) -> str:
@@ -64,17 +75,8 @@ def cured(
         sentences.append(
             f"The cure can only be installed with {carriers}, which alone cures nothing."
         )
-    reverse = [(tried, outcome) for tried, outcome in search.runs if tried - cure.whole]
-    if any(outcome == WORKS and not core <= tried for tried, outcome in reverse):
-        sentences.append("It is not the only cure: other changes made the command work too.")
-    elif any(outcome == WORKS for _, outcome in reverse):
-        sentences.append(
-            "From the working side, undoing the cure alone brings the failure back."
-            if _reversed(search, cure)
-            else "The check from the working side was not conclusive."
-        )
-    elif len(search.order) > len(cure.whole):
-        sentences.append("It could not be checked from the working side, whose copy fails here.")
+    if len(search.order) > len(cure.whole):
+        sentences.append(_REVERSE[search.reverse])
     if search.patience > 1:
         sentences.append("The command is flaky, so this rests on the odds of repeated runs.")
     lines = [*_tallies(search, cure), *(line for b in boundaries for line in _boundary_lines(b))]
@@ -100,7 +102,7 @@ def no_cure(evidence: Evidence, search: Search) -> Diagnosis:
     guess = evidence.guess
     tried = {c for changes, outcome in search.runs if outcome == FAILS for c in changes}
     tried -= {*evidence.trials.overruled, *search.spoilers}
-    left = _left(guess.differences, tried)
+    left = _left(evidence.differences, tried)
     areas = [_OUT_OF_REACH[name] for name in _OUT_OF_REACH if any(d.section == name for d in left)]
     untried = [str(change) for change in search.order if change not in tried]
     untried += evidence.moves.left
@@ -150,9 +152,7 @@ def not_reproduced(evidence: Evidence) -> Diagnosis:
         explanation += f" The first run changed {changed or 'something, such as its inputs'}."
         remedy = "Restore the inputs, and give --setup with a command that restores them each time"
     else:
-        title = (
-            "A scratch copy of the environment does not fail as yours does, so nothing was bisected"
-        )
+        title = "A scratch copy does not fail as your environment does, so nothing was bisected"
         explanation += (
             " The copy has the same packages in another folder. So the failure depends on where "
             "the environment is, on its files' permissions, or on how its Python is started."
@@ -196,11 +196,12 @@ def _diagnosis(evidence: Evidence, findings: list[Finding]) -> Diagnosis:
     notes = [
         *(f"{change} cannot be had: {why}" for change, why in unavailable.items()),
         *(f"{c.name} could not be changed: the command sets it itself" for c in trials.overruled),
-        *(f"{name} was left as it is: {why}" for name, why in evidence.moves.left.items()),
     ]
+    if findings[0].code != "bisected":
+        notes += (f"{name} was left as it is: {why}" for name, why in evidence.moves.left.items())
     if any(t.outcome == "fails-otherwise" and "out of time" in t.ending for t in trials.done):
         notes.append("Some trials ran out of time; a larger --timeout may let them finish")
-    differences = evidence.guess.differences or [
+    differences = evidence.differences or [
         Difference(
             section=c.key.partition(".")[0], key=c.key, label=c.name, works=c.to, fails=c.was
         )
@@ -233,12 +234,6 @@ def _after_the_serious(finding: Finding, others: Sequence[Finding]) -> list[Find
     return sorted([finding, *others], key=lambda each: each.confidence == "possible")
 
 
-def _reversed(search: Search, cure: Cure) -> bool:
-    """Whether the largest set that works failed again once the cure was taken out of it."""
-    largest = max((tried for tried, outcome in search.runs if outcome == WORKS), key=len)
-    return (largest - frozenset(cure.changes), FAILS) in search.runs
-
-
 def _left(differences: Sequence[Difference], tried: set[Change]) -> list[Difference]:
     keys = {change.key for change in tried}
     left = [d for d in differences if d.section in _OUT_OF_REACH and d.key not in keys]
@@ -265,7 +260,7 @@ def _tallies(search: Search, cure: Cure) -> Iterator[str]:
     before, after = listed(map(_culprit, cure.changes)), listed(map(_step, cure.changes))
     before = f"with {before}" if len(core) == 1 else "without the whole cure"
     yield f"fails: {before}, in {without.count(FAILS)} of {counted(len(without), 'run')} [trials]"
-    yield f"works: {after}, in {with_cure.count(WORKS)} of {counted(len(with_cure), 'run')} [trials]"
+    yield f"works: {after}, in {with_cure.count(WORKS)} of {len(with_cure)} runs [trials]"
 
 
 def _turn(boundary: Boundary) -> str:
@@ -279,7 +274,7 @@ def _turn(boundary: Boundary) -> str:
 def _boundary_lines(boundary: Boundary) -> Iterator[str]:
     name = boundary.change.name
     yield f"works: {name} {boundary.good} [trials]"
-    yield f"fails: {name} {boundary.bad}, the next release with a wheel that could be judged [trials]"
+    yield f"fails: {name} {boundary.bad}, the next with a wheel that could be judged [trials]"
 
 
 def _remedy(fails: Report, cure: Cure, boundaries: Sequence[Boundary]) -> str:

@@ -157,7 +157,7 @@ class Scratches:
         return self._other
 
     def _refit(self, scratch: Scratch, version: str) -> None:
-        """Compiled packages keep their versions where they can, and else take the working side's."""
+        """Compiled packages keep their versions if they can, or else take the working side's."""
         unfit = unfit_for(self._fails, version)
         self._unfit = set(unfit)
         pins = (vetting.vetted_pin(n, d.version) for n, d in unfit.items() if not fixed_because(d))

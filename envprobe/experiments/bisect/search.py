@@ -8,15 +8,18 @@ from typing import Literal, Protocol
 from envprobe.experiments.bisect.changes import Change
 
 Changes = frozenset[Change]
-Purpose = Literal["original", "copy", "search", "reverse", "repeat", "release"]
+Purpose = Literal["original", "copy", "search", "everything", "reverse", "repeat", "release"]
+
+Reverse = Literal["fails", "works", "unchecked"]
+"""What the command did with every change but the cure."""
 
 WORKS, FAILS = 0, 1
 """Outcomes. Each new way of failing has a higher number."""
 
 NOTHING: Changes = frozenset()
-# A command that fails at random passes four runs with the cure, and fails four without, at most
-# once in 256 times.
+# Of passes with the cure, and of failures without it.
 _SIGHTINGS = 4
+_EARLY = 3
 _TRIED_ALONE = 3
 _MOST_SPOILERS = 6
 _CHANCE = 0.005
@@ -59,6 +62,7 @@ class Search:
     runs: list[tuple[Changes, int]] = field(default_factory=list)
     spoilers: list[Change] = field(default_factory=list)
     """Changes that made the command fail in a new way, and were set aside."""
+    reverse: Reverse = "unchecked"
 
     def find(self, suspects: Sequence[Change], used: Sequence[Change]) -> Cure | None:
         found = self._any_cure(suspects, used)
@@ -82,22 +86,29 @@ class Search:
         """From the working side too, and by repeats. Raises `Flaky` if they disagree."""
         core, control = frozenset(cure.changes), frozenset(cure.carriers)
         first = next(at for at, run in enumerate(self.runs) if run == (cure.whole, WORKS))
-        everything = [change for change in self.order if change not in self.spoilers]
-        surprises = 0
-        if (outcome := self.outcome(everything, "reverse")) == WORKS:
-            others = (c for c in everything if not core & self.bench.complete(frozenset([c])))
-            surprises += self.outcome(others, "reverse") == WORKS
-        surprises += outcome == FAILS
-        wanted = _SIGHTINGS + 2 * surprises
+        everything = frozenset(self.order).difference(self.spoilers)
+        from_there = self.outcome(everything, "everything")
+        if from_there == WORKS:
+            others = everything - core
+            if core & self.bench.complete(others):
+                others = frozenset(c for c in others if not core & self.bench.complete(_only(c)))
+            back = self.outcome(others, "reverse")
+            self.reverse = "works" if back == WORKS else "fails" if back == FAILS else "unchecked"
+        # A long search gave chance many openings. A relapse or a second cure may be its work too.
+        relapsed = any(outcome == FAILS and core <= tried for tried, outcome in self.runs)
+        wanted = _SIGHTINGS + 2 * (first > _EARLY or relapsed or self.reverse == "works")
 
-        def count(outcome: int, cured: bool, since: int = 0) -> int:
-            return sum(o == outcome and (core <= c) == cured for c, o in self.runs[since:])
+        def passes() -> int:
+            """The search's own passes were picked for being passes, and prove little."""
+            beyond = from_there == WORKS and everything > cure.whole
+            return self.runs.count((cure.whole, WORKS)) + beyond
+
+        def failures(since: int = 0) -> int:
+            return sum(o == FAILS and not core <= tried for tried, o in self.runs[since:])
 
         # A failure after the cure shows that the cure was not something left on the disk.
-        while (short := count(FAILS, False) < wanted or not count(FAILS, False, first)) or (
-            count(WORKS, True) < wanted
-        ):
-            if count(WORKS, True) < wanted:
+        while (short := failures() < wanted or not failures(first)) or passes() < wanted:
+            if passes() < wanted:
                 self.again(cure.whole, "repeat")
             if short and self.again(control, "repeat") != FAILS:
                 return False
@@ -166,6 +177,10 @@ class Search:
 
     def _ordered(self, changes: Changes) -> list[Change]:
         return [change for change in self.order if change in changes]
+
+
+def _only(change: Change) -> Changes:
+    return frozenset([change])
 
 
 def first_where(count: int, holds: Callable[[int], bool]) -> int:

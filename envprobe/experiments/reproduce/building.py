@@ -64,9 +64,12 @@ class Copy:
             return [str(self.python), *program.arguments], program.environ
         path = shutil.which(command[0], path=environ["PATH"])
         # A program of the system's, such as a shell, only starts others.
-        if self.emulation and path and ("/" in command[0] or self.emulation.foreign):
-            if sysroots.runs_as(path, self.emulation.arch):
-                return [*self.emulation.words, path, *command[1:]], environ
+        emulation = self.emulation
+        own = emulation and (
+            emulation.foreign or not (path or "").startswith(("/bin/", "/usr/bin/"))
+        )
+        if emulation and own and path and sysroots.runs_as(path, emulation.arch):
+            return [*emulation.words, path, *command[1:]], environ
         return list(command), environ
 
 

@@ -1,4 +1,4 @@
-"""The same recipe as a Dockerfile. No word of the report goes in unvetted, not even as a comment."""
+"""The same recipe as a Dockerfile. Nothing unvetted goes in, not even as a comment."""
 
 import json
 from collections.abc import Sequence

@@ -67,8 +67,8 @@ def choose_emulation(
     elif foreign and not sysroots.can_bootstrap():
         example = shlex.join(sysroots.bootstrap_command(arch, recipe.python, "DIR"))
         raise ExperimentError(
-            f"the reported machine is {arch}, which needs a sysroot with its Python. Give --sysroot "
-            f"DIR, or install mmdebstrap and one will be made, as by `{example}`"
+            f"the reported machine is {arch}, which needs a sysroot with its Python. Give "
+            f"--sysroot DIR, or install mmdebstrap and one will be made, as by `{example}`"
         )
     model = cpu or model_for(arch, report.cpu, _models(program))
     return Emulation(program, arch, model, foreign, sysroot and sysroot.resolve())

@@ -1,0 +1,125 @@
+"""Vetting, index settings, the mirror, and telling one failure from another."""
+
+import sys
+
+import pytest
+from packaging.requirements import Requirement
+
+from envprobe.experiments import pip_settings, vetting
+from envprobe.experiments.bisect.mirror import Mirror
+from envprobe.experiments.consent import ExperimentError
+from envprobe.experiments.sameness import same_failure
+from envprobe.experiments.uv import find_uv
+from envprobe.parsers.variables import is_allowed
+from envprobe.report.document import Report
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [
+        ("-r", "1"),
+        ("./x", "1"),
+        ("x[extra]", "1"),
+        ("x\n", "1"),
+        ("x", "1\n"),
+        ("x", "1; os_name"),
+        ("x", "1.*"),
+        ("x", "1 --hash"),
+        ("\N{KELVIN SIGN}eras", "1"),
+        ("x", None),
+    ],
+)
+def test_no_pin_is_made_of(name, version):
+    assert vetting.vetted_pin(name, version) is None
+
+
+def test_a_pin_never_looks_like_a_file():
+    pin = str(vetting.vetted_pin("Evil.Tar.gz", "1.0+x.whl"))
+    assert pin == "evil-tar-gz==1.0+x-whl"
+    assert Requirement(pin).specifier.contains("1.0+x.whl")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    """LD_PRELOAD=x LD_LIBRARY_PATH=. PYTHONPATH=. PYTHONWARNINGS=x OCL_ICD_VENDORS=x XLA_FLAGS=x
+    OMP_TOOL_LIBRARIES=x CUDA_INJECTION64_PATH=x GLIBC_TUNABLES=x QEMU_CPU=x TZ=../../x LANG=/x
+    TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1 HF_HUB_OFFLINE=0 OMP_NUM_THREADS=`x`""".split(),  # noqa: SIM905
+)
+def test_is_never_set(setting):
+    assert not vetting.may_set(*setting.split("="))
+
+
+def test_what_may_be_set_is_also_what_a_report_records():
+    assert [name for name in vetting._VALUES if not is_allowed(name)] == []
+    assert vetting.may_set("TZ", "Europe/Lisbon") and vetting.may_set("LC_ALL", "de_DE.UTF-8")
+    assert not vetting.may_unset("TORCH_FORCE_WEIGHTS_ONLY_LOAD")
+
+
+def test_pips_settings_are_passed_on_unless_uv_has_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pip.conf").write_text(
+        "[global]\nindex-url = http://localhost/a\n[install]\nindex_url = http://localhost/b\n"
+        f"extra-index-url =\n  http://localhost/c\n  file:///absent\nfind-links = {tmp_path}\n"
+    )
+    environ = {"HOME": str(tmp_path), "PIP_CONFIG_FILE": str(tmp_path / "pip.conf")}
+    variables, _ = pip_settings.for_uv(environ, None)
+    assert variables["UV_DEFAULT_INDEX"] == "http://localhost/b"
+    assert variables["UV_EXTRA_INDEX_URL"] == "http://localhost/c"
+    assert variables["UV_FIND_LINKS"] == str(tmp_path)
+    (tmp_path / "pyproject.toml").write_text("[tool.other]\nindex = 1\n")
+    assert "UV_DEFAULT_INDEX" in pip_settings.for_uv(environ, None)[0]
+    (tmp_path / "pyproject.toml").write_text("[[tool.uv.index]]\nurl = 'http://localhost/d'\n")
+    assert "UV_DEFAULT_INDEX" not in pip_settings.for_uv(environ, None)[0]
+
+
+def test_a_missing_uv(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "uv", None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ExperimentError, match="pip install uv"):
+        find_uv()
+
+
+def test_the_mirror_never_writes_through_a_link(tmp_path):
+    for path in ("theirs/share/data/a", "wheel/a", "wheel/b"):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(path)
+    mirror = Mirror(tmp_path / "mirror")
+    own = {"share": str(tmp_path / "theirs/share")}
+    added = {f"share/data/{name}": str(tmp_path / "wheel" / name) for name in "ab"}
+    for files, content in ((own, "theirs/share/data/a"), (own | added, "wheel/a")) * 2:
+        mirror.become(files)
+        assert (tmp_path / "mirror/share/data/a").read_text() == content
+    mirror.become({})
+    assert [path.read_text() for path in tmp_path.glob("theirs/*/*/*")] == ["theirs/share/data/a"]
+    assert not list(tmp_path.glob("mirror/*"))
+
+
+def raised(kind, message="", line=1):
+    frames = [{"file": "job.py", "line": line}]
+    return {"exit_code": 1, "exceptions": [{"type": kind, "message": message, "frames": frames}]}
+
+
+def crashed(signal, library):
+    return {"crash": {"signal": signal, "frames": {"items": [{"library": library}]}}}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        (raised("OSError", "bad /a/x.so at 0x1f"), raised("OSError", "bad /b/x.so at 0x2"), True),
+        (raised("AssertionError"), raised("AssertionError", line=2), False),
+        (raised("ImportError", "No module 'a'"), raised("ImportError", "No module 'b'"), False),
+        (raised("ValueError"), raised("TypeError"), False),
+        (raised("ValueError"), crashed("SIGSEGV", "libx.so"), False),
+        (crashed("SIGBUS", "/a/libx.so.2410"), crashed("SIGBUS", "/b/libx-1f.so.2300"), True),
+        (crashed("SIGBUS", "libx.so"), crashed("SIGSEGV", "libx.so"), False),
+        (crashed("SIGSEGV", "libx.so"), crashed("SIGSEGV", "liby.so"), False),
+        (crashed("SIGILL", "libx.so"), {"signal": "SIGILL"}, True),
+        ({"exit_code": 1, "output": "off by 0.3"}, {"exit_code": 1, "output": "off by 12"}, True),
+        ({"exit_code": 1}, {"exit_code": 2}, False),
+        ({"outcome": "timeout"}, {"exit_code": 1}, False),
+    ],
+)
+def test_the_same_failure(one, other, same):
+    reports = (Report(run={"outcome": "failed", **run}) for run in (one, other))
+    assert same_failure(*reports) == same
