@@ -10,6 +10,7 @@ from envprobe.hosts.base import Command, Host, Outcome
 from envprobe.linker.bionic import COMPUTE, VENDOR_LIST, public_names
 from envprobe.parsers.android import device_facts
 from envprobe.parsers.android_services import (
+    Tombstone,
     parse_getprop,
     parse_nnapi,
     parse_vkjson,
@@ -21,7 +22,7 @@ from envprobe.pasted.dumps import read_dumps
 from envprobe.report.accelerators import Accelerators, ApiDevice, Device, Driver, VendorLibrary
 from envprobe.report.base import Listing, Section, Verbatim, status_of
 from envprobe.report.document import Report
-from envprobe.report.run import Run
+from envprobe.report.run import Raised, Run
 
 _DEADLINE = 15.0
 _COMMANDS = {
@@ -34,7 +35,7 @@ _COMMANDS = {
 }
 _RUNTIMES = re.compile(
     r"lib(?:tensorflow|tflite|[Ll]ite[Rr]t|onnx|pytorch|torch|executorch|mediapipe|ncnn|MNN|ggml"
-    r"|llama|whisper|openvino|neuralnetworks)"
+    r"|llama|whisper|openvino|neuralnetworks|Qnn)"
 )
 # Gaps that hold for Linux, and mean nothing on a phone.
 _NOT_ANDROID = ("the distribution", "the C library", NO_PROCESS)
@@ -144,19 +145,25 @@ def _latest_crash(log: Outcome, programs: Sequence[str]) -> Run:
 
     crashes = list(split_tombstones(_text(log)))
     chosen = [each for each in crashes if not names or is_named(each.program, each.text)]
-    read = read_dumps(chosen[-1].text) if chosen else None
-    if read is None or read.run.crash is None:
+    run = _as_run(chosen[-1]) if chosen else None
+    if run is None:
         return Run(gaps=[f"the log holds no native crash{' of what was named' if names else ''}"])
-    latest, crash = chosen[-1], read.run.crash
-    gaps = [f"the latest native crash in the log, of {latest.program}, at {latest.when}"]
-    files = (posixpath.basename(frame.library or "") for frame in crash.frames.items)
-    is_inference = any(_RUNTIMES.match(name) or "Qnn" in name for name in files)
+    latest = chosen[-1]
+    gaps = [f"more than the log says of {latest.program}, which crashed at {latest.when}"]
     update: dict[str, Any] = {"status": "partial", "source": "device", "gaps": gaps}
     # Any phone has some app or service that crashed once. That must not make it a failing machine.
-    if not names and not is_inference:
-        gaps.append("no ML runtime is in its backtrace; name the app with --binary if it counts")
-        update |= {"outcome": None, "signal": None, "output": None}
-    return read.run.model_copy(update=update)
+    if not names and not _RUNTIMES.search(latest.text):
+        gaps.append("whether that matters, as no ML runtime is in it; if so, give it to --binary")
+        update |= {"outcome": None, "signal": None, "output": None, "exceptions": []}
+    return run.model_copy(update=update)
+
+
+def _as_run(crash: Tombstone) -> Run | None:
+    if crash.link_error:
+        error = Raised(type="java.lang.UnsatisfiedLinkError", message=crash.link_error)
+        return Run(outcome="failed", exceptions=[error])
+    read = read_dumps(crash.text)
+    return read.run if read and read.run.crash else None
 
 
 def _text(outcome: Outcome) -> str:

@@ -22,6 +22,7 @@ from envprobe.collectors.target import Target
 from envprobe.collectors.trials import try_models
 from envprobe.collectors.variables import collect_variables
 from envprobe.hosts.base import HostError
+from envprobe.hosts.local import LocalHost
 from envprobe.report.accelerators import Accelerators
 from envprobe.report.base import Section
 from envprobe.report.cpu import Cpu
@@ -52,6 +53,7 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> Report:
         lambda: (
             _section(Cpu, collect_cpu, launched, process()),
             _section(Limits, collect_limits, launched, process()),
+            _section(System, collect_system, launched, process()),
         )
     )
     interpreter = _guarded(
@@ -65,6 +67,8 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> Report:
         # Every probe would fail for that one reason, and say nothing about its own subject.
         target = replace(target, python=None)
 
+    if not isinstance(target.host, LocalHost):
+        machine()
     progress("Reading packages")
     inventory = _guarded(
         lambda: collect_packages(target, interpreter),
@@ -97,7 +101,7 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> Report:
         envprobe_version=__version__,
         created=datetime.now(timezone.utc).replace(microsecond=0),
         cpu=machine()[0],
-        os=_section(System, collect_system, target, process()),
+        os=machine()[2],
         limits=machine()[1],
         variables=_section(Variables, collect_variables, target),
         python=python,

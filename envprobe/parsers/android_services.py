@@ -13,7 +13,10 @@ _PROPERTY = re.compile(r"^\[(ro\.[\w.-]+)\]: \[(.*)\]\r?$", re.MULTILINE)
 _NNAPI = re.compile(r"android\.hardware\.neuralnetworks(?:\.|@[\d.]+::)IDevice/(\w[\w.-]*)")
 _VULKAN_TYPES = {1: "INTEGRATED_GPU", 2: "DISCRETE_GPU", 3: "VIRTUAL_GPU", 4: "CPU"}
 _START = "*** *** *** *** *** ***"
-_LOGGED = re.compile(r"(\d\d-\d\d \d\d:\d\d):\S+ +(\d+) +\d+ [A-Z] DEBUG *: ?(.*)")
+_LOGGED = re.compile(
+    r"(\d\d-\d\d \d\d:\d\d):\S+ +(\d+) +\d+ [A-Z] (?:DEBUG|AndroidRuntime) *: ?(.*)"
+)
+_UNLINKED = re.compile(r"^(?:Caused by: )?java\.lang\.UnsatisfiedLinkError: (.*)", re.MULTILINE)
 
 
 class Tombstone(NamedTuple):
@@ -21,6 +24,8 @@ class Tombstone(NamedTuple):
     """Month, day and time, by the phone's clock."""
     program: str
     text: str
+    link_error: str | None = None
+    """Set instead of a native backtrace, if the app died of a library that did not load."""
 
 
 def parse_getprop(text: str) -> dict[str, str]:
@@ -62,7 +67,7 @@ def split_tombstones(log: str) -> Iterator[Tombstone]:
     open_by_pid: dict[str, list[str]] = {}
     for match in filter(None, map(_LOGGED.match, log.splitlines())):
         when, pid, line = match.groups()
-        if line.startswith(_START):
+        if line.startswith((_START, "FATAL EXCEPTION")):
             dumps.append((when, []))
             open_by_pid[pid] = dumps[-1][1]
         open_by_pid.get(pid, []).append(line)
@@ -70,3 +75,5 @@ def split_tombstones(log: str) -> Iterator[Tombstone]:
         text = "\n".join(lines)
         if program := re.search(r">>> (\S+).* <<<", text):
             yield Tombstone(when, program[1], text)
+        elif (app := re.search(r"^Process: (\S+),", text, re.M)) and _UNLINKED.search(text):
+            yield Tombstone(when, app[1], text, _UNLINKED.findall(text)[-1][:1000])

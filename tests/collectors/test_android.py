@@ -129,3 +129,18 @@ def test_an_unrelated_crash_does_not_make_a_failing_phone(adb):
     assert envprobe.check(report).verdict != "explained"
     assert adb(log, "/bin/sh").run.crash is None
     assert adb(crash_log("/bin/sh", DRIVER) + log, "/bin/sh").run.failed
+
+
+def test_a_library_that_did_not_load_is_no_longer_optional(adb, phone):
+    lines = [
+        "FATAL EXCEPTION: main",
+        f"Process: {PACKAGE}, PID: 4000",
+        'java.lang.UnsatisfiedLinkError: dlopen failed: library "libcdsprpc.so" not found: '
+        f"needed by {APP}/base.apk!/lib/x86_64/libQnnHtp.so in namespace clns-4",
+    ]
+    run = adb("".join(f"04-30 10:26:55.120 4000 4000 E AndroidRuntime: {x}\n" for x in lines)).run
+    apk = app_needing(phone, "libcdsprpc.so")
+    report = envprobe.collect(host=f"dir://{phone.root}", binaries=[apk])
+    assert envprobe.check(report).findings == []
+    [finding] = envprobe.check(report.model_copy(update={"run": run})).findings
+    assert finding.code == "library-missing" and finding.confidence != "possible"

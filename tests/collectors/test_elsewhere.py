@@ -84,7 +84,7 @@ def test_a_drop_keeps_what_was_gathered_and_raises_no_alarm(
     ]
     assert lost and all(gap.startswith("the connection was lost") for gap in lost)
     assert report.variables.complete and report.redacted
-    assert turns < 14 or (report.cpu.arch and report.limits.known)
+    assert turns < 14 or (report.cpu.arch and report.os.kernel)
     assert envprobe.check(report).findings == []
 
 

@@ -99,9 +99,9 @@ def test_a_running_container_without_a_shell_is_probed(podman, tmp_path):
         "--detach", "--name=bare", "--user=1234", "--env=OMP_NUM_THREADS=3", "distroless", *SLEEP
     )
     assert podman("exec", "bare", "sh", "-c", ":", check=False).returncode != 0
-    before = podman("diff", "bare").stdout
+    before = set(podman("diff", "bare").stdout.splitlines())
     report = save(podman, "bare", tmp_path / "bare.json")
-    assert podman("diff", "bare").stdout == before
+    assert set(podman("diff", "bare").stdout.splitlines()) == before
     assert report["os"]["user"] == "1234" and report["cpu"]["features"]["items"]
     assert report["variables"]["values"]["OMP_NUM_THREADS"] == "3"
     assert report["libraries"]["roots"]["items"]
