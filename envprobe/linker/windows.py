@@ -50,7 +50,10 @@ class WindowsFiles(Files):
             # On Arm, the system's DLLs hold x64 code as well, and their header names only one.
             hybrid = inside and {each.arch, self._arch} == {"aarch64", "x86_64"}
             arch = self._arch if hybrid or not (each.arch or each.damage) else each.arch
-            objects[path] = each._replace(arch=arch, of_system=inside and each.of_system)
+            # Intel's stand-in for its OpenMP runtime has the same banner, and starts no thread.
+            held = () if path.lower().endswith("libiompstubs5md.dll") else each.components
+            of_system = inside and each.of_system
+            objects[path] = each._replace(arch=arch, of_system=of_system, components=held)
         return objects
 
 

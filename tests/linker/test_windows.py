@@ -4,6 +4,7 @@ import pytest
 
 import envprobe
 from envprobe.diagnosis.facts.libraries import stem
+from envprobe.report.python import PathEntry
 from envprobe.report.run import Crash, Raised, Run
 from tests.desktops import WINDOWS, windows
 from tests.images import pe
@@ -87,6 +88,17 @@ def test_a_folder_of_its_own_counts_only_if_the_package_adds_it(tmp_path):
     files = {"solver/_core.pyd": module("blas.dll"), "solver/libs/blas.dll": pe()}
     machine.install("solver", {"solver/__init__.py": b"", **files})
     assert "solver/libs" in findings(machine.report())[0].remedy
+
+
+def test_a_folder_that_is_added_as_python_starts(tmp_path):
+    machine = windows(tmp_path)
+    files = {"win32/_core.pyd": module("types311.dll"), "system32/types311.dll": pe()}
+    machine.install("pywin32", {"win32/lib/bootstrap.py": ADDS, **files})
+    assert findings(machine.report())[0].code == "library-missing"
+    machine.python.path.items.append(
+        PathEntry(path=f"{tmp_path}/site-packages/win32/lib", kind="pth")
+    )
+    assert findings(machine.report()) == []
 
 
 def test_a_32_bit_dll_is_foreign_unless_a_good_one_follows(tmp_path):

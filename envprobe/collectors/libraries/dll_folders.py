@@ -10,7 +10,7 @@ from collections import defaultdict
 
 from envprobe.collectors.libraries.roots import Wheels
 from envprobe.hosts.base import Host
-from envprobe.report.python import Python
+from envprobe.report.python import PathEntry, Python
 
 _ADDS = re.compile(rb"add_dll_directory|AddDllDirectory|SetDllDirectory|LoadLibrary|WinDLL|CDLL")
 _CONDA = ("Library/bin", "Library/mingw-w64/bin", "Library/usr/bin")
@@ -30,9 +30,10 @@ class DllFolders:
         # conda's Python adds these itself.
         is_conda = host.stat([f"{python.base_prefix}/conda-meta"])
         self._always = [f"{python.base_prefix}/{folder}" for folder in _CONDA if is_conda]
-        self._adding = self._find_adding(host, [entry.path for entry in python.path.items])
+        self._adding = self._find_adding(host, python.path.items)
 
-    def _find_adding(self, host: Host, sites: list[str]) -> set[str | None]:
+    def _find_adding(self, host: Host, path: list[PathEntry]) -> set[str | None]:
+        sites = [entry.path for entry in path]
         packages = {
             (f"{site}/{'/'.join(parts[:depth])}", owner)
             for owner, homes in (*self._homes.items(), *self._folders.items())
@@ -42,6 +43,14 @@ class DllFolders:
             for depth in range(1, len(parts) + 1)
             # Without DLLs within reach there is nothing to add.
             if any(self._folders.get(other) for other in self._wheels.reach(owner))
+        }
+        # pywin32 adds its folder as Python starts, from a folder that its .pth file names.
+        packages |= {
+            (entry.path, owner)
+            for entry in path
+            if entry.kind == "pth"
+            for owner, homes in self._homes.items()
+            if entry.path in homes or posixpath.dirname(entry.path) in homes
         }
         listings = host.entries(sorted({folder for folder, _ in packages}))
         sources = [

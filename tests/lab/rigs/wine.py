@@ -56,6 +56,8 @@ def windows_python():
 
 
 def windows_venv(*requirements, path_entry=None):
+    """With `path_entry`, which leads to this checkout, envprobe is installed in it."""
+
     def build(folder):
         (folder / "Scripts").mkdir()
         shutil.copy(windows_python() / "Lib/venv/scripts/nt/python.exe", folder / "Scripts")
@@ -66,6 +68,11 @@ def windows_venv(*requirements, path_entry=None):
         install(base_python("3.11"), [["--target", site, *foreign, "--compile", *requirements]])
         if path_entry:
             (site / "editable.pth").write_text(f"{path_entry}\n")
+            own = site / "envprobe_ml-0.dist-info"
+            own.mkdir()
+            (own / "METADATA").write_text(
+                metadata.distribution("envprobe-ml").read_text("METADATA")
+            )
 
     return cached("venv", ["windows", requirements, path_entry], build)
 

@@ -17,7 +17,7 @@ _REFUSALS = r"WinError (?:126|127|182|193|1114)\b|error:? (?:126|127|193|1114)\b
 _AT_START = r"0xC000(?:007B|0135|0138|0139|0142)"
 _HASHED = re.compile(r"-[0-9a-f]{32}\.dll")
 _SUPPLIERS = (
-    (VC_RUNTIME.pattern, REDISTRIBUTABLE),
+    (rf"{VC_RUNTIME.pattern}|mfc140u?\.dll", REDISTRIBUTABLE),
     (
         r"(msvcp|vcruntime|vcomp)140(_\d)?d\.dll|ucrtbased\.dll|libomp140\..*",
         "It comes only with Visual Studio. Use a release build that does not need it.",
