@@ -8,7 +8,7 @@ import pytest
 import envprobe
 from envprobe.diagnosis.fleet.devices import known_devices
 from envprobe.parsers.gpu.chips import identified
-from envprobe.report.accelerators import Chip
+from envprobe.report.accelerators import Accelerators, Chip
 from envprobe.report.files import dumps
 from envprobe.report.run import Run
 from envprobe.report.system import System
@@ -269,3 +269,21 @@ def test_sides_that_look_reversed():
     step = envprobe.diff([lite("2.2.6")] * 3, [BASES[0]] * 3).next_step
     assert "reversed" in step
     assert "built for NumPy 1.x" in step
+
+
+def test_a_bad_driver_branch_is_changed_and_its_machines_are_kept():
+    def on(version):
+        device = {"vendor": "NVIDIA", "driver_version": version, "driver_branch": version[:3]}
+        section = Accelerators(status="collected", devices={"items": [device]})
+        return BASES[0].model_copy(update={"accelerators": section})
+
+    works, fails = ["525.60", "550.54", "550.120"], ["535.54", "535.183"]
+    [finding] = envprobe.diff([*map(on, works)], [*map(on, fails)]).findings
+    assert "change GPU driver branch to 550" in finding.remedy
+
+
+def test_the_details_of_a_package_that_is_absent_are_no_oddity():
+    def node(*versions):
+        return lite("1.26.4", *(dist("tqdm", version) for version in versions))
+
+    assert not envprobe.survey([node("1"), node("2"), node("3"), node()]).findings

@@ -155,7 +155,8 @@ def _remedy(separator: Separator, census: Census) -> str:
         usual = max(part.column.values.items(), key=lambda pair: (pair[1] & safe).bit_count())
         absent = (part.column.absent & safe).bit_count() > (usual[1] & safe).bit_count()
         good = "absent" if absent else part.shown(usual[0])
-    if fact.section in ("cpu", "accelerators") and fact.kind != "version":
+    is_software = fact.kind == "version" or part.subject == "GPU driver"
+    if fact.section in ("cpu", "accelerators") and not is_software:
         return "Keep the work off those machines, or try another release or backend of the runtime."
     label = clipped(fact.label, 60)
     change = f"do without {label}" if good == "absent" else f"change {label} to {good}"

@@ -44,8 +44,11 @@ def survey(census: Census, known_issues: bool) -> Diagnosis:
     odd: dict[Machines, dict[str, _Oddity]] = defaultdict(dict)
     for within in (census.everyone, *groups):
         for key, column in traits.items():
-            for machines, oddity in _oddities(column, within):
-                odd[machines].setdefault(key, oddity)
+            # The details of a package compare only among machines with one version of it.
+            package = census.columns.get(column.example.detail_of) if column.example.owner else None
+            for alike in package.values.values() if package else [within]:
+                for machines, oddity in _oddities(column, within & alike):
+                    odd[machines].setdefault(key, oddity)
     ranked = sorted(
         ((machines, _telling(found, census)) for machines, found in odd.items()),
         key=lambda pair: (-_bearing(pair[1][0].fact, census), -len(pair[1]), pair[0]),

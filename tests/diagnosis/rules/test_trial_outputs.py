@@ -132,3 +132,20 @@ def test_dividing_by_an_invented_zero_blames_no_machine(inputs, confidence):
     failure = {"kind": "signal", "signal": "SIGFPE", "stage": "infer"}
     fails = trial(RIGHT, outcome="failed", failure=failure, outputs=None, **given)
     assert compared(trial(RIGHT, **given), fails).confidence == confidence
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "precision", "setting"),
+    [("openvino", "cpu", "bf16", "INFERENCE_PRECISION_HINT"), ("torch", "gpu", "tf32", "tf32")],
+)
+def test_a_lower_default_precision_is_a_suspect_without_a_model(name, kind, precision, setting):
+    def computing_in(precision):
+        device = {"name": "D", "kind": kind, "starts": True, "precision": precision}
+        runtime = {"name": name, "outcome": "ok", "devices": {"items": [device]}}
+        return Report(runtimes={"status": "collected", "runtimes": {"items": [runtime]}})
+
+    exact, reduced = computing_in("f32"), computing_in(precision)
+    diagnosis = diff(exact, reduced)
+    assert headlines(diagnosis) == [("precision-differs", "possible")]
+    assert setting in diagnosis.findings[0].remedy
+    assert not diff(reduced, reduced).findings

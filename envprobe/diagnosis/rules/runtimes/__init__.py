@@ -6,6 +6,7 @@ from envprobe.diagnosis.rules.runtimes import (
     fallback,
     instructions,
     numerics,
+    precision,
     probes,
     trials,
 )
@@ -29,4 +30,5 @@ PAIR_RULES: tuple[PairRule, ...] = (
     trials.fails_only_here,
     fallback.cpu_fallback,
     fallback.model_falls_back_only_here,
+    precision.precision_differs,
 )
