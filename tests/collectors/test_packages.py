@@ -322,3 +322,11 @@ def test_a_backport_in_front_of_the_standard_library_is_to_be_uninstalled(env):
     env.variables["PYTHONPATH"] = str(env.site)
     [finding] = envprobe.check(env.report()).findings
     assert finding.remedy == "pip uninstall argparse"
+
+
+def test_debians_stripped_packages_are_not_damaged(env):
+    site = env.folder / "usr/lib/python3/dist-packages"
+    install(site, "pkg", "1", FILES, installer="")
+    write(site / "pkg/core.py", "patched = True")
+    env.variables["PYTHONPATH"] = str(site)
+    assert checked(env) == []

@@ -99,6 +99,9 @@ def _installed(entry: PathEntry, folder: str, read: Mapping[str, str]) -> Instal
     name, version = parse_folder_name(folder)
     requirements = metadata.get("requires-dist") or parse_requires_txt(read.get("requires.txt", ""))
     installer = read.get("INSTALLER", "").strip().partition("\n")[0][:40] or None
+    # Only dpkg writes there, and it leaves no name, or that of the tool that built the package.
+    if entry.path.endswith("/usr/lib/python3/dist-packages"):
+        installer = "debian"
 
     files = parse_record(read.get("RECORD", ""))
     for line in read.get("installed-files.txt", "").splitlines():
