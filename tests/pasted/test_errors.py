@@ -68,3 +68,63 @@ def test_frames_without_symbols_are_not_repeated():
     frames = (f"#{n}  0x0000ffff8a1b2c3{n} in ?? () from /opt/{x}\n" for n, x in enumerate(names))
     evidence = first("".join(frames)).evidence
     assert any(line.startswith("in libplugin.so, called from libtbb.so.12") for line in evidence)
+
+
+def traceback(error, *files):
+    frames = "".join(f'  File "{file}", line 1, in <module>\n    pass\n' for file in files)
+    return f"Traceback (most recent call last):\n{frames}{error}\n"
+
+
+HALF = "AttributeError: partially initialized module 'torch' has no attribute 'zeros'"
+DTYPE = (
+    "ValueError: numpy.dtype size changed, may indicate binary incompatibility. "
+    "Expected {} from C header, got {} from PyObject"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        (
+            traceback("TypeError: Descriptors cannot be created directly.", f"{SITE}/old/a_pb2.py"),
+            "protobuf is too new for old",
+        ),
+        (traceback(HALF, "/work/torch.py"), "The script torch.py hides the package"),
+        (traceback(DTYPE.format(96, 88), f"{SITE}/old/a.py"), "old was built for NumPy 1.x"),
+        (
+            traceback(
+                "AttributeError: module 'numpy' has no attribute 'float'", f"{SITE}/old/a.py"
+            ),
+            "old uses numpy.float",
+        ),
+        (
+            "A GPU with CUDA capability sm_120 is not compatible with the current PyTorch "
+            "installation.\nRuntimeError: CUDA error: no kernel image is available for execution "
+            "on the device\n",
+            "PyTorch has no kernels for this GPU (sm_120)",
+        ),
+        (
+            "OMP: Error #15: Initializing libomp.dylib, but found libiomp5.dylib already\n",
+            "Two OpenMP runtimes",
+        ),
+    ],
+)
+def test_an_error_that_names_its_cause(text, title):
+    finding = first(text)
+    assert finding.title.startswith(title) and finding.confidence != "possible"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        traceback(HALF, "/work/app.py", f"{SITE}/other/torch.py"),
+        traceback(
+            "ModuleNotFoundError: No module named 'onnx.a'; 'onnx' is not a package",
+            f"{SITE}/b/c.py",
+        ),
+        traceback(DTYPE.format(88, 80), f"{SITE}/old/a.py"),
+        traceback("AttributeError: module 'numpy' has no attribute 'arrray'", "/work/app.py"),
+    ],
+)
+def test_an_error_that_only_looks_alike(text):
+    assert api.check(read_dumps(text)).verdict != "explained"

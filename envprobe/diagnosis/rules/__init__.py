@@ -11,11 +11,22 @@ from envprobe.diagnosis.rules import (
     models,
     packages,
     pasted,
+    pasted_messages,
     run,
     runtimes,
 )
 
-_FAMILIES = (models, packages, libraries, accelerators, machine, runtimes, pasted, run)
+_FAMILIES = (
+    models,
+    packages,
+    libraries,
+    accelerators,
+    machine,
+    runtimes,
+    pasted,
+    pasted_messages,
+    run,
+)
 
 KNOWN_ISSUES: tuple[SingleRule, ...] = known.RULES
 RULES: tuple[SingleRule, ...] = (*(r for f in _FAMILIES for r in f.RULES), *KNOWN_ISSUES)

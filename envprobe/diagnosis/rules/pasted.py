@@ -12,8 +12,13 @@ from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import clipped
 from envprobe.report.document import Report
 
-# NumPy 2 alone prints the first two. The others come of any mismatch, in either direction.
-_NUMPY_2 = (r"_ARRAY_API not found", r"compiled using NumPy 1\.x")
+# NumPy 2 alone prints the first kind; its dtype has 88 bytes, where NumPy 1's had 96. The others
+# come of any mismatch, in either direction.
+_NUMPY_2 = (
+    r"_ARRAY_API not found",
+    r"compiled using NumPy 1\.x",
+    r"dtype size changed.{0,60}Expected 96 from C header, got 88",
+)
 _NUMPY_ANY = (r"numpy\.core\.(?:multiarray|umath) failed to import", r"numpy\.dtype size changed")
 _ONE_FOLDER = (
     r"onnxruntime(?:-(?:gpu|openvino|directml|rocm|qnn|training))?",
