@@ -14,6 +14,7 @@ _HOMES = {
     "check": "envprobe.api",
     "collect": "envprobe.api",
     "diff": "envprobe.api",
+    "isolate": "envprobe.api",
     "load": "envprobe.api",
     "survey": "envprobe.api",
     "reproduce": "envprobe.api",
@@ -34,6 +35,7 @@ __all__ = [
     "check",
     "collect",
     "diff",
+    "isolate",
     "load",
     "reproduce",
     "run",
@@ -42,7 +44,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from envprobe.api import bisect, check, collect, diff, load, reproduce, run, survey
+    from envprobe.api import bisect, check, collect, diff, isolate, load, reproduce, run, survey
     from envprobe.collectors.target import TargetError
     from envprobe.diagnosis.result import Diagnosis, Finding
     from envprobe.report.document import Report

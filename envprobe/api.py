@@ -204,6 +204,53 @@ def bisect(
     )
 
 
+def isolate(
+    model: Path,
+    *,
+    python: Path | None = None,
+    against: "Report | None" = None,
+    inputs: Iterable[Path] = (),
+    output: Path | None = None,
+    timeout: float = 600,
+    progress: Callable[[str], None] | None = None,
+) -> "Diagnosis":
+    """The first operator at which a model crashes, or departs from a reference.
+
+    A reproducer is written to `output`, or else to a new folder in the working one. Raises
+    `TargetError` if the model cannot be tried, or `against` holds no outputs to compare with.
+    """
+    import pathlib
+    from dataclasses import replace
+
+    from envprobe.collectors import choice
+    from envprobe.collectors.assemble import assemble
+    from envprobe.collectors.target import TargetError
+    from envprobe.experiments.isolate import reproducer, session
+
+    say = progress or (lambda step: None)
+    if not os.path.isfile(model):
+        problem = "is a folder; name the model's file" if os.path.isdir(model) else "is not a file"
+        raise TargetError(f"{os.fspath(model)} {problem}")
+    folder = None if output is None else pathlib.Path(output)
+    reproducer.check_destination(folder or reproducer.unused("isolated"))
+    target = _target((), [model], inputs, True, None, timeout)
+    if python is None:
+        chosen = choice.default_python(target.environ)
+        say(f"Using {chosen.python}: {chosen.because}")
+    else:
+        chosen = choice.named_python(os.fspath(python))
+    target = replace(target, python=chosen.python)
+    try:
+        report = assemble(target, chosen.because, say)
+        if not report.models.files.items:
+            raise TargetError(f"{os.fspath(model)} cannot be read as a model")
+        path = report.models.files.items[0].path
+        published = _published(report, target, True)
+        return session.isolate(target, path, published, against, folder, say)
+    finally:
+        target.host.close()
+
+
 def reproduce(
     report: "Report",
     command: Sequence[Path] = (),

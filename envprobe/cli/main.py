@@ -11,6 +11,7 @@ import click
 from envprobe import __version__
 from envprobe.cli import diagnose, reports
 from envprobe.cli.bisect import bisect
+from envprobe.cli.isolate import isolate
 from envprobe.cli.reproduce import reproduce
 from envprobe.cli.run import run as run_command
 
@@ -28,6 +29,7 @@ class _Commands(click.Group):
         diagnose.diff,
         diagnose.check,
         bisect,
+        isolate,
         reproduce,
         reports.show,
         diagnose.explain,

@@ -1,4 +1,4 @@
-"""The long texts of the findings that come from `envprobe bisect`, and from no rule."""
+"""The long texts of the findings that come from `bisect` and `isolate`, and from no rule."""
 
 TEXTS = {
     "bisected": """An experiment showed that these changes cure the failure.
@@ -30,6 +30,33 @@ unchanged scratch copy of it. If it did not, every later trial would mislead.
 Most often the first run destroyed its input: give `--setup` with a command that restores it. If
 only the copy behaves differently, the failure depends on where the environment lies, or on how it
 is entered.""",
+    "operator-crash": """The model crashes at this operator, and not before it.
+
+`envprobe isolate` cut the model at ever closer places, and then left out as many of the earlier
+operators as it could. A piece counts only if it ends as the whole model did. Each setting that is
+named as a cure was tried on the whole model.
+
+It is confirmed when the script that it wrote shows the crash too. It is less where invented sizes
+or indices may be to blame, or where your program probably uses another runtime.
+
+The evidence says whether the reproducer holds your own weights or values. Read that before you
+attach it to an issue.""",
+    "operator-departs": """At this operator the model's numbers first leave those of a reference.
+
+The reference is the same runtime with a safer setting, the CPU, another runtime, or a plain
+evaluation of OpenVINO's graph. With --against, it is one of those that gives the other machine's
+final outputs. The error has to pass 0.1% at f32, or 10% at 16 bits and in a quantised model, and
+ten times what rounding the inputs does.
+
+It is possible below 1%, and at an operator that picks among scores. It is likely where two runtimes
+disagree with no third to judge, or where invented inputs may be what overflows.""",
+    "not-isolated": """The model crashes or gives wrong numbers, but no operator could be named.
+
+A report holds only a model's final outputs. If nothing on this machine gives those, nothing says
+what the tensors in between should be: a second runtime that reads the format may. Models with a
+state, with sparse weights or with several TFLite subgraphs are not cut.
+
+The settings that are named as cures were tried on the whole model, and hold all the same.""",
     "flaky-command": """The command ends differently in one and the same environment.
 
 `envprobe bisect` then measures how often it fails, and believes that a change helps only after many

@@ -1,0 +1,194 @@
+"""Put what the search found into words, with no more confidence than it earned."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from envprobe.diagnosis.findings import TEXT_LIMIT
+from envprobe.diagnosis.result import Confidence, Finding
+from envprobe.diagnosis.rules.runtimes.settings import advice
+from envprobe.diagnosis.rules.runtimes.subjects import BLAME_INPUTS
+from envprobe.diagnosis.wording import clipped, counted, ending, listed, shell, size
+from envprobe.experiments.isolate.faults import Fault
+from envprobe.experiments.isolate.graph import Graph, Piece
+from envprobe.experiments.isolate.pieces import Verdict
+from envprobe.experiments.isolate.reproducer import ARCHIVE, ATTACHABLE, SCRIPT, Reproducer
+from envprobe.experiments.isolate.search import Located
+from envprobe.probes.isolate.piece import EVALUATOR
+
+_CHOOSING = re.compile(r"arg_?m(ax|in)|topk|non_?max|nms|detection|proposal", re.IGNORECASE)
+_SERIOUS = 0.01
+
+
+@dataclass(frozen=True)
+class Isolated:
+    graph: Graph
+    located: Located
+    piece: Piece
+    verdict: Verdict
+    rest: bool | None
+    """Whether the operators after it show the fault too, when given the right values."""
+    reproducer: Reproducer | None
+
+    @property
+    def kind(self) -> str:
+        return self.graph.nodes[self.graph.operators[self.located.count - 1]].kind
+
+
+def isolated(fault: Fault, found: Isolated, sidelined: bool) -> Finding:
+    graph, (count, clean) = found.graph, found.located
+    node = graph.nodes[graph.operators[count - 1]]
+    others = [graph.nodes[at].kind for at in found.piece.operators[:-1]]
+    name = f" {clipped(node.name, 60)!r}" if node.name else ""
+    place = f"operator {count} of {len(graph.operators)}"
+    if count - clean > 1:
+        place = f"or an earlier one of operators {clean + 1} to {count}"
+    story = [f"The first {counted(clean, 'operator')} gave no trouble." if clean else ""]
+    if others:
+        story.append(
+            f"It shows only together with {listed(others)} ({counted(len(others) + 1, 'operator')} "
+            "in all): the runtime may fuse them, or the error may start in an earlier one."
+        )
+    else:
+        story.append(f"{node.kind} shows it alone, in a model of that one operator.")
+    doubts = list(_doubts(fault, found, sidelined))
+    confidence = min((each for each, _ in doubts), key=("possible", "likely").index, default=None)
+    return _finding(
+        "operator-crash" if fault.failure else "operator-departs",
+        confidence or "confirmed",
+        f"{_subject(fault)} at {node.kind}{name} ({place}){_conditions(fault)}",
+        " ".join([*story, *(text for _, text in doubts)]),
+        [*_whole(fault), *_piece(fault, found), *_contents(found.reproducer)],
+        _remedy(fault, found.reproducer),
+    )
+
+
+def not_isolated(fault: Fault, why: str, sidelined: bool) -> Finding:
+    doubts = list(_doubts(fault, None, sidelined))
+    confidence = min((each for each, _ in doubts), key=("possible", "likely").index, default=None)
+    return _finding(
+        "not-isolated",
+        confidence or "confirmed",
+        f"{_subject(fault)}{_conditions(fault)}, at an operator that could not be found",
+        " ".join([f"The search stopped because {why}.", *(text for _, text in doubts)]),
+        list(_whole(fault)),
+        _remedy(fault, None),
+    )
+
+
+def _subject(fault: Fault) -> str:
+    failure, model = fault.failure, fault.tried.trial.model
+    if failure is None:
+        return f"{model} goes wrong"
+    return f"{model} {'fails' if failure.kind == 'error' else ending(failure)}"
+
+
+def _conditions(fault: Fault) -> str:
+    precision = fault.tried.trial.precision or fault.tried.backend.precision
+    return f" in {fault.tried.where}" + (
+        f" at {precision}" if precision not in (None, "f32") else ""
+    )
+
+
+def _doubts(
+    fault: Fault, found: Isolated | None, sidelined: bool
+) -> Iterator[tuple[Confidence, str]]:
+    tried, failure, reference = fault.tried, fault.failure, fault.reference
+    invented = tried.trial.inputs_from != "user"
+    refused = failure is not None and failure.kind == "error"
+    if sidelined:
+        text = "Another runtime here runs the model, and your program may use that one."
+        yield "possible" if refused else "likely", text
+    if failure and failure.stage == "infer" and tried.guessed and not fault.cures:
+        yield "possible" if refused else "likely", BLAME_INPUTS
+    if found and (found.reproducer is None or found.reproducer.proved is False):
+        yield "likely", "It did not show in every run, so the fault may come and go."
+    if found and found.located.count - found.located.clean > 1:
+        yield "likely", "The cuts just before it failed in another way, and could not be judged."
+    if fault.apart is None:
+        return
+    if fault.apart.relative < _SERIOUS:
+        yield "possible", "The error is beyond rounding, but may be too small to matter."
+    if _CHOOSING.search(found.kind) if found else tried.selects:
+        yield "possible", "It picks the best of some scores, and rounding can turn a near tie."
+    if fault.recorded or reference is None:
+        return
+    if reference.setting in ("f32", "no-tf32", "exact-int8") and invented:
+        yield "likely", BLAME_INPUTS
+    borrowed = found.verdict.reference.borrowed if found else ()
+    if reference.device == EVALUATOR and borrowed:
+        yield "likely", f"The reference itself used OpenVINO's CPU kernels for {listed(borrowed)}."
+    elif reference.device != EVALUATOR and reference.runtime != tried.trial.runtime:
+        yield "likely", "Two runtimes disagree, and only --against can say which is right."
+
+
+def _whole(fault: Fault) -> Iterator[str]:
+    if fault.failure:
+        yield f"the whole model {ending(fault.failure)}, at the {fault.failure.stage} stage"
+    if fault.apart:
+        judge = "the other machine's recorded outputs" if fault.recorded else fault.reference
+        yield f"against {judge}, output {fault.apart.output} {fault.apart.text}"
+    if fault.recorded and fault.reference:
+        yield (
+            f"a report holds only final outputs; {fault.reference} gives the recorded ones here, "
+            "and was the reference at each cut"
+        )
+    if fault.cures:
+        yield f"the whole model is cured by: {'; '.join(map(str, fault.cures))}"
+    if fault.useless:
+        yield f"it is not cured by: {'; '.join(map(str, fault.useless))}"
+
+
+def _piece(fault: Fault, found: Isolated) -> Iterator[str]:
+    what = "the smallest piece" if fault.failure else "the smallest piece's output"
+    yield f"{what} {found.verdict.ending}"
+    if found.rest:
+        yield "the later operators fail too, even with the right values: there is a second fault"
+    elif found.rest is not None:
+        yield "given the right values, the later operators give no trouble"
+
+
+def _contents(made: Reproducer | None) -> Iterator[str]:
+    if made is None:
+        return
+    command = f"python {shell(str(made.folder / SCRIPT))}"
+    if made.proved:
+        cured = ", and with --cure it does not" if made.cure_proved else ""
+        yield f"`{command}` was run and shows it{cured}"
+    elif made.proved is None:
+        yield "there is no script for this runtime, only the model"
+    else:
+        yield f"`{command}` was run and did NOT show it"
+    if made.own_weights:
+        weights = "some of YOUR OWN WEIGHTS"
+    else:
+        weights = "random weights" if made.random_weights else "no weights"
+    inputs = "REAL VALUES from the run of your model" if made.own_inputs else "random inputs"
+    large = ", which is too large for a GitHub issue" if made.size > ATTACHABLE else ""
+    yield f"the reproducer holds {weights} and {inputs}; it packs to {size(made.size)}{large}"
+
+
+def _remedy(fault: Fault, made: Reproducer | None) -> str:
+    cure = next(iter(fault.cures), None)
+    if cure is None:
+        avoid = "No setting that was tried cures it: try another release."
+    else:
+        avoid = advice(fault.tried, cure.setting) if cure.setting else f"Run it with {cure}."
+    if made is None:
+        return avoid
+    private = ", if you may share what is in it" if made.own_weights or made.own_inputs else ""
+    return f"{avoid} Attach {made.folder / ARCHIVE} to a report to the runtime's makers{private}."
+
+
+def _finding(
+    code: str, confidence: Confidence, title: str, explanation: str, lines: list[str], remedy: str
+) -> Finding:
+    title, remedy = clipped(title, 240), clipped(remedy, 400)
+    return Finding(
+        code=code,
+        confidence=confidence,
+        title=title,
+        explanation=clipped(explanation, TEXT_LIMIT - len(title) - len(remedy)),
+        evidence=[clipped(line, 400) for line in lines],
+        remedy=remedy,
+    )

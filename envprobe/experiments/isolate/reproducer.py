@@ -1,0 +1,141 @@
+"""Make the smallest piece into something to attach to an issue, and prove it by running it."""
+
+import itertools
+import math
+import re
+import shutil
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+from envprobe.collectors.failure import failure_of
+from envprobe.experiments.consent import ExperimentError
+from envprobe.experiments.isolate import script
+from envprobe.experiments.isolate.graph import Piece, Value
+from envprobe.experiments.isolate.pieces import Bench, Specimen, Verdict
+from envprobe.hosts.base import Outcome
+
+SCRIPT = "reproduce.py"
+ARCHIVE = "reproducer.zip"
+ATTACHABLE = 25 * 1000**2
+"""GitHub's limit for a file in an issue."""
+
+
+class Reproducer(NamedTuple):
+    folder: Path
+    size: int
+    """Of the archive."""
+    own_weights: bool
+    random_weights: bool
+    own_inputs: bool
+    """Whether it holds values that the model computed, or that the user gave."""
+    proved: bool | None
+    """Whether the script showed the fault. None if there is no script."""
+    cure_proved: bool
+
+
+def check_destination(folder: Path) -> None:
+    """Before the slow work. Nothing that is there is ever replaced."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise ExperimentError(f"{folder} is there already; give -o a new or empty folder")
+        if not folder.exists():
+            folder.mkdir()
+            folder.rmdir()
+    except OSError as error:
+        raise ExperimentError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def unused(stem: str) -> Path:
+    names = (f"{stem}-{number}" if number > 1 else stem for number in itertools.count(1))
+    return next(Path(name) for name in names if not Path(name).exists())
+
+
+def build(bench: Bench, piece: Piece, destination: Path) -> Reproducer | None:
+    """None if the piece does not show the fault again."""
+    found = _least_private(bench, piece)
+    if found is None:
+        return None
+    specimen, verdict = found
+    fault, folder = bench.fault, specimen.path.parent
+    for index, value in enumerate(specimen.values.values()):
+        if value.seed is None:
+            shutil.copyfile(value.path, folder / f"input{index}.npy")
+    expected = verdict.reference.saved
+    for index, value in enumerate(expected.values()):
+        shutil.copyfile(value.path, folder / f"expected{index}.npy")
+    cure = next((way for way in fault.cures if way.setting), None)
+    # The search knows the error from a sketch, which may overstate it.
+    limit = fault.limit / 2
+    text = script.script(fault.way, specimen.path.name, specimen.values, [*expected], limit, cure)
+    proved, cure_proved = None, False
+    if text is not None:
+        (folder / SCRIPT).write_text(text, encoding="utf-8")
+        proved = _shows(bench, bench.runner.script(folder / SCRIPT))
+        bench.note(SCRIPT, Verdict(proved, "shows it" if proved else "does not show it"))
+    if proved and cure:
+        cure_proved = bench.runner.script(folder / SCRIPT, "--cure").ok
+        bench.note(f"{SCRIPT} --cure", Verdict(not cure_proved, "runs" if cure_proved else "fails"))
+    files = sorted(folder.iterdir())
+    with zipfile.ZipFile(folder / ARCHIVE, "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in files:
+            archive.write(file, file.name)
+    shutil.copytree(folder, destination, dirs_exist_ok=True)
+    return Reproducer(
+        destination,
+        (folder / ARCHIVE).stat().st_size,
+        own_weights=bool(specimen.weights.kept),
+        random_weights=bool(specimen.weights.replaced),
+        own_inputs=any(value.seed is None for value in specimen.values.values()),
+        proved=proved,
+        cure_proved=cure_proved,
+    )
+
+
+def _least_private(bench: Bench, piece: Piece) -> tuple[Specimen, Verdict] | None:
+    seen = set()
+    for randomise, draw in itertools.product((True, False), repeat=2):
+        specimen = bench.specimen(piece, randomise)
+        if specimen is None:
+            return None
+        values = {
+            name: value._replace(seed=seed) if draw and _is_data(value) else value
+            for seed, (name, value) in enumerate(specimen.values.items())
+        }
+        variant = bool(specimen.weights.replaced), values != specimen.values
+        if variant in seen:
+            continue
+        seen.add(variant)
+        specimen = specimen._replace(values=values)
+        words = [word for word, on in zip(("weights", "inputs"), variant, strict=True) if on]
+        how = f"with random {' and '.join(words)}" if words else "again"
+        verdict = bench.judge(specimen, f"{bench.describe(piece)}, {how}", keep=True)
+        if verdict.shows and (not words or _still_cured(bench, specimen)):
+            return specimen, verdict
+    return None
+
+
+def _still_cured(bench: Bench, specimen: Specimen) -> bool:
+    """Random values can crash an operator for a reason of their own, in any way of running it."""
+    fault = bench.fault
+    if fault.failure is None or not fault.cures:
+        return True
+    return bench.runner.piece(fault.cures[0], specimen.path, specimen.values).outputs is not None
+
+
+def _is_data(value: Value) -> bool:
+    """Wider integers are sizes and indices, which have to be right."""
+    return bool(re.fullmatch(r"float\d+|u?int8", value.dtype)) and math.prod(value.shape) > 0
+
+
+def _shows(bench: Bench, outcome: Outcome) -> bool:
+    failure, wanted = failure_of(outcome), bench.fault.failure
+    if failure is None or script.RUNNING.encode() not in outcome.stdout:
+        return False
+    if wanted is None:
+        return script.WRONG.encode() in outcome.stdout
+    if wanted.kind != "error":
+        return bench.fault.is_like(failure)
+    said = set(re.findall(r"[A-Za-z]{3,}", outcome.stderr.decode(errors="replace")))
+    words = re.findall(r"[A-Za-z]{3,}", wanted.error or "")
+    return sum(word in said for word in words) > 0.7 * len(words)

@@ -1,0 +1,127 @@
+"""Run a model, or a piece of it, in one way or another. Each run is a child with a deadline."""
+
+import itertools
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from envprobe.collectors.runtime_children import QUIET_VARIABLES, ending_of
+from envprobe.collectors.target import Target
+from envprobe.experiments.isolate.graph import Value
+from envprobe.hosts.base import Command, Outcome
+from envprobe.hosts.probing import probe_answer
+from envprobe.probes.isolate.piece import EVALUATOR
+from envprobe.report.base import Failure
+from envprobe.report.trials import Attempt, Output, Setting
+
+_SETTINGS: dict[Setting, str] = {
+    "f32": "at f32",
+    "no-tf32": "without TF32",
+    "exact-int8": "with exact 8-bit sums",
+    "one-thread": "on one thread",
+    "no-delegate": "without its delegate",
+    "no-optimisation": "without graph optimisation",
+}
+
+
+class Way(NamedTuple):
+    """One way to run a model."""
+
+    runtime: str
+    device: str
+    setting: Setting | None = None
+
+    def __str__(self) -> str:
+        if self.device == EVALUATOR:
+            return "a plain evaluation without the device's kernels"
+        device = "" if self.device.startswith("CPU") else f" on {self.device}"
+        return self.runtime + device + (f" {_SETTINGS[self.setting]}" if self.setting else "")
+
+
+class Run(NamedTuple):
+    failure: Failure | None = None
+    outputs: list[Output] | None = None
+    """None if it failed, or could not be tried."""
+    saved: Mapping[str, Value] = {}
+    borrowed: tuple[str, ...] = ()
+    """The kinds of operator that the plain evaluation had to leave to the CPU's kernels."""
+    seconds: float | None = None
+
+
+class Runner:
+    def __init__(self, target: Target, model: str, scratch: Path) -> None:
+        self.target, self.model, self._scratch = target, model, scratch
+        self._inputs = [os.path.join(target.cwd or "", path) for path in target.inputs]
+        self._numbers = itertools.count()
+        self._whole: dict[Way, Run] = {}
+
+    def folder(self) -> Path:
+        made = self._scratch / str(next(self._numbers))
+        made.mkdir()
+        return made
+
+    def knows(self, way: Way, attempt: Attempt) -> None:
+        """A run of the whole model that collecting has already made."""
+        self._whole[way] = Run(attempt.failure, attempt.outputs)
+
+    def whole(self, way: Way) -> Run:
+        if way not in self._whole:
+            self._whole[way] = self._probe(way, model=self.model, inputs=self._inputs)
+        return self._whole[way]
+
+    def inputs(self, way: Way, ports: list[tuple[str, str, Any]]) -> Mapping[str, Value]:
+        """The whole model's inputs, as files."""
+        return self._probe(way, ports=ports, inputs=self._inputs, keep=str(self.folder())).saved
+
+    def piece(
+        self,
+        way: Way,
+        path: Path,
+        values: Mapping[str, Value],
+        *,
+        keep: bool = False,
+        wobble: bool = False,
+    ) -> Run:
+        return self._probe(
+            way,
+            model=str(path),
+            feed={name: value._asdict() for name, value in values.items()},
+            keep=str(self.folder()) if keep else None,
+            wobble=wobble,
+            private=bool(self._inputs),
+        )
+
+    def script(self, path: Path, *words: str) -> Outcome:
+        argv = [str(self.target.python), "-B", str(path), *words]
+        environ = {**self.target.host.environ(), **QUIET_VARIABLES}
+        command = Command(argv, self.target.runtime_deadline, b"", environ, self.target.cwd)
+        return self.target.host.run([command], 1)[0]
+
+    def _probe(self, way: Way, **arguments: Any) -> Run:
+        target = self.target
+        exact = {"NVIDIA_TF32_OVERRIDE": "0"} if way.setting == "no-tf32" else {}
+        arguments.update(module=way.runtime, device=way.device, setting=way.setting)
+        command = target.probe_command(
+            "isolate.piece",
+            {"driver_deadline": target.driver_deadline, **arguments},
+            deadline=target.runtime_deadline,
+            variables={**QUIET_VARIABLES, **exact},
+        )
+        if command is None:
+            return Run()
+        started = time.monotonic()
+        outcome = target.host.run([command], 1)[0]
+        answer, failure = probe_answer(outcome), ending_of(outcome)
+        outputs = None if failure else answer.get("outputs")
+        return Run(
+            failure,
+            None if outputs is None else [Output(**each) for each in outputs],
+            {
+                each["name"]: Value(each["path"], each["dtype"], tuple(each["shape"]))
+                for each in answer.get("saved", ())
+            },
+            tuple(answer.get("borrowed", ())),
+            round(time.monotonic() - started, 2),
+        )

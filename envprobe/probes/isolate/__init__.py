@@ -1,0 +1,1 @@
+"""What `envprobe isolate` runs in the Python under inspection."""

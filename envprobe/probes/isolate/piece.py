@@ -1,0 +1,81 @@
+"""Run a model, or a piece cut out of one, and keep its inputs and outputs as files."""
+
+import os
+from typing import Any, Dict, List, Optional
+
+from envprobe.probes.channel import emit
+from envprobe.probes.isolate import evaluator
+from envprobe.probes.runtimes import armnn, onnxruntime, openvino, steps, tensors, tflite, trial
+
+EVALUATOR = "evaluator"
+"""In place of a device: OpenVINO's graph, computed without its plugins."""
+
+
+def main(arguments: Dict[str, Any]) -> None:
+    def load(path: str, device: str, setting: Optional[str]) -> trial.Compiled:
+        module = arguments["module"]
+        if device == EVALUATOR:
+            return evaluator.load(path)
+        loaders = {"openvino": openvino, "onnxruntime": onnxruntime, "pyarmnn": armnn}
+        if module in loaders:
+            compiled: trial.Compiled = loaders[module].load(path, device, setting)
+            return compiled
+        return tflite.load(module, path, setting)
+
+    if "ports" in arguments:
+        steps.run(lambda: _save_inputs(arguments), arguments)
+    elif "feed" in arguments:
+        steps.run(lambda: _run(load, arguments), arguments)
+    else:
+        trial.probe_or_try(arguments, lambda: None, load)
+
+
+def _save_inputs(arguments: Dict[str, Any]) -> None:
+    """The very inputs of the whole model's trial."""
+    ports = [
+        tensors.Port(name, dtype, None if shape is None else [tensors.dimension(n) for n in shape])
+        for name, dtype, shape in arguments["ports"]
+    ]
+    files = arguments["inputs"]
+    arrays = tensors.read(files, ports) if files else tensors.invent(ports)
+    _save([(port.name, array) for port, array in zip(ports, arrays)], arguments["keep"])
+
+
+def _run(load: trial.Loader, arguments: Dict[str, Any]) -> None:
+    model = load(arguments["model"], arguments["device"], arguments["setting"])
+    steps.stage("inputs")
+    arrays = [_given(**arguments["feed"][port.name]) for port in model.inputs]
+    steps.stage("infer")
+    first = model.infer(arrays)
+    if arguments["keep"]:
+        _save(first, arguments["keep"])
+    again: List[Any] = [None] * len(first)
+    if arguments["wobble"]:
+        second = steps.optional(lambda: model.infer(tensors.nudged(arrays)))
+        again = [value for _, value in second] if second else again
+    pairs = zip(first, again)
+    emit(outputs=[tensors.summarise(name, a, b, arguments["private"]) for (name, a), b in pairs])
+
+
+def _given(path: str, dtype: str, shape: List[int], seed: Optional[int]) -> Any:
+    """With a seed, the values that a reproducer's script draws."""
+    import numpy
+
+    if seed is None:
+        return numpy.load(path, allow_pickle=False)
+    ends = (
+        (-1, 1) if dtype.startswith("float") else (numpy.iinfo(dtype).min, numpy.iinfo(dtype).max)
+    )
+    return numpy.random.RandomState(seed).uniform(ends[0], ends[1], shape).astype(dtype)
+
+
+def _save(named: trial.Outputs, folder: str) -> None:
+    import numpy
+
+    saved = []
+    for index, (name, array) in enumerate(named):
+        if isinstance(array, numpy.ndarray) and array.dtype.kind in "biuf":
+            path = os.path.join(folder, "{}.npy".format(index))
+            numpy.save(path, array)
+            saved.append(dict(tensors.outline(name, array), path=path))
+    emit(saved=saved)
