@@ -181,11 +181,13 @@ def bisect(
     yes: bool = False,
     confirm: "Confirm | None" = None,
     progress: Callable[[str], None] | None = None,
+    failed: "Callable[[Report], None] | None" = None,
 ) -> "Diagnosis":
     """The fewest changes toward `works`, or the pins `good`, that cure a failing command.
 
-    Nothing is installed without `yes`, or unless `confirm` returns true for the plan. Raises
-    `TargetError` if the experiment is declined or cannot be made.
+    Nothing is installed without `yes`, or unless `confirm` returns true for the plan. `failed` is
+    given the report of the first failing run. Raises `TargetError` if the experiment is declined or
+    cannot be made.
     """
     refuse_on_windows("bisect")
     from envprobe.experiments.bisect import session
@@ -198,6 +200,7 @@ def bisect(
         [os.fspath(word) for word in command],
         setup=setup,
         releases=releases,
+        failed=failed or (lambda report: None),
         timeout=timeout,
         confirm=_consent(yes, confirm),
         progress=progress or (lambda step: None),

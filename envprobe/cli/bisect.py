@@ -4,8 +4,9 @@ import click
 
 from envprobe.cli.diagnose import present
 from envprobe.cli.plans import WithCommand, confirmation, given_command, refusals
-from envprobe.cli.streams import BadInput, load_report, note
+from envprobe.cli.streams import BadInput, load_report, note, write
 
+_SIDES = ("the working side", "this machine")
 _EXAMPLE = "as in: envprobe bisect works.json -- python infer.py"
 
 
@@ -35,7 +36,9 @@ _EXAMPLE = "as in: envprobe bisect works.json -- python infer.py"
     help="Seconds that one run may take.",
 )
 @click.option("-y", "--yes", is_flag=True, help="Agree to the plan without being asked.")
-@click.option("--format", "form", type=click.Choice(["text", "json", "markdown"]), default="text")
+@click.option(
+    "--format", "form", type=click.Choice(["text", "json", "markdown", "html"]), default="text"
+)
 @click.option("--all", "everything", is_flag=True, help="Fold nothing away.")
 def bisect(
     words: tuple[str, ...],
@@ -59,6 +62,7 @@ def bisect(
     Exits 1 if a cause is confirmed or likely, 0 if none is, and 2 on bad input.
     """
     from envprobe import api
+    from envprobe.report.document import Report
 
     command = given_command()
     if not command:
@@ -66,6 +70,7 @@ def bisect(
     if any("==" not in word for word in words) if good else len(words) != 1:
         raise BadInput(f"give either one working report or --good PIN, {_EXAMPLE}")
     works = None if good else load_report(words[0])
+    fails: list[Report] = []
     with refusals():
         diagnosis = api.bisect(
             works,
@@ -76,6 +81,16 @@ def bisect(
             timeout=timeout,
             confirm=confirmation(yes),
             progress=note,
+            failed=fails.append,
         )
     note("")
-    return present(diagnosis, form, everything, ("the working side", "this machine"))
+    if form != "html":
+        return present(diagnosis, form, everything, _SIDES, fails=fails)
+    from envprobe.render.html import machine_page, pair_page
+
+    here = fails[0] if fails else Report(redacted=True)
+    if works:
+        write(pair_page(diagnosis, (works, here), _SIDES))
+    else:
+        write(machine_page(diagnosis, here, _SIDES[1]))
+    return int(diagnosis.verdict == "explained")

@@ -52,9 +52,12 @@ class Uv:
     def venv(self, python: str, folder: Path) -> None:
         self._run("venv", "--no-project", "--allow-existing", "--python", python, folder)
 
-    def install(self, pins: Iterable[Pin], python: str, *where: str | Path) -> None:
-        """Exactly these, without their dependencies. `where` is `--prefix` or `--target`."""
-        options = ("--python", python, "--no-deps", *_WHEELS_ONLY, *self._index, *where)
+    def install(
+        self, pins: Iterable[Pin], python: str, *more: str | Path, dependencies: bool = False
+    ) -> None:
+        """`more` are options, such as `--prefix`."""
+        options = ["--python", python, *_WHEELS_ONLY, *self._index, *more]
+        options += [] if dependencies else ["--no-deps"]
         self._run("pip", "install", *options, "--", *map(str, pins))
 
     def resolve(

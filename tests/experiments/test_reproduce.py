@@ -50,7 +50,10 @@ def hostile(folder):
     report = {
         "schema_version": 1,
         "python": {"status": "collected", "version": MINOR},
-        "packages": {"status": "collected", "distributions": {"items": distributions}},
+        "packages": {
+            "status": "collected",
+            "distributions": {"items": distributions, "complete": True},
+        },
         "variables": {"status": "collected", "values": values},
         "run": {"outcome": "failed", "command": ["touch", "owned"], "exceptions": [failure]},
     }
@@ -82,7 +85,7 @@ def test_builds_runs_and_says_what_differs(env, index):
 
 
 def test_from_pasted_text_with_children_under_the_emulator(env, index):
-    index.add("alpha", "1.0")
+    index.add("alpha", "1.0", requires=["beta"]).add("beta", "2.0")
     qemu = env.cwd / "qemu"
     qemu.write_text(
         f"#!{sys.executable}\nimport os, sys\n"
@@ -91,9 +94,9 @@ def test_from_pasted_text_with_children_under_the_emulator(env, index):
         "    os.execv(sys.argv[5], [sys.argv[4], *sys.argv[6:]])\n"
     )
     qemu.chmod(0o755)
-    paste = f"$ python --version\nPython {MINOR}.1\n$ pip list\nPackage Version\n------- -------\n"
+    paste = f"$ python --version\nPython {MINOR}.1\n$ pip list | grep alpha\n"
     (env.cwd / "issue.txt").write_text(paste + "alpha   1.0\n")
-    child = "import alpha, os; print(os.environ['LAYERS'], alpha.version)"
+    child = "import alpha, beta, os; print(os.environ['LAYERS'], alpha.version)"
     code = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     options = ("--yes", "--qemu", qemu, "--cpu", "Old")
     done = env.envprobe("reproduce", "issue.txt", *options, "--", "python3", "-c", code)
@@ -111,7 +114,7 @@ def test_a_dockerfile_holds_only_what_was_vetted(env):
     done = env.envprobe("reproduce", hostile(env.cwd), "--dockerfile", "--", "python", "a b.py")
     assert done.stdout.splitlines()[1:] == [
         f"FROM python:{MINOR}-slim",
-        "RUN pip install --no-cache-dir --no-deps --only-binary=:all: \\",
+        "RUN pip install --no-cache-dir --only-binary=:all: --no-deps \\",
         "    'alpha==1.0' \\",
         "    'gone==1.0'",
         'ENV OMP_NUM_THREADS="3"',

@@ -58,7 +58,7 @@ class Evidence:
 def cured(
     evidence: Evidence, search: Search, cure: Cure, boundaries: Sequence[Boundary]
 ) -> Diagnosis:
-    changes, core = cure.changes, frozenset(cure.changes)
+    changes = cure.changes
     culprits, steps = listed(map(_culprit, changes)), listed(map(_step, changes))
     if len(changes) == 1:
         title = f"{culprits} causes the failure: it works {steps}"
@@ -107,8 +107,8 @@ def no_cure(evidence: Evidence, search: Search) -> Diagnosis:
     untried = [str(change) for change in search.order if change not in tried]
     untried += evidence.moves.left
     if tried:
-        title = f"No change that could be tried here cures the failure, of {len(tried)}"
-        explanation = f"With them, as without, the command {evidence.ending}."
+        title = f"The failure outlasts the {counted(len(tried), 'change')} that could be tried here"
+        explanation = f"Changed or not, the command {evidence.ending}."
     else:
         title = "Nothing that differs could be changed and judged here"
         explanation = f"The command {evidence.ending}."
@@ -172,7 +172,7 @@ def unsteady(evidence: Evidence) -> Diagnosis:
         f"With nothing changed, it {evidence.ending} in {failures} of {len(runs)} runs. That "
         "points to a race, to random numbers, or to something that one run leaves for the next.",
         [],
-        "Give a command that repeats the work until it fails, or --setup to clear what a run leaves",
+        "Make the command repeat its work until it fails, or give --setup to clear what it leaves",
     )
     return _diagnosis(evidence, _after_the_serious(finding, evidence.guess.findings))
 

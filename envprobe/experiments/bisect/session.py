@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -47,6 +47,7 @@ def bisect(
     *,
     setup: str | None,
     releases: bool,
+    failed: Callable[[Report], None],
     timeout: float,
     confirm: Confirm,
     progress: Progress,
@@ -62,7 +63,10 @@ def bisect(
     request = Request(command, {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}, timeout=timeout)
     with scratch_folder() as folder:
         trials = Trials(request, setup, folder, progress)
-        return _Session(works, pins, trials, folder, confirm, releases).carry_out()
+        diagnosis = _Session(works, pins, trials, folder, confirm, releases).carry_out()
+    if trials.failure:
+        failed(trials.failure.report)
+    return diagnosis
 
 
 class _Session:

@@ -182,6 +182,14 @@ def _install(copy: Copy, uv: Uv, glibc: tuple[int, ...], progress: Progress) -> 
 
     if recipe.pins:
         install(recipe.pins)
+    if copy.installed and not recipe.whole:
+        progress("Installing what they depend on")
+        try:
+            uv.install(copy.installed, python, *choices[0], dependencies=True)
+            copy.notes.append("Dependencies that the report does not list have today's versions")
+        except Unavailable:
+            # A reported environment is often one that no resolver would make.
+            copy.notes.append("Dependencies that the report does not list could not be resolved")
 
 
 def _write_script(path: Path, lines: list[str]) -> None:

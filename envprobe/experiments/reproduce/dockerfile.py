@@ -30,7 +30,7 @@ def write_dockerfile(recipe: Recipe, cpu: Cpu, command: Sequence[str], emulate: 
         start = f'program=$(command -v "$0") && exec qemu-x86_64 -cpu {model} "$program" "$@"'
         lines.append(f"ENTRYPOINT {json.dumps(['sh', '-c', start])}")
     if recipe.pins:
-        install = "RUN pip install --no-cache-dir --no-deps --only-binary=:all:"
+        install = "RUN pip install --no-cache-dir --only-binary=:all:" + " --no-deps" * recipe.whole
         lines.append(_BREAK.join([install, *(f"'{pin}'" for pin in recipe.pins)]))
     lines += (f'ENV {name}="{value}"' for name, value in recipe.variables.items())
     if model and recipe.arch not in ("x86_64", "i686"):

@@ -25,6 +25,7 @@ class Emulation:
     foreign: bool
     """Whether this machine's own programs and libraries are of another architecture."""
     sysroot: Path | None
+    guessed: bool = False
 
     @property
     def words(self) -> list[str]:
@@ -70,8 +71,12 @@ def choose_emulation(
             f"the reported machine is {arch}, which needs a sysroot with its Python. Give "
             f"--sysroot DIR, or install mmdebstrap and one will be made, as by `{example}`"
         )
-    model = cpu or model_for(arch, report.cpu, _models(program))
-    return Emulation(program, arch, model, foreign, sysroot and sysroot.resolve())
+    offered = _models(program)
+    model = cpu or model_for(arch, report.cpu, offered)
+    # qemu's own default has every extension, which no board does.
+    usual = "cortex-a76" if arch == "aarch64" and "cortex-a76" in (offered or ()) else None
+    root = sysroot and sysroot.resolve()
+    return Emulation(program, arch, model or usual, foreign, root, guessed=model is None)
 
 
 def _find_qemu(arch: str, named: str | None, reason: str) -> str:

@@ -22,6 +22,8 @@ class Recipe:
     """None if it is not known, or if the machine's programs cannot run on Linux."""
     glibc: tuple[int, ...] | None
     musl: bool
+    whole: bool
+    """Whether the report lists every package. If not, the pins' dependencies are added."""
     pins: list[Pin] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     left: dict[str, str] = field(default_factory=dict)
@@ -40,6 +42,7 @@ def recipe_for(report: Report) -> Recipe:
         arch=arch if linux and arch in ARCHITECTURES else None,
         glibc=tuple(map(int, version.groups())) if version and libc == "glibc" else None,
         musl=libc == "musl",
+        whole=report.packages.distributions.complete,
     )
     if not linux:
         recipe.left[clipped(system.system or "", 30)] = "only Linux machines can be emulated"

@@ -120,8 +120,10 @@ def _plan(
         elif emulation.foreign:
             heading += f" over Debian {debian_suite(recipe.python)}, which mmdebstrap will fetch"
     heading += f", and run `{clipped(shlex.join(command), 200)}` there." if command else "."
+    heading += " uv may download that Python." if recipe.python else ""
+    more = "" if recipe.whole else " with their dependencies"
     lists = {
-        "Install, as wheels from your own indexes": [*map(str, recipe.pins)],
+        f"Install{more}, as wheels from your own indexes": [*map(str, recipe.pins)],
         "Set": [f"{name}={value}" for name, value in recipe.variables.items()],
         "Not taken over": [f"{name} ({why})" for name, why in recipe.left.items()],
     }
@@ -152,7 +154,9 @@ def _remaining(report: Report, here: Report) -> Iterator[Remaining]:
     diagnosis = engine.diff([report], [here])
     for each in diagnosis.differences:
         there, copy = (each.fails, each.works) if diagnosis.reversed else (each.works, each.fails)
-        if not each.key.startswith(_BY_DESIGN):
+        # What a paste gives as the machine's architecture is what the emulator shows.
+        emulated = each.key == "cpu.arch" and there == here.cpu.process_arch
+        if not emulated and not each.key.startswith(_BY_DESIGN):
             yield Remaining(
                 section=each.section, key=each.key, label=each.label, reported=there, here=copy
             )
@@ -163,8 +167,8 @@ def _caveats(report: Report, emulation: Emulation | None) -> Iterator[str]:
         yield "The report is pasted text. What it does not say may differ too"
     if not emulation:
         return
-    if not emulation.cpu:
-        yield "The report does not say which CPU it has, so qemu's default was used; see --cpu"
+    if emulation.guessed:
+        yield "The report does not say which CPU it has, so the model is a guess; see --cpu"
     yield "An emulated CPU has other timing and memory ordering, so a race may not show"
     if emulation.foreign:
         yield (

@@ -43,7 +43,8 @@ def pythons_in(root: Path, arch: str) -> dict[str, Path]:
 
 
 def nearest(versions: list[str], wanted: str | None) -> str:
-    return min(reversed(versions), key=lambda each: abs(_number(each) - _number(wanted or "3.11")))
+    """Of two as near, the older: old releases of a package have no wheels for a newer Python."""
+    return min(versions, key=lambda each: abs(_number(each) - _number(wanted or "3.11")))
 
 
 def debian_suite(python: str | None) -> str:
@@ -64,8 +65,9 @@ def can_bootstrap() -> bool:
 
 def bootstrap(arch: str, python: str | None, folder: Path) -> None:
     command = bootstrap_command(arch, python, folder)
-    # Files stay the user's own, and can be removed without root.
-    command.insert(1, "--mode=chrootless")
+    if os.geteuid():
+        # By default the files would belong to other users' ids, and could not be removed.
+        command.insert(1, "--mode=chrootless")
     with tempfile.TemporaryFile("w+", errors="replace") as errors:
         if run_alone(command, os.environ, subprocess.DEVNULL, errors):
             errors.seek(0)

@@ -14,6 +14,7 @@ from envprobe.render.html.chains import chains_of
 from envprobe.render.html.markup import rendered
 from envprobe.render.html.matrix import Column, Line, Matrix, Value, value_of
 from envprobe.render.html.specimen import specimen_of
+from envprobe.render.trials import describe_trial
 from envprobe.report.document import Report
 
 _HEADINGS = {"cpu": "CPU", "os": "OS"}
@@ -120,6 +121,7 @@ def _page(
     return rendered(
         diagnosis=diagnosis,
         fleet=diagnosis.fleet,
+        trials=[describe_trial(trial) for trial in diagnosis.trials],
         headline=headline,
         subject=subject,
         notices=notices,

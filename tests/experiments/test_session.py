@@ -1,0 +1,93 @@
+"""Whole sessions on a made-up command, whose runs cost nothing."""
+
+import random
+
+import pytest
+
+import envprobe
+from envprobe.experiments.bisect import trials
+from envprobe.experiments.consent import Declined
+from envprobe.experiments.watching import Watched
+from envprobe.render.html import pair_page
+from envprobe.report.document import Report
+
+WORKS = Report(variables={"status": "collected", "values": {"OMP_NUM_THREADS": "1", "TZ": "UTC"}})
+OK, FAILED = {"outcome": "ok"}, {"outcome": "failed", "exit_code": 1}
+
+
+@pytest.fixture
+def bisect(monkeypatch):
+    def session(ending, **keywords):
+        """`ending` is told whether the cure is in place, and gives the run."""
+
+        def watch(request, folder):
+            values = {k: v for k, v in request.environ.items() if k in WORKS.variables.values}
+            variables = {"status": "collected", "values": values, "complete": True}
+            run = {"status": "collected", **ending("OMP_NUM_THREADS" in values)}
+            report = Report(variables=variables, run=run)
+            return Watched(report=report, private=report, status=0, python=None)
+
+        monkeypatch.setattr(trials, "watch", watch)
+        return envprobe.bisect(WORKS, ["true"], **(keywords or {"yes": True}))
+
+    for name in WORKS.variables.values:
+        monkeypatch.delenv(name, raising=False)
+    return session
+
+
+def first(diagnosis):
+    return diagnosis.findings[0].code, diagnosis.findings[0].confidence
+
+
+def test_a_variable(bisect):
+    diagnosis = bisect(lambda cured: OK if cured else FAILED)
+    assert first(diagnosis) == ("bisected", "confirmed")
+    assert diagnosis.findings[0].remedy == "export OMP_NUM_THREADS=1"
+    assert {"original", "copy", "search", "reverse"} <= {t.purpose for t in diagnosis.trials}
+    assert "the unchanged copy: fails" in pair_page(diagnosis, (WORKS, Report()), "ab")
+
+
+def test_the_cure_of_a_flaky_failure_is_only_likely(bisect):
+    turns = iter([OK, FAILED] * 200)
+    diagnosis = bisect(lambda cured: OK if cured else next(turns))
+    assert first(diagnosis) == ("bisected", "likely")
+    assert diagnosis.findings[0].remedy == "export OMP_NUM_THREADS=1"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_command_that_fails_at_random_has_no_cure(bisect, seed):
+    dice = random.Random(seed)
+    assert bisect(lambda cured: dice.choice([OK, FAILED])).verdict != "explained"
+
+
+def test_a_failure_that_cures_itself(bisect):
+    turns = iter([FAILED, FAILED])
+    assert first(bisect(lambda cured: next(turns, OK))) == ("flaky-command", "possible")
+
+
+def test_a_crash_that_moves_about_is_one_failure(bisect):
+    places = iter(f"lib{letter}.so" for letter in "abcdefghijklmnop")
+
+    def ending(cured):
+        crash = {"signal": "SIGSEGV", "frames": {"items": [{"library": next(places)}]}}
+        return OK if cured else {"outcome": "failed", "signal": "SIGSEGV", "crash": crash}
+
+    assert first(bisect(ending)) == ("bisected", "confirmed")
+
+
+def test_a_hang_can_be_cured_and_is_no_cure(bisect):
+    hang = {"outcome": "timeout"}
+    assert first(bisect(lambda cured: OK if cured else hang)) == ("bisected", "confirmed")
+    diagnosis = bisect(lambda cured: hang if cured else FAILED)
+    assert first(diagnosis) == ("no-cure", "possible") and "--timeout" in diagnosis.unknowns[-1]
+
+
+def test_a_command_that_does_not_fail(bisect):
+    assert first(bisect(lambda cured: OK)) == ("not-reproduced", "possible")
+
+
+def test_nothing_runs_without_consent(bisect):
+    with pytest.raises(Declined):
+        bisect(pytest.fail, confirm=lambda plan: False)
+    with pytest.raises(ValueError, match="yes=True"):
+        bisect(pytest.fail, yes=False)
