@@ -12,7 +12,7 @@ from envprobe.diagnosis.rules.runtimes.subjects import Tried
 from envprobe.experiments.isolate.runs import Run, Runner, Way
 from envprobe.probes.isolate.piece import EVALUATOR
 from envprobe.report.base import Failure
-from envprobe.report.trials import Output, Setting
+from envprobe.report.trials import Attempt, Output, Setting
 
 _EXACT = 0.001
 """The relative error that f32 does not reach by rounding."""
@@ -108,6 +108,8 @@ def departure(
         if distance(run.outputs, ours) is None:
             continue
         if apart := _departure(tried, run.outputs, ours):
+            if _is_wrong_itself(way, references, tried, runner):
+                continue
             # Of two that disagree, the one that a third agrees with is not the wrong one.
             third = (each for each in references if each != way and _is_independent(each, tried))
             if way.setting in _PRECISIONS or not any(
@@ -119,6 +121,18 @@ def departure(
         else:
             agreeing.append(str(way))
     return None, agreeing
+
+
+def differs(tried: Tried, attempt: Attempt) -> bool:
+    return _departure(tried, tried.trial.outputs, attempt.outputs) is not None
+
+
+def _is_wrong_itself(way: Way, references: Sequence[Way], tried: Tried, runner: Runner) -> bool:
+    """A safer setting selects other kernels, and it may be those that are broken."""
+    plain = Way("openvino", EVALUATOR)
+    if way.setting is None or plain not in references:
+        return False
+    return _departure(tried, runner.whole(plain).outputs, runner.whole(way).outputs) is not None
 
 
 def _with_cures(

@@ -43,7 +43,7 @@ def check_destination(folder: Path) -> None:
             folder.mkdir()
             folder.rmdir()
     except OSError as error:
-        raise ExperimentError(f"cannot write to {folder}: {error.strerror}") from None
+        raise ExperimentError(f"cannot make {folder}: {error.strerror}; give -o DIR") from None
 
 
 def unused(stem: str) -> Path:

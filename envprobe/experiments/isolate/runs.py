@@ -114,6 +114,10 @@ class Runner:
         started = time.monotonic()
         outcome = target.host.run([command], 1)[0]
         answer, failure = probe_answer(outcome), ending_of(outcome)
+        if failure and failure.error:
+            # The diagnosis quotes it, and may be pasted in public.
+            error = failure.error.replace(str(self._scratch), "...")
+            failure = failure.model_copy(update={"error": error.replace(self.model, "...")})
         outputs = None if failure else answer.get("outputs")
         return Run(
             failure,

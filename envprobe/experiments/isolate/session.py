@@ -133,6 +133,10 @@ class _Session:
             self.notes.append("The model draws random numbers, so only NaNs and infinities count")
         elif not agreeing:
             self.notes.append(f"The numbers of {subject.where}: there is no reference for them")
+        for retry in subject.trial.retries:
+            if agreeing and faults.differs(subject, retry):
+                way = way_of(subject)._replace(setting=retry.setting)
+                self.notes.append(f"The defaults are right, but {way} gives other numbers")
         if len(subject.trial.outputs or ()) == MOST_OUTPUTS:
             self.notes.append(f"Any output after the first {MOST_OUTPUTS}")
 

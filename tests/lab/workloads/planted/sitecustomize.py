@@ -24,9 +24,9 @@ def in_onnxruntime(ort):
         def run(self, names, feed):
             # Alone, it takes the large values that only the model makes.
             large = any(abs(each).max() > 10 for each in feed.values())
-            if FAULT == "large-values" and b"Atan" in self.content:
-                if large or b"\x03Mul" in self.content:
-                    raise RuntimeError("the Atan kernel is out of its table")
+            large = large or b"\x03Mul" in self.content
+            if FAULT == "large-values" and b"Atan" in self.content and large:
+                raise RuntimeError("the Atan kernel is out of its table")
             return super().run(names, feed)
 
     ort.InferenceSession = Session
