@@ -53,7 +53,10 @@ class Cause:
 
 def find_causes(found: Sequence[Found], fails: Report, works: Sequence[Report]) -> list[Cause]:
     workload = Workload(fails)
-    found = [_lowered(i, against_problem(i.problem, fails, works, workload)) for i in found]
+    doubts = [(item, against_problem(item.problem, fails, works, workload)) for item in found]
+    found = [_lowered(item, doubt) for item, doubt in doubts]
+    # What speaks against the reading of an ending speaks against a mere sign of the same cause.
+    overruled = {i.problem.cause for i, doubt in doubts if doubt and i.problem.observed} - {""}
     mechanisms = [item for item in found if not item.problem.symptom]
     symptoms = [item for item in found if item.problem.symptom]
 
@@ -69,6 +72,7 @@ def find_causes(found: Sequence[Found], fails: Report, works: Sequence[Report]) 
         absorbed.setdefault(-at, []).append(symptom)
         if symptom.strength and _shows_sign(mechanisms[-at], symptom):
             raised.add(-at)
+    raised = {at for at in raised if mechanisms[at].problem.cause not in overruled}
     members = [
         (item.at(_RAISED[item.problem.confidence]) if at in raised else item, absorbed.get(at, []))
         for at, item in enumerate(mechanisms)
@@ -163,7 +167,10 @@ def _cause(group: list[Member], workload: Workload) -> Cause:
     def leads(member: Member) -> tuple[int, ...]:
         item = member[0]
         strength, problem = item.strength, item.problem
-        return -bool(strength), bool(problem.symptom), -strength, -problem.observed, item.order
+        # Of two suspects about one package, the one that lies where the command failed speaks.
+        aside = not strength and workload.failing_path.isdisjoint(problem.affects)
+        first = -bool(strength), bool(problem.symptom), -strength, -problem.observed
+        return *first, aside, item.order
 
     group = sorted(group, key=lambda member: (leads(member), rank(member)))
     lead = group[0][0]

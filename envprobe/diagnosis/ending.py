@@ -5,7 +5,7 @@ from functools import cached_property
 
 from envprobe.diagnosis.places import Places, file_name
 from envprobe.report.document import Report
-from envprobe.report.run import NativeFrame, PythonFrame
+from envprobe.report.run import NativeFrame, PythonFrame, Raised
 
 # Code that crashes on behalf of its caller: handed a bad pointer, or asked to abort.
 _RELAYS = re.compile(
@@ -18,14 +18,38 @@ _ECHOES = ("ImportError", "SystemError", "KeyboardInterrupt")
 _DUMP = r"Fatal Python error: (?:Segm|Abort|Bus|Illegal|Float)|Windows fatal exception: "
 # How much of the output is about the end. Earlier lines are mostly warnings that it survived.
 _LAST_LINES = {"exit": 6, "signal": 15, "pasted": 60}
+# A line that calls itself less than an error: in words, or as glog and ONNX Runtime mark it.
+_ASIDE = re.compile(
+    r"(?i:\b(?:warn|warning|info|debug|note)\b ?[:\]])|\b(?:WARN|WARNING|INFO|DEBUG)\b|\wWarning: "
+    r"|^[WI]\d{4} |(?:^|: )[WI] \w|\[[WI][: ]"
+)
+# What a program raises by a slip of its own, and never in order to pass another error on.
+_SLIP = re.compile(
+    r"(?:Name|UnboundLocal|Type|Attribute|Key|Index|ZeroDivision|Recursion|FileNotFound|FileExists"
+    r"|IsADirectory|NotADirectory|Unicode\w+|[\w.]*JSONDecode)Error|StopIteration"
+)
 
 
 def same_job(works: Report, fails: Report) -> bool:
     """Whether the very same script, given the same words, ran to its end on the working machine."""
     ours, theirs = fails.run, works.run
-    words = [[file_name(word) for word in (run.command or [])[1:]] for run in (ours, theirs)]
     same = ours.script_sha256 is not None and ours.script_sha256 == theirs.script_sha256
-    return same and words[0] == words[1] and theirs.outcome == "ok"
+    return same and not other_job(works, fails) and theirs.outcome == "ok"
+
+
+def other_job(works: Report, fails: Report) -> bool:
+    """Whether the working machine is known to have run another script, or other arguments."""
+    ours, theirs = fails.run, works.run
+    if ours.script_sha256 and theirs.script_sha256 and ours.script_sha256 != theirs.script_sha256:
+        return True
+    if not ours.command or not theirs.command:
+        return False
+    # A wrapper, such as one that sets a limit, comes before the words that the two share.
+    short, long = sorted((list(map(file_name, r.command or ())) for r in (ours, theirs)), key=len)
+    if len(short) == len(long):
+        return short[1:] != long[1:]
+    quoted = any(word.endswith(f" {' '.join(short)}") for word in long)
+    return short != long[-len(short) :] and not quoted
 
 
 class Ending:
@@ -39,16 +63,35 @@ class Ending:
         return (crash.signal if crash else None) or self.run.signal
 
     @property
+    def from_outside(self) -> bool:
+        """Whether another process ended it, so that the place at which it stood says nothing."""
+        crash = self.run.crash
+        return bool(crash and crash.sender == "another") or self.signal == "SIGKILL"
+
+    @property
     def windows_status(self) -> str | None:
         code = self.run.crash.code if self.run.crash else None
         return code if code and code.startswith("0x") else None
 
     @cached_property
+    def exceptions(self) -> list[Raised]:
+        """The last one and those that it passes on, but none that the user's code had dealt with
+        before it went wrong by itself."""
+        chain, last = self.run.exceptions, self.run.exception
+        if last is None or not chain[1:] or not _SLIP.fullmatch(last.type):
+            return chain
+        files = [frame.file for frame in last.frames if not self.places.is_standard(frame.file)]
+        if not files or not self.places.is_users(files[-1]):
+            return chain
+        # A pool raises its worker's exception again.
+        return [each for each in chain if (each.type, each.message) == (last.type, last.message)]
+
+    @cached_property
     def text(self) -> str:
         """What the failure says of itself, in which problems look for their signs."""
-        run, last = self.run, self.run.exception
+        last = self.run.exception
         parts = [self.signal if self._signal_speaks() else None, self.windows_status]
-        parts += (f"{raised.type}: {raised.message}" for raised in run.exceptions)
+        parts += (f"{raised.type}: {raised.message}" for raised in self.exceptions)
         if last is None or last.type in _ECHOES or self.signal:
             parts.append(self.last_output)
         if self.while_importing:
@@ -64,7 +107,10 @@ class Ending:
         # What follows this is faulthandler's dump, unless it is why Python did not start.
         output = re.split(_DUMP, output)[0]
         lines = [line for line in output.splitlines() if line.strip()]
-        return "\n".join(lines[-_LAST_LINES[kind] :])
+        lines = lines[-_LAST_LINES[kind] :]
+        if kind != "pasted":
+            lines = [line for line in lines if not _ASIDE.search(line[:200])]
+        return "\n".join(lines)
 
     def _signal_speaks(self) -> bool:
         """Whether the signal may mean what it usually does. Its details can rule that out."""
@@ -82,7 +128,7 @@ class Ending:
     @cached_property
     def python_frames(self) -> list[PythonFrame]:
         """Innermost last."""
-        frames = [frame for raised in reversed(self.run.exceptions) for frame in raised.frames]
+        frames = [frame for raised in reversed(self.exceptions) for frame in raised.frames]
         return frames or (self.run.crash and self.run.crash.python_frames) or []
 
     @cached_property
@@ -126,7 +172,7 @@ class Ending:
     @cached_property
     def _raised_by(self) -> list[str]:
         """Compiled code leaves no frame, but its exception's type may be named after it."""
-        tops = (raised.type.partition(".") for raised in self.run.exceptions)
+        tops = (raised.type.partition(".") for raised in self.exceptions)
         return [name for top, dot, _ in tops if dot for name in self.places.providers(top)]
 
     @cached_property
@@ -141,7 +187,7 @@ class Ending:
     @cached_property
     def named(self) -> list[str]:
         """The distributions whose modules the error speaks of."""
-        said = " ".join(raised.message[:2000] for raised in self.run.exceptions)
+        said = " ".join(raised.message[:2000] for raised in self.exceptions)
         words = re.findall(r"(?:module|from|named) '(\w+)|-packages[/\\](\w+)", said)
         modules = dict.fromkeys(first or second for first, second in words)
         return [name for module in modules for name in self.places.providers(module)]
@@ -153,7 +199,7 @@ class Ending:
             return None
         # `python -m` says it without an exception.
         last = self.run.exception
-        said = [raised.message for raised in self.run.exceptions] or [self.last_output]
+        said = [raised.message for raised in self.exceptions] or [self.last_output]
         if last is not None and "Import" not in last.type and "Module" not in last.type:
             said = said[-1:] if self.in_own_code and last.type != "SystemExit" else said
         found = (re.search(r"(?:^|: )No module named '?(\w+)(?:'|$)", text) for text in said[::-1])

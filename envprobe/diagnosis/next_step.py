@@ -7,6 +7,7 @@ from envprobe.diagnosis.facts.run import describe_run, python_place
 from envprobe.diagnosis.result import Finding
 from envprobe.report.document import Report
 
+_READ_FROM_THE_ERROR = ("changed-interface", "missing-package", "mapped-file-truncated")
 _RUN = "`envprobe run -o FILE -- COMMAND`"
 
 
@@ -14,7 +15,8 @@ def next_step(findings: Sequence[Finding], fails: Sequence[Report], compared: bo
     if any(finding.confidence != "possible" for finding in findings):
         return None
     if failed := next((report for report in fails if report.run.failed), None):
-        return _after_failure(failed, compared)
+        changed = any(finding.code in _READ_FROM_THE_ERROR for finding in findings)
+        return _after_failure(failed, compared, changed)
     where = " on both machines" if compared else ""
     if any(report.run.outcome == "ok" for report in fails):
         if not compared:
@@ -45,10 +47,19 @@ def next_step(findings: Sequence[Finding], fails: Sequence[Report], compared: bo
     return f"The environment may not be to blame. Catch the failure with {_RUN}{where}."
 
 
-def _after_failure(report: Report, compared: bool) -> str:
+def _after_failure(report: Report, compared: bool, changed: bool) -> str:
+    """`changed` says that a suspect would give this very error."""
     ending = Ending(report)
     happened = f"The command {describe_run(report)}".rstrip(".")
-    if ending.in_own_code and ending.python_site:
+    if ending.from_outside and report.run.outcome == "failed":
+        counted = " The kernel counted no kill for lack of memory." * (report.run.oom_kills == 0)
+        return (
+            f"{happened}.{counted} Find out what sent the signal: a scheduler, a watchdog, a time "
+            "limit or a person."
+        )
+    if ending.in_own_code and ending.python_site and report.run.outcome == "timeout":
+        return f"{happened}, in its own code. Look at what that line waits for."
+    if ending.in_own_code and ending.python_site and not changed:
         return (
             f"{happened}. That was in its own code, at {python_place(ending.python_site)}, and "
             "nothing in the environment accounts for it. Look at that line and its input, with "

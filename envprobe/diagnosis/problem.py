@@ -54,6 +54,8 @@ class Problem:
     """It was read from the way in which the command ended."""
     excused: Callable[[Report], bool] | None = None
     """Whether a working machine is no better off, which leaves the workload to blame."""
+    by_contrast: bool = False
+    """A bug would look the same, so it stands only if the working machine ran the same job."""
     contrast: tuple[str, ...] = ()
     """Keys of the facts to quote from the working side as evidence."""
     escape: Callable[[Report], str | None] | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from envprobe.diagnosis.ending import other_job
 from envprobe.diagnosis.places import file_name
 from envprobe.diagnosis.problem import Problem
 from envprobe.diagnosis.workload import Workload
@@ -23,6 +24,8 @@ def against_problem(
     problem: Problem, fails: Report, works: Sequence[Report], workload: Workload
 ) -> str | None:
     """What the reports say, before any symptom is considered."""
+    if problem.by_contrast and works and all(other_job(report, fails) for report in works):
+        return "But the working machine ran another script or other arguments."
     if problem.excused and any(map(problem.excused, works)):
         return "But the working machine is no better off, so the workload asked for more here."
     if problem.observed or not problem.affects:

@@ -119,6 +119,8 @@ class Link(Model):
     """If nothing is found: the folders that were tried, apart from the system's."""
     similar: list[str] | None = None
     """If nothing is found: libraries nearby with this name and another version, or off the path."""
+    broken_link: str | None = None
+    """If nothing is found: a symbolic link of this name, on the path, that leads nowhere."""
 
 
 class Root(Model):

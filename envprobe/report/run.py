@@ -86,7 +86,8 @@ class Crash(Model):
 
 
 class FileChange(Model):
-    """A model's file that was not the same after the run as before it."""
+    """A model's file that was not the same after the run as before it, or a library that was
+    written over while a process that crashed had it loaded."""
 
     path: str
     size_before: int | None = None

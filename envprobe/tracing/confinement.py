@@ -16,6 +16,7 @@ from envprobe.tracing.programs import Program
 
 _OOM = re.compile(rb"^oom_kill (\d+)", re.MULTILINE)
 _REFUSED = re.compile(rb"^max (\d+)", re.MULTILINE)
+_FILTER = "2"
 _GAUGES = ("shm_available", "temp_available")
 
 
@@ -44,6 +45,8 @@ class Confinement:
     oom_kills: Counter | None = None
     refused_forks: list[Counter] = field(default_factory=list)
     other_mounts: bool = False
+    filtered: bool = False
+    """Whether it is under a seccomp filter, as a wrapper may have put it."""
 
 
 class Confinements:
@@ -71,7 +74,7 @@ class Confinements:
                 changes["shm_available"] = theirs.shm_available
             other_mounts = key[1] != self._own_key[1]
             found = replace(self._groups(pid), changes=changes, other_mounts=other_mounts)
-            self._known[key] = found
+            self._known[key] = replace(found, filtered=key[2] == _FILTER)
         return self._known[key]
 
     def count(self) -> None:
@@ -84,11 +87,13 @@ class Confinements:
 
     @staticmethod
     def _key(pid: int, environ: dict[str, str]) -> tuple[str | None, ...]:
+        status = proc.status(pid)
         return (
             proc.text(pid, "limits"),
             proc.link(pid, "ns/mnt"),
+            status.get("Seccomp"),
             proc.text(pid, "cgroup"),
-            proc.status(pid).get("Cpus_allowed_list"),
+            status.get("Cpus_allowed_list"),
             *map(environ.get, TEMP_VARIABLES),
         )
 

@@ -60,6 +60,7 @@ def describe_run(trace: Trace, chain: list[Process], worker: Process) -> Run:
     if len(models) > MOST_MODELS:
         gaps.append(f"it used {len(models)} models, and only the first {MOST_MODELS} are described")
     confinement = culprit.confinement or worker.confinement or family.confinements.own
+    overwritten = culprit.fault.overwritten if crash and number and culprit.fault else []
     return Run(
         status=status_of(gaps),
         gaps=gaps,
@@ -80,7 +81,7 @@ def describe_run(trace: Trace, chain: list[Process], worker: Process) -> Run:
         modules=modules,
         libraries=libraries,
         models=models[:MOST_MODELS],
-        changed_files=family.models.changes(),
+        changed_files=[*family.models.changes(), *overwritten],
     )
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 from envprobe.binaries.elf import ElfError
 from envprobe.binaries.unwinding import Frame, unwind
-from envprobe.report.run import Mapping
+from envprobe.report.run import FileChange, Mapping
 from envprobe.tracing import proc
 from envprobe.tracing.memory import Memory
+from envprobe.tracing.overwritten import overwritten_libraries
 from envprobe.tracing.proc import Region
 from envprobe.tracing.ptrace import Context, SignalInfo
 
@@ -46,6 +47,7 @@ class Fault:
     mapping: Mapping | None = None
     places: list[Place] = field(default_factory=list)
     whole: bool = False
+    overwritten: list[FileChange] = field(default_factory=list)
 
 
 def frames_of(memory: Memory, context: Context) -> tuple[list[Frame], bool]:
@@ -69,7 +71,10 @@ def examine(memory: Memory, info: SignalInfo | None, context: Context | None) ->
     frames, whole = frames_of(memory, context)
     code = memory.read(context.pc, _LONGEST_INSTRUCTION)
     places = [_place(memory, frame) for frame in frames]
-    return Fault(info, thread, context.machine.name, code, mapping, places, whole)
+    # A library that is still being loaded has not been written to yet.
+    loading = bool(places) and "/ld-" in (places[0].path or "")
+    overwritten = overwritten_libraries(memory.pid) if info and not loading else []
+    return Fault(info, thread, context.machine.name, code, mapping, places, whole, overwritten)
 
 
 def _place(memory: Memory, frame: Frame) -> Place:

@@ -28,12 +28,14 @@ class Recording:
     """Why that Python is inspected, or none is."""
     limits: dict[str, object]
     secrets: list[str]
+    filtered: bool = False
 
     def added_to(self, report: Report) -> Report:
         limits = (
             report.limits.model_copy(update=self.limits) if report.limits.known else report.limits
         )
-        return report.model_copy(update={"run": self.run, "limits": limits})
+        system = report.os.model_copy(update={"seccomp": "filter"}) if self.filtered else report.os
+        return report.model_copy(update={"run": self.run, "limits": limits, "os": system})
 
 
 class CannotStart(TargetError):

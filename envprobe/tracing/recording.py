@@ -45,7 +45,8 @@ def record(
         target, because = _aimed(target, worker, chain[-1], folder)
         status = TIMED_OUT if seen.timed_out else seen.family.top.status or 0
         limits = worker.confinement.changes if worker.confinement else {}
-        yield Recording(run, status, target, because, limits, secrets_in(command))
+        filtered = worker.confinement is not None and worker.confinement.filtered
+        yield Recording(run, status, target, because, limits, secrets_in(command), filtered)
 
 
 def _aimed(

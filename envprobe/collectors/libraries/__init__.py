@@ -9,7 +9,7 @@ from envprobe.collectors.libraries.catalogue import Catalogue, describe, mention
 from envprobe.collectors.libraries.clashes import find_rivalries, shortfalls_by_order
 from envprobe.collectors.libraries.dll_folders import DllFolders
 from envprobe.collectors.libraries.entry_points import missing_entry_points
-from envprobe.collectors.libraries.nearby import find_similar
+from envprobe.collectors.libraries.nearby import find_broken_links, find_similar
 from envprobe.collectors.libraries.overrides import find_interpositions
 from envprobe.collectors.libraries.owners import find_owners
 from envprobe.collectors.libraries.roots import (
@@ -120,7 +120,7 @@ def collect_libraries(
     real = {binary: paths.get(binary.path, binary.path) for binary in listed}
     owners = find_owners(host, set(real.values()), inventory, _interpreter_paths(python))
     owners |= {real[binary]: Owner(kind="windows") for binary in listed if binary.elf.of_system}
-    catalogue = Catalogue(real, similar)
+    catalogue = Catalogue(real, similar, find_broken_links(host, roots))
     described = [catalogue.root(r, seen.requires(r), r.binary in seen.loaded) for r in roots]
     unseen = sorted(files.unknown.items())
     gaps += [f"{path}: {reason}" for path, reason in unseen[:3]]

@@ -89,12 +89,18 @@ def _own_version(version: str | None) -> str | None:
 
 
 class Catalogue:
-    def __init__(self, real: Mapping[Binary, str], similar: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self,
+        real: Mapping[Binary, str],
+        similar: Mapping[str, list[str]],
+        broken_links: Mapping[str, str],
+    ) -> None:
         self.binaries = sorted(real, key=real.__getitem__)
         self.links: list[Link] = []
         self._position = {binary: index for index, binary in enumerate(self.binaries)}
         self._link_position: dict[tuple[object, ...], int] = {}
         self._similar = similar
+        self._broken_links = broken_links
 
     def at(self, binary: Binary | None) -> int | None:
         return None if binary is None else self._position.get(binary)
@@ -139,6 +145,7 @@ class Catalogue:
                 passed_over=[Copy(file=at, via=via) for at, via in lost] or None,
                 searched=None if edge.loaded else list(searched),
                 similar=None if edge.loaded else self._similar.get(edge.name) or None,
+                broken_link=None if edge.loaded else self._broken_links.get(edge.name),
             )
             self.links.append(link)
         return self._link_position[key]

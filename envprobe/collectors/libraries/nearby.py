@@ -64,3 +64,19 @@ def find_similar(
         ranked = sorted(related, key=lambda p: (related[p] != base, p.endswith(".so"), len(p), p))
         similar[name] = ranked[:_MOST]
     return similar
+
+
+def find_broken_links(host: Host, roots: Sequence[Opened]) -> dict[str, str]:
+    """For each name that is not found, a link that `ls` shows where the loader looked."""
+    names = {
+        f"{place.folder}/{edge.name}": edge.name
+        for root in roots
+        for edge in root.load.edges
+        if edge.loaded is None and not edge.passed_over and "/" not in edge.name
+        for place in edge.places
+        if place.folder
+    }
+    links = host.readlink(list(names)) if names else {}
+    whole = host.stat(list(links)) if links else {}
+    broken = [path for path in names if path in links and path not in whole]
+    return {names[path]: posixpath.normpath(path) for path in reversed(broken)}

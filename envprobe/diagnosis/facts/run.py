@@ -31,7 +31,8 @@ def describe_run(report: Report) -> str | None:
     innermost = run.crash.frames.items[:1] if run.crash else []
     if not place and innermost and innermost[0].function:
         place = f" in {clipped(innermost[0].function, 60)}"
-    if not place and ending.python_site:
+    waiting = run.outcome == "timeout" and native and ending.is_foundation(native.library or "")
+    if (waiting or not place) and ending.python_site:
         place = f" at {python_place(ending.python_site)}"
     if run.outcome == "timeout":
         return f"ran out of time{place}"
@@ -41,7 +42,7 @@ def describe_run(report: Report) -> str | None:
     if ending.windows_status:
         return f"ended with {ending.windows_status}{place}"
     if ending.signal:
-        return f"died of {ending.signal}{place}"
+        return f"died of {ending.signal}{'' if ending.from_outside else place}"
     if run.crash and run.outcome:
         return f"crashed{place}"
     if run.outcome is None:

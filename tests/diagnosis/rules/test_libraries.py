@@ -15,6 +15,7 @@ from envprobe.report.base import Listing
 from envprobe.report.document import Report
 from envprobe.report.libraries import Clash, Libraries, Link, Loader, Override, Root, Trial, Unmet
 from envprobe.report.system import System
+from envprobe.report.variables import Variables
 from tests.natives import (
     binary_report,
     cut_short,
@@ -480,3 +481,47 @@ def test_suppliers(system, name, command):
 )
 def test_a_stem_has_no_version_or_hash(name):
     assert stem(name) == "libgomp"
+
+
+@pytest.mark.parametrize(
+    ("layout", "title", "remedy"),
+    [
+        ("no link", "the link of that name to libk.so.1.2 is missing", "ln -s"),
+        ("broken link", "a symbolic link to a file that is gone", "the file that the link names"),
+        ("file on the path", "names the file, not its folder", "instead"),
+        ("quoted path", "quotes or spaces", "Correct the entry"),
+        ("relative name", "not there from the working folder", "-Wl,-soname"),
+        ("inherited", "not on the loader's path", "--add-rpath '$ORIGIN'"),
+    ],
+)
+def test_a_library_that_is_there_and_yet_not_found(tmp_path, layout, title, remedy):
+    real, needs, variables = library(tmp_path / "far/libk.so.1"), ["libk.so.1"], {}
+    if layout == "no link":
+        shutil.copy(real, tmp_path / "libk.so.1.2")
+    elif layout == "broken link":
+        (tmp_path / "libk.so.1").symlink_to("libk.so.1.2")
+    elif layout == "file on the path":
+        variables = {"LD_LIBRARY_PATH": str(real)}
+    elif layout == "quoted path":
+        variables = {"LD_LIBRARY_PATH": f'"{real.parent}"'}
+    elif layout == "relative name":
+        needs = ["build/libk.so"]
+    else:
+        shutil.copy(real, tmp_path)
+        needs = [library(tmp_path / "libouter.so", needs=needs)]
+    app = program(tmp_path / "app", "int main() {}", needs=needs, runpath="$ORIGIN")
+    assert "cannot open shared object" in run(app, **variables).stderr
+    report = binary_report(app, **variables)
+    report = report.model_copy(update={"variables": Variables(values=variables)})
+    [finding] = alarms(check(report))
+    assert title in finding.title
+    assert remedy in finding.remedy
+
+
+def test_a_function_that_the_program_never_calls_may_be_undefined(tmp_path):
+    lax = library(tmp_path / "liblax.so", "int gone(); int unused() { return gone(); }")
+    app = program(tmp_path / "app", "int main() {}", needs=[lax], runpath="$ORIGIN")
+    assert run(app).returncode == 0
+    [finding] = check(binary_report(app)).findings
+    assert (finding.code, finding.confidence) == ("symbol-missing", "possible")
+    assert "Build liblax.so again" in finding.remedy

@@ -10,7 +10,13 @@ from functools import partial
 from envprobe.diagnosis.facts.libraries import is_standard, library_key, wheel_of
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
 from envprobe.diagnosis.rules.libraries.desktops import diagnose_missing, refusal_signs
-from envprobe.diagnosis.rules.libraries.provenance import TORCH_SIGNS, base, loaded_there, reinstall
+from envprobe.diagnosis.rules.libraries.provenance import (
+    TORCH_SIGNS,
+    base,
+    folder,
+    loaded_there,
+    reinstall,
+)
 from envprobe.diagnosis.rules.libraries.stakes import DESKTOPS, Gravity, Loads, Stake
 from envprobe.diagnosis.rules.libraries.suppliers import CUDA, NVIDIA_DRIVER, TORCH, supply
 from envprobe.diagnosis.rules.libraries.unusable import is_foreign_miss, is_lost
@@ -177,6 +183,8 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
             detail,
             "Build it again on this machine, or restore the file.",
         )
+    if loads.loader != "bionic" and (mislaid := _mislaid(report, link)):
+        return mislaid
     torch = report.packages.active().get("torch")
     if torch is not None and TORCH.match(name) and not link.similar:
         detail = "It was made for a PyTorch with other GPU support. "
@@ -186,7 +194,12 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
         return _on_android(report, name, needer.path, similar)
     if exact := next((path for path in similar if posixpath.basename(path) == name), None):
         remedy = f"Add {posixpath.dirname(exact)} to LD_LIBRARY_PATH."
-        return "which is installed but not on the loader's path", f"It is at {exact}. ", remedy
+        detail = f"It is at {exact}. "
+        arrival = loads.arrival(link.needed_by, root)
+        if arrival and arrival[1].via == "runpath" and folder(needer) == posixpath.dirname(exact):
+            detail += f"The RUNPATH that led to {base(needer)} does not serve what that needs. "
+            remedy += f" Or: patchelf --add-rpath '$ORIGIN' {shell(needer.path)}"
+        return "which is installed but not on the loader's path", detail, remedy
     if similar:
         other = posixpath.basename(similar[0])
         remedy = f"Use a build of it that was made for {other}. Or: {supply(report, names)}"
@@ -195,13 +208,50 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
     return "which is not installed", "", supply(report, names)
 
 
+def _mislaid(report: Report, link: Link) -> tuple[str, str, str] | None:
+    """The library may well be there, and something is wrong with the way to it."""
+    name = link.name
+    if "/" in name:
+        return (
+            "which is not there from the working folder",
+            "A name with a slash is not searched for. It comes of linking to a library that has no "
+            "soname. ",
+            "Start it in the folder in which it was built, or link the library with -Wl,-soname.",
+        )
+    if link.broken_link:
+        return (
+            "which is a symbolic link to a file that is gone",
+            f"{link.broken_link} leads nowhere. ",
+            "Copy or install the library again, with the file that the link names.",
+        )
+    for entry in report.variables.values.get("LD_LIBRARY_PATH", "").split(":"):
+        if entry.endswith(f"/{name}"):
+            remedy = f"Put {shell(posixpath.dirname(entry))} on LD_LIBRARY_PATH instead."
+            return "but LD_LIBRARY_PATH names the file, not its folder", "", remedy
+        if entry != entry.strip("\"' "):
+            detail = "The loader takes them as a part of the folder's name. "
+            remedy = f"Correct the entry {shell(entry)}."
+            return "and LD_LIBRARY_PATH has quotes or spaces around an entry", detail, remedy
+    paths = link.similar or ()
+    full = next((path for path in paths if posixpath.basename(path).startswith(f"{name}.")), None)
+    if full and not name.endswith(".so") and name not in map(posixpath.basename, paths):
+        home, file = posixpath.split(full)
+        on_path = "" if home in (link.searched or ()) else ", in a folder on the loader's path"
+        return (
+            f"but the link of that name to {file} is missing",
+            "The loader looks only for the exact name, and a copy of the file alone has lost it. ",
+            f"Make the link{on_path}: ln -s {shell(full)} {shell(f'{home}/{name}')}",
+        )
+    return None
+
+
 def _on_android(report: Report, name: str, needer: str, similar: list[str]) -> tuple[str, str, str]:
     exact = next((path for path in similar if posixpath.basename(path) == name), None)
     if "!/lib/" not in needer and not needer.startswith("/data/app/"):
-        folder = posixpath.dirname(exact or needer)
+        home = posixpath.dirname(exact or needer)
         push = "" if exact else f"Push {name} to the device, beside it. "
         state = "which is not on the loader's path" if exact else "which is not on the device"
-        return state, "", f"{push}Run it with LD_LIBRARY_PATH={shell(folder)}."
+        return state, "", f"{push}Run it with LD_LIBRARY_PATH={shell(home)}."
     if exact is None:
         remedy = f"Package {name} in the APK, or open it with dlopen and do without where it fails."
         return "which neither the app nor this device has", "", remedy

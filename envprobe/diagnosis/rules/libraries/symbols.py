@@ -70,6 +70,10 @@ def shortfalls(loads: Loads, wanted: Blame) -> Iterator[tuple[Unmet, Stake, Prob
             alone = all(root.kind == "library" and root.inside is None for root in stake.roots)
             # An app's has no such program.
             alone = alone and "!/lib/" not in needer.path
+            # A function is bound when it is first called, and a program need not call them all.
+            alone = alone or all(
+                root.kind == "program" and root.file != unmet.needed_by for root in stake.roots
+            )
             yield (
                 unmet,
                 stake,
@@ -213,7 +217,8 @@ def symbol_missing(report: Report) -> Results:
         elif unmet.provider is None:
             title = f"{stake.who} needs {lacked(unmet)}, which nothing loaded with it defines"
             mechanism = f"{base(needer)} was linked without a library, or against another release."
-            remedy = f"Build {stake.subject} again, or first load the library that defines it."
+            built = stake.subject if stake.affects else base(needer)
+            remedy = f"Build {built} again, or first load the library that defines it."
         elif VC_RUNTIME.fullmatch(provider.name.lower()):
             mechanism = f"{base(needer)} was built for a newer Visual C++ runtime."
             remedy = REDISTRIBUTABLE

@@ -28,6 +28,8 @@ _LIBC_NAMES = re.compile(r"(/.*/)?(libc\.musl-|ld-musl-|ld-linux|ld(64)?\.so|lib
 _SMALLER = {"x86_64": "i686", "aarch64": "arm"}
 _RESTORE = {
     "is a Git LFS pointer": "Fetch the real file: git lfs install && git lfs pull",
+    "is a linker script": "That file is only for the linker. Load the library by its full soname, "
+    "or link the program again.",
     "is a symbolic link that was copied as text": "Copy or unpack it again with a tool that keeps "
     "symbolic links, such as tar or cp -a.",
 }

@@ -17,6 +17,7 @@ from envprobe.diagnosis.rules.run import (
 RULES: tuple[SingleRule, ...] = (
     notebook.stale_module,
     mappings.mapped_file_truncated,
+    mappings.library_overwritten,
     mappings.shm_exhausted,
     memory.out_of_memory,
     memory.stack_overflow,
@@ -37,6 +38,7 @@ PAIR_RULES: tuple[PairRule, ...] = (
     memory.smaller_stack,
     exhaustion.lower_limit,
     refusals.filtered_only_here,
+    imports.import_done_without,
     imports.interface_of_other_version,
     crashes.crash_in_other_library,
     symptom.other_command,

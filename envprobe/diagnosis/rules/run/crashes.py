@@ -106,14 +106,21 @@ def native_crash(report: Report) -> Results:
     if library is None or ending.in_own_code or ending.is_foundation(library) or _driver(library):
         return
     owner = _owner(report, ending, library)
+    known, crash = ending.places.library(library), report.run.crash
+    explanation = "It may be a bug there, or bad data from the code that calls it."
+    if crash and crash.instruction and crash.instruction.trap:
+        explanation = "The instruction is invalid on purpose, as that of a failed check is."
+    remedy = "Try another release of it, and send its maintainers this report."
+    if owner is None and known and _is_homemade(known):
+        remedy = "Build it with -g -fsanitize=address, or send its author this report."
     yield unexplained(
         report,
         *backtrace(ending),
         subject=owner or file_name(library),
         confidence="possible",
         title=f"It crashes in {file_name(library)}" + (f", of {owner}" if owner else ""),
-        explanation="It may be a bug there, or bad data from the code that calls it.",
-        remedy="Try another release of it, and send its maintainers this report.",
+        explanation=explanation,
+        remedy=remedy,
         cause="crash",
         weight=6,
     )
@@ -136,7 +143,8 @@ def _package(library: Library) -> str | None:
 def crash_in_other_library(works: Report, fails: Report) -> Results:
     """In `diff` it also says how that library differs from the working machine's. It is likely
     when the copy that crashed is a stranger: another build, brought in by LD_LIBRARY_PATH or a
-    preload, or lying outside every package."""
+    preload in place of the usual one, or lying outside every package where the working machine's
+    has an owner. Two builds of the user's own library are no more than possible."""
     ending = Ending(fails)
     path = _crashed_in(fails, ending)
     ours = ending.places.library(path)
@@ -150,7 +158,15 @@ def crash_in_other_library(works: Report, fails: Report) -> Results:
     theirs, libraries = twins[0], fails.libraries
     links = [link for link in libraries.links.items if libraries.file(link.file) == ours]
     detour = next((_DETOURS[link.via] for link in links if link.via in _DETOURS), None)
-    is_stray = bool(links) and ours.owner is not None and ours.owner.kind == "nobody"
+    usual = {
+        link.via
+        for link in works.libraries.links.items
+        if works.libraries.file(link.file) == theirs
+    }
+    if not any(link.passed_over for link in links) and not usual.isdisjoint(_DETOURS):
+        # That is how the project is run, on both machines.
+        detour = None
+    is_stray = bool(links) and _is_homemade(ours) and not _is_homemade(theirs)
     # A wheel's own copy differs along with its version, which the list of packages shows.
     stranger = (detour or is_stray) and ours.arch == theirs.arch
     here, there = _described(ours), _described(theirs)
@@ -168,9 +184,14 @@ def crash_in_other_library(works: Report, fails: Report) -> Results:
         f"There it is {there}.",
         remedy=remedy,
         cause="crash",
+        by_contrast=True,
         covers=(f"library:{ours.name}", *(f"package:{p}" for p in ending.places.packages(path))),
         weight=8,
     )
+
+
+def _is_homemade(library: Library) -> bool:
+    return library.owner is not None and library.owner.kind == "nobody"
 
 
 def _described(library: Library) -> str:

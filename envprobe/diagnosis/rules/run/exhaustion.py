@@ -34,17 +34,21 @@ def limit_reached(report: Report) -> Results:
     """
     for resource, limit in _reached(report):
         counted = resource.key == "limits.pids" and report.run.refused_forks
-        low = limit <= resource.tight and limit != resource.usual
+        low = _is_low(resource, limit)
         confidence: Confidence = "confirmed" if counted else "likely" if low else "possible"
         yield _problem(report, resource, limit, confidence)
 
 
 @pair_rule("limit-reached")
 def lower_limit(works: Report, fails: Report) -> Results:
-    """In `diff` it is also likely when the working machine's limit is higher."""
+    """In `diff` it is also likely when the working machine ran the same job under a higher one."""
     for resource, limit in _reached(fails):
         if limit < (amount(resource.read(works)) or 0):
             yield _problem(fails, resource, limit, "likely")
+
+
+def _is_low(resource: Resource, limit: float) -> bool:
+    return limit <= resource.tight and limit != resource.usual
 
 
 def _reached(report: Report) -> Iterator[tuple[Resource, float]]:
@@ -80,6 +84,8 @@ def _problem(report: Report, resource: Resource, limit: float, confidence: Confi
         explanation=resource.explanation,
         remedy=resource.remedy,
         cause=f"limit:{resource.key}",
+        # A leak reaches any limit.
+        by_contrast=confidence != "confirmed" and not _is_low(resource, limit),
         contrast=(resource.key,),
         excused=lambda works: (amount(resource.read(works)) or math.inf) <= limit,
         weight=9,

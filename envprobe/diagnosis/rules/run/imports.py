@@ -1,9 +1,11 @@
 """Modules and names that the command asked for, and that are not there."""
 
+import builtins
 import re
 from typing import NamedTuple
 
-from envprobe.diagnosis.ending import Ending, same_job
+from envprobe.diagnosis.ending import Ending, other_job, same_job
+from envprobe.diagnosis.places import Places
 from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
 from envprobe.diagnosis.result import Confidence
 from envprobe.diagnosis.rules.packages.provenance import (
@@ -15,19 +17,26 @@ from envprobe.diagnosis.rules.packages.provenance import (
 )
 from envprobe.diagnosis.rules.packages.versions import REMOVED_MODULES
 from envprobe.diagnosis.rules.run.symptom import backtrace, seen
-from envprobe.diagnosis.wording import clipped
+from envprobe.diagnosis.wording import clipped, listed
 from envprobe.report.document import Report
 from envprobe.report.packages import Distribution
 
 _ABSENT_NAME = (
     r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'",
-    r"module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'",
-    r"No module named '(?P<module>\w+(?:\.\w+)*)\.(?P<name>\w+)'",
+    r"(?<!initialized )module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'",
+    r"No module named '(?P<module>\w+(?:\.\w+)*)\.(?P<name>\w+)'(?!; )",
     r"`(?P<module>np)\.(?P<name>\w+)` was removed",
 )
+_MOST_SUSPECTS = 3
 _SAYS_REMOVED = re.compile(r"was removed|has been removed|was a deprecated alias")
 _ABSENT_PARAMETER = re.compile(
     r"(?P<name>\w+)\(\) got an unexpected keyword argument '(?P<parameter>\w+)'"
+)
+_WRAPPER = re.compile(r"(?i)wrap|inner|decorat|new_f|deprecat|^_?(?:fn|func)$")
+# Errors of this kind name a class or a function, and not the package that it comes from.
+_OF_SOME_PACKAGE = re.compile(
+    r"'(?P<kind>\w[\w.]*)'(?: object)? has no attribute '\w+'"
+    r"|\(\) (?:got an unexpected keyword|missing \d+ required|takes .* (?:was|were) given)"
 )
 
 
@@ -65,6 +74,32 @@ def missing_package(report: Report) -> Results:
     )
 
 
+@pair_rule("missing-package")
+def import_done_without(works: Report, fails: Report) -> Results:
+    """An import that failed and was caught is possible when the script then fails by itself, and
+    the working machine ran the same job with that module."""
+    ending = Ending(fails)
+    if not same_job(works, fails) or not ending.in_own_code or ending.missing_module:
+        return
+    places, there = Places(works), works.packages.active()
+    tried = [top for top in fails.run.modules.items if top in works.run.modules.items]
+    absent = [top for top in tried if places.providers(top) and not ending.places.providers(top)]
+    names = [places.providers(top)[0] for top in absent]
+    if names and fails.packages.distributions.complete:
+        yield seen(
+            fails,
+            *backtrace(ending),
+            subject="caught import",
+            confidence="possible",
+            title=f"It tried to import {listed(absent)}, which only the working machine has",
+            explanation="The error was caught, so the command took another path than it did there.",
+            remedy=install(fails, *(pin(there[name]) for name in names[:_MOST_SUSPECTS])),
+            cause=f"package:{names[0]}",
+            contrast=(f"packages.{names[0]}",),
+            weight=5,
+        )
+
+
 def _removed(report: Report, ending: Ending, module: str, who: str) -> Problem:
     last = REMOVED_MODULES[module]
     return seen(
@@ -96,13 +131,15 @@ def _lack(report: Report, ending: Ending) -> _Lack | None:
     def distribution(name: str) -> Distribution:
         return installed.get(name) or Distribution(name=name)
 
-    for raised in report.run.exceptions if report.run.failed else ():
+    for raised in ending.exceptions if report.run.failed else ():
         matches = (re.search(pattern, raised.message[:1000]) for pattern in _ABSENT_NAME)
         if (match := next(filter(None, matches), None)) is None:
             continue
         module = "numpy" if match["module"] == "np" else match["module"]
         top = module.partition(".")[0]
         providers = ending.places.providers(top)
+        if not providers and report.partial and top in DISTRIBUTION_OF:
+            providers = [DISTRIBUTION_OF[top]]
         # Several packages fill a namespace such as `google`, so none of them is to blame.
         if len(providers) != 1:
             continue
@@ -142,6 +179,7 @@ def interface_of_other_version(works: Report, fails: Report) -> Results:
     ending, there = Ending(fails), works.packages.active()
     lack = _lack(fails, ending) or _lacking_parameter(fails, ending)
     if lack is None:
+        yield from _unattributed(works, fails, ending)
         return
     for ours in filter(None, (lack.provider, lack.user)):
         theirs = there.get(ours.name)
@@ -151,12 +189,52 @@ def interface_of_other_version(works: Report, fails: Report) -> Results:
             return
 
 
+def _unattributed(works: Report, fails: Report, ending: Ending) -> Results:
+    """The suspects are the packages of another version that the failing code can have called."""
+    raised = fails.run.exception
+    if raised is None or raised.type not in ("AttributeError", "TypeError"):
+        return
+    match = _OF_SOME_PACKAGE.search(raised.message[:1000])
+    kind = (match and match["kind"]) or ""
+    if not match or kind == "NoneType" or hasattr(builtins, kind) or other_job(works, fails):
+        return
+    here, there = fails.packages.active(), works.packages.active()
+    used = (name for top in fails.run.modules.items for name in ending.places.providers(top))
+    changed = [
+        name
+        for name in dict.fromkeys(used)
+        if name in there and there[name].version not in (None, here[name].version)
+    ]
+    if not changed:
+        return
+    caller = here.get(ending.path[0]) if ending.path else None
+    near = {*ending.path[:1], *((caller and caller.requires) or ())}
+    changed.sort(key=lambda name: (name not in ending.named, name not in near))
+    changed = changed[:_MOST_SUSPECTS]
+    versions = (f"{n} ({here[n].version} here, {there[n].version} there)" for n in changed)
+    yield seen(
+        fails,
+        *backtrace(ending),
+        subject="interface",
+        confidence="possible",
+        title=f"The error is what another version of {' or '.join(changed)} would give",
+        explanation="Releases rename and remove methods and parameters, and the error does not say "
+        f"whose this one is. The command imported {listed(versions)}.",
+        remedy=install(fails, *(pin(there[name]) for name in changed)),
+        cause=f"package:{changed[0]}",
+        contrast=tuple(f"packages.{name}" for name in changed),
+        affects=tuple(changed),
+        weight=8,
+    )
+
+
 def _lacking_parameter(report: Report, ending: Ending) -> _Lack | None:
     """The error names no module. A decorator's frame does, if the function has one."""
     raised = report.run.exception
     match = _ABSENT_PARAMETER.search(raised.message[:1000]) if raised else None
     provider = report.packages.active().get(ending.path[0]) if ending.path else None
-    if match is None or provider is None:
+    site = ending.python_site
+    if match is None or provider is None or not _WRAPPER.search((site and site.function) or ""):
         return None
     return _Lack(provider, f"{match['name']}({match['parameter']}=...)", None, False)
 

@@ -13,6 +13,7 @@ from envprobe.diagnosis.wording import clipped
 from envprobe.report.document import Report
 
 _FILE = r"(?<![^\s'\"(:])(?P<file>[^\s'\"():]{1,400})"
+_GIVES_UP = re.compile(r"(?i)fail|error|fatal|abort|cannot|can't|could ?n[o']t|unable|exit")
 
 
 class _Message(NamedTuple):
@@ -132,9 +133,8 @@ def load_error(report: Report) -> Results:
     # A path of the user's own that leads nowhere is as likely to be mistyped as not installed.
     mistyped = "/" in path and ending.in_own_code and message.title == _NOT_FOUND[0]
     # Runtimes print such lines about optional libraries, and carry on.
-    only_printed = not any(match[0] in raised.message for raised in report.run.exceptions) and (
-        match[0] not in "".join(ending.last_output.splitlines()[-2:])
-    )
+    raised = any(match[0] in each.message for each in ending.exceptions)
+    only_printed = not raised and not _said_last(report, ending, match[0])
     remedy = message.remedy.format(**words)
     if message.remedy == _NOT_FOUND[2] and "/" not in path and report.os.libc != "bionic":
         remedy = supply(report, [file])
@@ -148,4 +148,18 @@ def load_error(report: Report) -> Results:
         explanation=explanation,
         remedy=remedy,
         cause=f"library:{file}",
+        excused=None if raised else lambda works: match[0] in (works.run.output or ""),
+        escape=lambda works: _loaded_there(file, works),
     )
+
+
+def _said_last(report: Report, ending: Ending, words: str) -> bool:
+    """In the last line, or in an error that the last line only sums up."""
+    *before, last = ["", *ending.last_output.splitlines()[-2:]]
+    summed_up = report.run.source == "pasted" or _GIVES_UP.search(last)
+    return words in last or bool(summed_up and words in "".join(before))
+
+
+def _loaded_there(file: str, works: Report) -> str | None:
+    paths = (path for path in works.run.libraries.items if file_name(path).startswith(file))
+    return next((f"The working machine loaded {clipped(path, 160)}." for path in paths), None)

@@ -5,14 +5,16 @@ import re
 from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.places import file_name
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
-from envprobe.diagnosis.rules.run.symptom import seen
+from envprobe.diagnosis.rules.run.symptom import backtrace, seen
 from envprobe.diagnosis.weighing import changed_models
-from envprobe.diagnosis.wording import size
+from envprobe.diagnosis.wording import listed, size
 from envprobe.report.document import Report
 from envprobe.report.run import Mapping
 
 # A fault needs a page, or on some file systems a few.
 _FULL = 4 * 2**20
+# EFAULT, and NumPy's words for any write that fell short.
+_EMPTY_PAGES = re.compile(r"Bad address|OSError: \d+ requested and \d+ written")
 _SHM_ERRORS = re.compile(
     r"insufficient shared memory|out of shared memory|unable to write to file </torch"
     r"|(?:shared memory|/dev/shm|shm_open)[^\n]{0,200}No space left on device"
@@ -49,6 +51,8 @@ def mapped_file_truncated(report: Report) -> Results:
     whole, or switch the reader's mapping off.
     """
     mapping = bus_fault(report)
+    if mapping is None:
+        yield from _saved_over_itself(report)
     if mapping is None or not mapping.path or mapping.kind == "device":
         return
     name = file_name(mapping.path)
@@ -60,7 +64,8 @@ def mapped_file_truncated(report: Report) -> Results:
     state = "empty" if now == 0 else "cut short" if now is None else f"down to {size(now)}"
     was = f" It had {size(change.size_before)}." if change and change.size_before else ""
     damage = f" The file is now damaged: it is {state}.{was}"
-    if mapping.open_for_writing:
+    # A mapping that can be written needs such a descriptor itself, whoever cut the file short.
+    if mapping.open_for_writing and not re.fullmatch(".w.s", mapping.permissions or ""):
         title = f"The process truncated {name} while it was mapped"
         how = "Opening a file for writing empties it, while the data was still to be read from it."
         remedy = (
@@ -103,6 +108,67 @@ def mapped_file_truncated(report: Report) -> Results:
         escape=lambda works: _other_reader(works, report),
         weight=9,
     )
+
+
+def _saved_over_itself(report: Report) -> Results:
+    """Where the kernel touches such a page, in a write from the mapping, the call fails instead."""
+    run = report.run
+    if not run.failed or not _EMPTY_PAGES.search(Ending(report).text):
+        return
+    shrunk = [c for c in run.changed_files if (c.size_after or 0) < (c.size_before or 0)]
+    if not shrunk and "mmap" not in run.modules.items:
+        return
+    saved = f"saved {file_name(shrunk[0].path)}" if shrunk else "may have saved a file"
+    sizes = (
+        f"{c.path} had {size(c.size_before or 0)}, and has {size(c.size_after or 0)}"
+        for c in shrunk
+    )
+    yield seen(
+        report,
+        *(Evidence(text, "run.changed_files") for text in sizes),
+        *backtrace(Ending(report)),
+        subject="mapped file",
+        culprit="truncated",
+        confidence="likely" if shrunk and "Bad address" in Ending(report).text else "possible",
+        title=f"It {saved} over the mapping that its data came from",
+        explanation="Opening a file for writing empties it, and a write from its mapped pages then "
+        "finds nothing behind them. Such a file is left damaged.",
+        remedy="Restore it from a copy. Then save to another path and rename it afterwards, or "
+        f"switch off the mapping where the file is read{_switch(report)}.",
+        covers=tuple(changed_models(report)),
+        weight=9,
+    )
+
+
+@rule("library-overwritten")
+def library_overwritten(report: Report) -> Results:
+    """A library was written over while the command had it loaded, and the command crashed.
+
+    `cp` and many build tools empty the old file and write into it. The process then sees the new
+    bytes at the old addresses, without the addresses that the loader had filled in, and crashes on
+    its next call, even if the new file is the same as the old.
+
+    Remove the old file first, or write to another name and rename it, as `install` and pip do.
+    """
+    ending, loaded = Ending(report), set(report.run.libraries.items)
+    paths = [change.path for change in report.run.changed_files if change.path in loaded]
+    if paths and report.run.failed and ending.signal in ("SIGSEGV", "SIGILL", "SIGBUS"):
+        names = list(map(file_name, paths))
+        yield seen(
+            report,
+            Evidence(f"{paths[0]} was written during the run", "run.changed_files"),
+            *backtrace(ending),
+            subject="mapped file",
+            culprit="overwritten",
+            confidence="confirmed",
+            title=f"{listed(names, 2)} {'were' if names[1:] else 'was'} overwritten while loaded",
+            explanation="Writing into a library replaces the running code, and discards the "
+            "addresses that the loader had filled in.",
+            remedy="Run it again. To replace a library that is in use, remove it first or rename "
+            "the new one into place: `install` and `mv` are safe, and `cp` is not.",
+            covers=("crash", *(f"library:{name}" for name in names)),
+            weight=9,
+        )
 
 
 def _switch(report: Report) -> str:
@@ -174,7 +240,9 @@ def _exhausted(
         ),
         remedy=(
             "Enlarge it: docker run --shm-size=2g, or in Kubernetes a memory-backed emptyDir on "
-            f"{folder}. Or share less at a time, as with fewer data loader workers."
+            "/dev/shm. Or share less at a time, as with fewer data loader workers."
+            if folder == "/dev/shm"
+            else f"Enlarge the tmpfs that holds {folder}, or have it write to a disk."
         ),
         cause="limit:limits.shm_size",
         contrast=("limits.shm_size",),

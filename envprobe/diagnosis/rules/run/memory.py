@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 
 from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
@@ -12,6 +13,7 @@ from envprobe.diagnosis.wording import size
 from envprobe.report.document import Report
 
 _USUAL_STACK = 8 * 2**20
+_TINY_STACK = 2**20
 _GPU_FULL = re.compile(
     r"(?:CUDA|HIP|MPS backend|XPU)(?: error:)? out of memory|CUDA_ERROR_OUT_OF_MEMORY"
     r"|cudaErrorMemoryAllocation|CL_MEM_OBJECT_ALLOCATION_FAILURE|VK_ERROR_OUT_OF_DEVICE_MEMORY"
@@ -152,7 +154,8 @@ def stack_overflow(report: Report) -> Results:
 
     With the usual 8 MiB, that is most often a recursion without end, and so only possible. It is
     confirmed under a smaller `ulimit -s`, and likely under musl, whose threads get 128 KiB, or with
-    a variable that sizes OpenMP's stacks.
+    a variable that sizes OpenMP's stacks. A recursion may be endless under any limit, so one that
+    the backtrace shows is likely at most, and only with 1 MiB or less.
 
     Raise the size, or mend the recursion.
     """
@@ -165,7 +168,8 @@ def stack_overflow(report: Report) -> Results:
     if sized and in_openmp:
         yield _overflow(report, "likely", f"{sized[0]} sets its size", f"Raise or unset {sized[0]}")
     elif stack is not None and stack < _USUAL_STACK:
-        yield _limited_stack(report, "confirmed")
+        recursing: Confidence = "likely" if stack <= _TINY_STACK else "possible"
+        yield _limited_stack(report, recursing if _recurses(report) else "confirmed")
     elif "musl" in (report.os.libc, report.python.libc):
         remedy = "Give threads more, as with threading.stack_size(8 << 20), or use a glibc image"
         yield _overflow(report, "likely", "musl gives a thread only 128 KiB", remedy)
@@ -176,10 +180,16 @@ def stack_overflow(report: Report) -> Results:
 
 @pair_rule("stack-overflow")
 def smaller_stack(works: Report, fails: Report) -> Results:
-    """In `diff` it is also likely when the working machine allows a larger stack."""
+    """In `diff` it is also likely when the working machine ran the same job with a larger stack."""
     good, bad = (amount(report.limits.rlimits.get("stack")) for report in (works, fails))
-    if _overflowed(fails) and good and bad and _USUAL_STACK <= bad < good:
-        yield _limited_stack(fails, "likely")
+    if _overflowed(fails) and good and bad and bad < good:
+        yield _limited_stack(fails, "likely", good)
+
+
+def _recurses(report: Report) -> bool:
+    frames = report.run.crash.frames.items if report.run.crash else []
+    places = Counter((frame.library, frame.offset) for frame in frames if frame.offset)
+    return max(places.values(), default=0) >= 5
 
 
 def _overflowed(report: Report) -> bool:
@@ -187,9 +197,10 @@ def _overflowed(report: Report) -> bool:
     return bool(crash and crash.signal and crash.mapping and crash.mapping.kind == "stack-guard")
 
 
-def _limited_stack(report: Report, confidence: Confidence) -> Problem:
+def _limited_stack(report: Report, confidence: Confidence, enough: float = 0) -> Problem:
     stack = int(report.limits.rlimits["stack"])
-    remedy = f"Raise it: ulimit -s {max(_USUAL_STACK, 4 * stack) // 1024}"
+    enough = enough or max(_USUAL_STACK, 4 * stack)
+    remedy = f"Raise it: ulimit -s {'unlimited' if enough == math.inf else int(enough) // 1024}"
     return _overflow(report, confidence, f"ulimit -s allows {size(stack)}", remedy, stack)
 
 
@@ -202,9 +213,12 @@ def _overflow(
         subject="stack",
         confidence=confidence,
         title="The stack overflowed" + (f": {because}" if because else ""),
-        explanation="The fault lies just beyond the end of the thread's stack.",
+        explanation="The fault lies just beyond the end of the thread's stack."
+        + " The backtrace shows a recursion, which may have no end." * _recurses(report),
         remedy=f"{remedy}.",
         cause="limit:limits.rlimits.stack",
+        covers=("crash",),
+        by_contrast=confidence != "confirmed",
         contrast=("limits.rlimits.stack",),
         excused=lambda works: (
             limit is not None and (amount(works.limits.rlimits.get("stack")) or math.inf) <= limit
