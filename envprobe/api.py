@@ -190,6 +190,7 @@ def bisect(
     cannot be made.
     """
     refuse_on_windows("bisect")
+    _refuse_windows("bisect")
     from envprobe.experiments.bisect import session
 
     if isinstance(command, str | os.PathLike) or not command:
@@ -276,6 +277,7 @@ def reproduce(
     import pathlib
 
     refuse_on_windows("reproduce")
+    _refuse_windows("reproduce")
     from envprobe.experiments.reproduce import session
 
     if isinstance(command, str | os.PathLike):
@@ -292,6 +294,13 @@ def reproduce(
         confirm=_consent(yes, confirm),
         progress=progress or (lambda step: None),
     )
+
+
+def _refuse_windows(command: str) -> None:
+    if os.name == "nt":
+        from envprobe.collectors.target import TargetError
+
+        raise TargetError(f"`{command}` does not run on Windows itself; it does in WSL")
 
 
 def _consent(yes: bool, confirm: "Confirm | None") -> "Confirm":

@@ -68,7 +68,8 @@ def test_builds_runs_and_says_what_differs(env, index):
         "raise ValueError(f'alpha {alpha.version} with {os.getenv(\"OMP_NUM_THREADS\")} threads')"
     )
     options = ("--yes", "--format", "json", "-o", "the copy")
-    done = env.envprobe("reproduce", hostile(env.cwd), *options, "--", env.python, "-c", code)
+    wrapped = ("sh", "-c", '"$@"', "sh", env.python, "-c", code)
+    done = env.envprobe("reproduce", hostile(env.cwd), *options, "--", *wrapped)
     assert done.returncode == 1, done.stderr
     result = json.loads(done.stdout)
     assert result["same_failure"] and result["ending"].endswith("alpha 1.0 with 3 threads")

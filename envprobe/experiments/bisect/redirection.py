@@ -2,40 +2,11 @@
 
 import os
 import resource
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from envprobe.experiments.bisect.search import Changes
+from envprobe.experiments.handover import handover, plain_python
 from envprobe.experiments.watching import Request
-from envprobe.tracing.programs import Program, predicted, shebang
-
-# A wrapper can reach the user's Python in any way, and can set variables of its own. So each
-# Python looks at itself as it starts. The mark spares the children of the first, whose variables
-# are the program's own business. This runs on Python 3.6.
-_PRELUDE = """\
-import os, sys
-theirs, ours, variables = {!a}
-prefix = os.path.realpath(sys.prefix)
-if prefix in (theirs, ours):
-    wrong = {{}}
-    if not os.environ.get("ENVPROBE_TRIAL"):
-        wrong = {{k: v for k, v in variables.items() if os.environ.get(k) != v}}
-    os.environ["ENVPROBE_TRIAL"] = "1"
-    if wrong or prefix == theirs:
-        words = getattr(sys, "orig_argv", None)
-        if not words:
-            with open("/proc/self/cmdline", "rb") as file:
-                words = file.read().split(b"\\0")[:-1]
-        environ = {{k: v for k, v in dict(os.environ, **wrong).items() if v is not None}}
-        os.execve(ours + "/bin/python", [ours + "/bin/python"] + words[1:], environ)
-"""
-
-
-def plain_python(command: Sequence[str], environ: Mapping[str, str]) -> Program | None:
-    """The Python that a command is, by its name, `env` or a `#!` line, with no wrapper between."""
-    program = predicted(command, environ, os.getcwd())
-    direct = program.is_python and not program.is_plumbing and not shebang(program.path)
-    return program if direct else None
 
 
 def redirected(
@@ -65,7 +36,7 @@ def redirected(
         environ["PATH"] = os.pathsep.join([str(ours / "bin"), environ.get("PATH", os.defpath)])
         if "VIRTUAL_ENV" in environ:
             environ["VIRTUAL_ENV"] = str(ours)
-        prelude = _PRELUDE.format((theirs, str(ours), variables))
+        prelude = handover(theirs, ours, variables)
     return Request(command, environ, timeout=original.timeout, limits=limits, prelude=prelude)
 
 

@@ -14,7 +14,6 @@ from envprobe.experiments.bisect import conclusions
 from envprobe.experiments.bisect.changes import Change, Moves, find_moves
 from envprobe.experiments.bisect.conclusions import Evidence
 from envprobe.experiments.bisect.pins import moves_to, parse_pins
-from envprobe.experiments.bisect.redirection import plain_python
 from envprobe.experiments.bisect.releases import Boundary, find_boundary
 from envprobe.experiments.bisect.scratch import Scratches, unfit_for
 from envprobe.experiments.bisect.search import (
@@ -29,6 +28,7 @@ from envprobe.experiments.bisect.search import (
 from envprobe.experiments.bisect.suspects import Tier, rank
 from envprobe.experiments.bisect.trials import Trials
 from envprobe.experiments.consent import Confirm, ExperimentError, Plan, Progress, ask
+from envprobe.experiments.handover import plain_python
 from envprobe.experiments.uv import Unavailable, Uv, find_uv
 from envprobe.experiments.vetting import Pin
 from envprobe.experiments.watching import Request, Watched, scratch_folder, watch

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from envprobe.diagnosis.wording import clipped, counted
 from envprobe.experiments import vetting
-from envprobe.experiments.bisect.redirection import plain_python
 from envprobe.experiments.consent import ExperimentError, Progress
+from envprobe.experiments.handover import plain_python
 from envprobe.experiments.reproduce import sysroots
 from envprobe.experiments.reproduce.emulation import Emulation
 from envprobe.experiments.reproduce.recipe import Recipe

@@ -88,7 +88,7 @@ def _find_qemu(arch: str, named: str | None, reason: str) -> str:
         raise ExperimentError(f"--qemu {named}: no such program")
     raise ExperimentError(
         f"the reported machine {reason}, which takes {name}, and there is none on PATH. Install "
-        "qemu-user, name it with --qemu, or give --cpu native to do without"
+        "qemu-user, name it with --qemu, write a --dockerfile, or do without by --cpu native"
     )
 
 

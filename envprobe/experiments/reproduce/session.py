@@ -15,6 +15,7 @@ from envprobe.diagnosis import engine
 from envprobe.diagnosis.facts.run import describe_run
 from envprobe.diagnosis.wording import clipped
 from envprobe.experiments.consent import Confirm, ExperimentError, Plan, Progress, ask
+from envprobe.experiments.handover import handover
 from envprobe.experiments.reproduce.building import Copy, build
 from envprobe.experiments.reproduce.dockerfile import write_dockerfile
 from envprobe.experiments.reproduce.emulation import Emulation, choose_emulation
@@ -61,7 +62,8 @@ def reproduce(
             build(copy, progress)
         words, environ = copy.launch(command) if command else ([], copy.environ())
         progress(f"Running {clipped(shlex.join(command), 200)}" if command else "Comparing")
-        request = Request(words, environ, "always", str(copy.python), timeout)
+        prelude = handover(None, copy.folder / "env", {})
+        request = Request(words, environ, "always", str(copy.python), timeout, prelude=prelude)
         watched = watch(request, scratch, stdout)
     here = watched.report
     compared = report.run.failed and bool(command)
