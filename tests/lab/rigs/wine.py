@@ -120,6 +120,8 @@ def _prefix():
         done = _enter(folder, "sh", "-c", script, variables={"WINEPREFIX": folder})
         if not (folder / "system.reg").exists():
             raise RigError(f"wine could not make its prefix:\n{done.stderr[-3000:]}")
+        zlib = _root() / LIBRARIES / "wine/x86_64-windows/zlib1.dll"
+        shutil.copy(zlib, folder / "drive_c/windows/system32")
         # Debian's wine notes here where its server's socket was.
         (folder / "wineserver").unlink(missing_ok=True)
 
