@@ -38,14 +38,14 @@ def test_one_operator_in_a_thousand_takes_a_dozen_runs(culprit):
     graph, (shows, asked) = residual(1000), needing(culprit)
     located = locate(graph, shows)
     assert located == (culprit + 1, culprit)
-    assert shrink(graph, located.count, shows).operators == (culprit,)
+    assert shrink(graph, located.failing, shows).operators == (culprit,)
     assert len(asked) <= math.ceil(math.log2(1000)) + 2
 
 
 @pytest.mark.parametrize("needed", [(19, 20), (17, 20), (14, 17, 20)])
 def test_operators_that_fail_only_together_are_kept_and_no_others(needed):
     graph, (shows, _) = residual(40), needing(*needed)
-    assert shrink(graph, locate(graph, shows).count, shows).operators == needed
+    assert shrink(graph, locate(graph, shows).failing, shows).operators == needed
 
 
 def test_cuts_that_fail_in_another_way_are_passed_over_or_admitted():
@@ -67,7 +67,7 @@ def test_a_piece_has_the_ends_and_weights_that_it_needs():
     graph = residual(10)
     assert graph.first(6).outputs == ("t3", "t4", "t5")
     piece = graph.only([5, 6])
-    assert (graph.needs(piece), piece.outputs) == (["t4", "t2", "t3"], ("t6",))
+    assert (graph.needs(piece), piece.outputs) == (["t4", "t2", "t3"], ("t5", "t6"))
     assert graph.members(piece) == (10, 5, 6)
 
 

@@ -81,6 +81,14 @@ def test_a_vocoder_on_the_a76_comes_down_to_its_mvn_at_f16(tmp_path):
     assert side.run(side.python, script).returncode in (-signal.SIGSEGV, 128 + signal.SIGSEGV)
 
 
+def test_an_error_that_takes_a_second_reader_comes_down_to_two_operators(tmp_path):
+    side = on_aarch64("cortex-a76", SERVER, "openvino==2024.1.0", NUMPY, model=vocoder("forked"))
+    side = side.at(tmp_path)
+    _, evidence, _ = only_finding(isolate(side), "operator-crash")
+    assert "Incorrect output port number" in evidence
+    assert operators(unpacked(side).with_name("model.xml")) == ["ConvolutionBackpropData", "PReLU"]
+
+
 def test_the_wrong_answer_on_the_a76_is_the_transposed_convolution(tmp_path):
     works, fails = arm_wrong_answer.build()
     fails = fails.at(tmp_path / "fails")

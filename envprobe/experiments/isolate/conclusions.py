@@ -32,7 +32,7 @@ class Isolated:
 
     @property
     def kind(self) -> str:
-        return self.graph.nodes[self.graph.operators[self.located.count - 1]].kind
+        return self.graph.nodes[self.graph.operators[self.located.failing - 1]].kind
 
 
 def isolated(fault: Fault, found: Isolated, sidelined: bool) -> Finding:
@@ -41,6 +41,8 @@ def isolated(fault: Fault, found: Isolated, sidelined: bool) -> Finding:
     others = [graph.nodes[at].kind for at in found.piece.operators[:-1]]
     name = f" {clipped(node.name, 60)!r}" if node.name else ""
     place = f"operator {count} of {len(graph.operators)}"
+    if len(others) == 1:
+        name += f" after {others[0]}"
     if count - clean > 1:
         place = f"or an earlier one of operators {clean + 1} to {count}"
     story = [f"The first {counted(clean, 'operator')} gave no trouble." if clean else ""]
@@ -103,7 +105,7 @@ def _doubts(
         yield "possible" if refused else "likely", BLAME_INPUTS
     if found and (found.reproducer is None or found.reproducer.proved is False):
         yield "likely", "It did not show in every run, so the fault may come and go."
-    if found and found.located.count - found.located.clean > 1:
+    if found and found.located.failing - found.located.clean > 1:
         yield "likely", "The cuts just before it failed in another way, and could not be judged."
     if fault.apart is None:
         return

@@ -58,7 +58,7 @@ class Fault:
             return False
         # Damaged memory ends in one signal or another, and names and sizes differ in a piece.
         words = [re.findall(r"[A-Za-z]{3,}", each.error or "") for each in (ours, failure)]
-        alike = difflib.SequenceMatcher(None, *words).ratio() > 0.7
+        alike = difflib.SequenceMatcher(a=words[0], b=words[1]).ratio() > 0.7
         return alike and (ours.kind != "exit" or ours.exit_code == failure.exit_code)
 
 

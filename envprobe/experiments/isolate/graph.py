@@ -68,12 +68,9 @@ class Graph(ABC):
         return self._with_live_outputs(self.operators[count:], [])
 
     def only(self, operators: Iterable[int]) -> Piece:
-        """Its outputs are those of the operators that feed no other in it."""
+        """What other operators read stays an output: a second reader can be what it takes."""
         chosen = self._in_order(operators)
-        read = self._read_by(chosen)
-        live = self._read_by(self.operators).union(self.outputs) - read
-        made = (tensor for at in chosen for tensor in self.nodes[at].outputs)
-        return Piece(chosen, tuple(tensor for tensor in made if tensor in live))
+        return self._with_live_outputs(chosen, set(self.operators).difference(chosen))
 
     def making(self, tensors: Sequence[str]) -> Piece:
         reached = self._upstream(tensors)
@@ -97,7 +94,7 @@ class Graph(ABC):
         fixed = self._read_by(piece.operators) - self._varying
         return self._in_order({*piece.operators, *self._upstream(sorted(fixed))})
 
-    def _with_live_outputs(self, chosen: Sequence[int], rest: Sequence[int]) -> Piece:
+    def _with_live_outputs(self, chosen: Sequence[int], rest: Iterable[int]) -> Piece:
         live = self._read_by(rest).union(self.outputs)
         made = (tensor for at in chosen for tensor in self.nodes[at].outputs)
         return Piece(tuple(chosen), tuple(tensor for tensor in made if tensor in live))

@@ -1,24 +1,15 @@
 """Write pieces of the model, feed them their real inputs, and see whether they have the fault."""
 
 import shutil
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from envprobe.diagnosis.result import Trial
 from envprobe.diagnosis.wording import counted, ending, listed
 from envprobe.experiments.isolate.faults import Fault
 from envprobe.experiments.isolate.graph import Graph, Piece, Uncuttable, Value
-from envprobe.experiments.isolate.runs import Run, Runner
+from envprobe.experiments.isolate.runs import Run, Runner, Specimen
 from envprobe.experiments.isolate.weights import Weights
-
-
-class Specimen(NamedTuple):
-    """A piece, as a model on disk with its inputs."""
-
-    path: Path
-    values: Mapping[str, Value]
-    weights: Weights
 
 
 class Verdict(NamedTuple):
@@ -52,19 +43,19 @@ class Bench:
         needed = self.graph.needs(piece)
         missing = [name for name in needed if name not in self._values]
         if missing and (source := self.specimen(self.graph.making(missing))):
-            run = self.runner.piece(self._donor, source.path, source.values, keep=True)
+            run = self.runner.piece(self._donor, source, keep=True)
             self._values.update(run.saved)
             shutil.rmtree(source.path.parent)
         if any(name not in self._values for name in needed):
             return None
         path, weights = self.runner.folder() / f"model{self.graph.suffix}", Weights(randomise)
         self.graph.write(piece, self._values, path, weights)
-        return Specimen(path, {name: self._values[name] for name in needed}, weights)
+        return Specimen(path, {name: self._values[name] for name in needed}, piece.outputs, weights)
 
     def judge(self, specimen: Specimen, description: str, keep: bool = False) -> Verdict:
         """With `keep`, the reference's outputs are saved."""
         fault = self.fault
-        run = self.runner.piece(fault.way, specimen.path, specimen.values)
+        run = self.runner.piece(fault.way, specimen)
         if run.failure:
             verdict = Verdict(fault.is_like(run.failure) or None, ending(run.failure))
         elif run.outputs is None:
@@ -72,9 +63,7 @@ class Bench:
         elif fault.reference is None:
             verdict = Verdict(False, "runs")
         else:
-            right = self.runner.piece(
-                fault.reference, specimen.path, specimen.values, keep=keep, wobble=True
-            )
+            right = self.runner.piece(fault.reference, specimen, keep=keep, wobble=True)
             if {each.name for each in right.outputs or ()} != {each.name for each in run.outputs}:
                 verdict = Verdict(None, "has no reference to compare with")
             elif apart := fault.departure(right, run):

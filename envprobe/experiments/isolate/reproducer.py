@@ -12,7 +12,8 @@ from envprobe.collectors.failure import failure_of
 from envprobe.experiments.consent import ExperimentError
 from envprobe.experiments.isolate import script
 from envprobe.experiments.isolate.graph import Piece, Value
-from envprobe.experiments.isolate.pieces import Bench, Specimen, Verdict
+from envprobe.experiments.isolate.pieces import Bench, Verdict
+from envprobe.experiments.isolate.runs import Specimen
 from envprobe.hosts.base import Outcome
 
 SCRIPT = "reproduce.py"
@@ -120,7 +121,7 @@ def _still_cured(bench: Bench, specimen: Specimen) -> bool:
     fault = bench.fault
     if fault.failure is None or not fault.cures:
         return True
-    return bench.runner.piece(fault.cures[0], specimen.path, specimen.values).outputs is not None
+    return bench.runner.piece(fault.cures[0], specimen).outputs is not None
 
 
 def _is_data(value: Value) -> bool:

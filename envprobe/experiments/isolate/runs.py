@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from envprobe.collectors.runtime_children import QUIET_VARIABLES, ending_of
 from envprobe.collectors.target import Target
 from envprobe.experiments.isolate.graph import Value
+from envprobe.experiments.isolate.weights import Weights
 from envprobe.hosts.base import Command, Outcome
 from envprobe.hosts.probing import probe_answer
 from envprobe.probes.isolate.piece import EVALUATOR
@@ -38,6 +39,15 @@ class Way(NamedTuple):
             return "a plain evaluation without the device's kernels"
         device = "" if self.device.startswith("CPU") else f" on {self.device}"
         return self.runtime + device + (f" {_SETTINGS[self.setting]}" if self.setting else "")
+
+
+class Specimen(NamedTuple):
+    """A piece, as a model on disk with its inputs."""
+
+    path: Path
+    values: Mapping[str, Value]
+    outputs: tuple[str, ...]
+    weights: Weights
 
 
 class Run(NamedTuple):
@@ -75,19 +85,12 @@ class Runner:
         """The whole model's inputs, as files."""
         return self._probe(way, ports=ports, inputs=self._inputs, keep=str(self.folder())).saved
 
-    def piece(
-        self,
-        way: Way,
-        path: Path,
-        values: Mapping[str, Value],
-        *,
-        keep: bool = False,
-        wobble: bool = False,
-    ) -> Run:
+    def piece(self, way: Way, specimen: Specimen, keep: bool = False, wobble: bool = False) -> Run:
         return self._probe(
             way,
-            model=str(path),
-            feed={name: value._asdict() for name, value in values.items()},
+            model=str(specimen.path),
+            feed={name: value._asdict() for name, value in specimen.values.items()},
+            wanted=specimen.outputs,
             keep=str(self.folder()) if keep else None,
             wobble=wobble,
             private=bool(self._inputs),

@@ -49,8 +49,9 @@ $setting
 print("$running OpenVINO", ov.get_version(), flush=True)
 core = ov.Core()
 compiled = core.compile_model(core.read_model(MODEL), $device, config)
-results = compiled.create_infer_request().infer(inputs)
-outputs = {name: value for port, value in results.items() for name in port.get_names()}
+request = compiled.create_infer_request()
+request.infer(inputs)
+outputs = {n: request.get_tensor(n).data for port in compiled.outputs for n in port.get_names()}
 """
 _ONNXRUNTIME = """
 import onnxruntime as ort

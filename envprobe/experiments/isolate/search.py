@@ -14,7 +14,7 @@ _MOST_TO_THIN = 12
 
 
 class Located(NamedTuple):
-    count: int
+    failing: int
     """The first so many operators show the fault."""
     clean: int
     """The first so many do not. One less, unless the cuts between could not be judged."""

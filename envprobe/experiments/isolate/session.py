@@ -9,7 +9,7 @@ from envprobe.collectors.target import Target
 from envprobe.diagnosis import engine
 from envprobe.diagnosis.result import Diagnosis, Finding, Trial
 from envprobe.diagnosis.rules.runtimes.subjects import BLAME_INPUTS, Tried, tried
-from envprobe.diagnosis.wording import ending, listed
+from envprobe.diagnosis.wording import clipped, ending, listed
 from envprobe.experiments.consent import ExperimentError, Progress
 from envprobe.experiments.isolate import conclusions, faults, reproducer, search
 from envprobe.experiments.isolate.faults import Fault, way_of
@@ -149,10 +149,10 @@ class _Session:
         graph = _read(Path(self.runner.model), fault.tried.model)
         bench = Bench(graph, fault, self.runner, self._record)
         located = search.locate(graph, bench.shows)
-        piece = search.shrink(graph, located.count, bench.shows)
+        piece = search.shrink(graph, located.failing, bench.shows)
         rest = None
-        if located.count < len(graph.operators) and (fault.reference or fault.cures):
-            rest = bench.shows(graph.after(located.count))
+        if located.failing < len(graph.operators) and (fault.reference or fault.cures):
+            rest = bench.shows(graph.after(located.failing))
         made = reproducer.build(bench, piece, self._destination(fault))
         return conclusions.Isolated(graph, located, piece, bench.verdicts[piece], rest, made)
 
@@ -164,7 +164,7 @@ class _Session:
 
     def _record(self, done: Trial) -> None:
         self.trials.append(done)
-        self.progress(f"Trial {len(self.trials)}: {done.changes[0]}: {done.ending}")
+        self.progress(f"Trial {len(self.trials)}: {done.changes[0]}: {clipped(done.ending, 100)}")
 
 
 def _read(path: Path, model: ModelFile | None) -> Graph:

@@ -5,16 +5,19 @@ convolutions do not, and are done in NumPy. Whatever is left runs alone on the C
 named, since that is no independent opinion.
 """
 
-from typing import Any, Dict, List, Set, Tuple
+from typing import Any, Dict, List, Optional, Set, Tuple
 
 from envprobe.probes.channel import emit
 from envprobe.probes.isolate import convolutions
 from envprobe.probes.runtimes import openvino, steps, trial
+from envprobe.probes.runtimes.tensors import Port
 
+Ends = Tuple[List[str], List[str]]
+"""The names of the inputs and of the outputs, where a tensor may have others too."""
 _Key = Tuple[str, int]
 
 
-def load(path: str) -> trial.Compiled:
+def load(path: str, ends: Optional[Ends] = None) -> trial.Compiled:
     api = openvino._import()
     opset = openvino._first_of("openvino.opset8", "openvino.runtime.opset8")
     steps.stage("load")
@@ -24,6 +27,10 @@ def load(path: str) -> trial.Compiled:
     names = [openvino._name(port, index) for index, port in enumerate(model.outputs)]
     inputs = [_key(parameter.output(0)) for parameter in model.get_parameters()]
     outputs = [_key(result.input_value(0)) for result in model.get_results()]
+    if ends:
+        ports, names = [Port(name, "", None) for name in ends[0]], ends[1]
+        inputs = [_key(model.input(name)) for name in ends[0]]
+        outputs = [_key(model.output(name).get_node().input_value(0)) for name in names]
     plan = [
         (node, node.input_values())
         for node in model.get_ordered_ops()

@@ -14,8 +14,11 @@ EVALUATOR = "evaluator"
 def main(arguments: Dict[str, Any]) -> None:
     def load(path: str, device: str, setting: Optional[str]) -> trial.Compiled:
         module = arguments["module"]
+        ends = (list(arguments["feed"]), arguments["wanted"]) if "feed" in arguments else None
         if device == EVALUATOR:
-            return evaluator.load(path)
+            return evaluator.load(path, ends)
+        if module == "openvino" and ends:
+            return _compile_by_names(path, device, setting, ends)
         loaders = {"openvino": openvino, "onnxruntime": onnxruntime, "pyarmnn": armnn}
         if module in loaders:
             compiled: trial.Compiled = loaders[module].load(path, device, setting)
@@ -28,6 +31,25 @@ def main(arguments: Dict[str, Any]) -> None:
         steps.run(lambda: _run(load, arguments), arguments)
     else:
         trial.probe_or_try(arguments, lambda: None, load)
+
+
+def _compile_by_names(
+    path: str, device: str, setting: Optional[str], ends: evaluator.Ends
+) -> trial.Compiled:
+    """OpenVINO drops an operator that does nothing, and one tensor then has several names."""
+    given, wanted = ends
+    core = openvino._import().Core()
+    steps.stage("load")
+    model = core.read_model(path)
+    steps.stage("compile")
+    compiled = core.compile_model(model, device, openvino._SETTINGS.get(setting or "", {}))
+
+    def infer(arrays: List[Any]) -> trial.Outputs:
+        request = compiled.create_infer_request()
+        request.infer(dict(zip(given, arrays)))
+        return [(name, request.get_tensor(name).data.copy()) for name in wanted]
+
+    return trial.Compiled([tensors.Port(name, "", None) for name in given], infer)
 
 
 def _save_inputs(arguments: Dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """Usage: make_vocoder.py KIND FILE. A small generator in the manner of HiFi-GAN, as an IR.
 
-`normalised` has one MVN, in its second stage. `plain` has none.
+`normalised` has one MVN, in its second stage. `plain` has none. In `forked`, two operators read
+each transposed convolution.
 """
 
 import sys
@@ -43,6 +44,8 @@ mel = ops.parameter([1, 20, 8], np.float32, name="mel")
 x = convolve(mel, 20, 16, 7)
 for stage, stride in enumerate((10, 2)):
     x = upsample(residual(x, 1), stride)
+    if kind != "forked":
+        x = convolve(x, 16, 16, 1)
     if stage == 1 and kind == "normalised":
         x = ops.mvn(
             x, ops.constant(np.array([2], np.int64)), True, 1e-5, "inside_sqrt", name="norm"
