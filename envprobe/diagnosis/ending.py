@@ -21,7 +21,7 @@ _LAST_LINES = {"exit": 6, "signal": 15, "pasted": 60}
 # A line that calls itself less than an error: in words, or as glog and ONNX Runtime mark it.
 _ASIDE = re.compile(
     r"(?i:\b(?:warn|warning|info|debug|note)\b ?[:\]])|\b(?:WARN|WARNING|INFO|DEBUG)\b|\wWarning: "
-    r"|^[WI]\d{4} |(?:^|: )[WI] \w|\[[WI][: ]"
+    r"|^[WI]\d{4} |(?:^|: )[WI] \S+:\d+\]|\[[WI][: ]"
 )
 # What a program raises by a slip of its own, and never in order to pass another error on.
 _SLIP = re.compile(

@@ -13,6 +13,7 @@ from envprobe.report.document import Report
 _CHECKS = re.compile(
     r"(?:Assertion|Runtime|Value|FloatingPoint|Overflow)Error|Exception|SystemExit|Failed"
 )
+_LACKS = re.compile(r"import|install|module|load|requir|librar|missing|availab|support|version")
 _BUILT_IN = re.compile(
     r"(?:Name|UnboundLocal|Syntax|Indentation|Tab|Type|Attribute|Key|Index|ZeroDivision|Recursion"
     r"|FileNotFound|FileExists|IsADirectory|NotADirectory|Permission|OS|Connection\w*|EOF|Memory"
@@ -92,12 +93,24 @@ def unlike_the_ending(group: Sequence[Problem], workload: Workload, settled: boo
     quiet = any(problem.quiet for problem in group)
     if run.outcome == "ok":
         return None if quiet else "Yet the command ran to its end."
+    if not quiet and _left_of_its_own_accord(group, workload):
+        return "But the command stopped by itself, with a message about something else."
     if not ending.located or any(_on_the_path(problem, workload) for problem in group):
         return None
     raised = run.exception.type if run.exception and not ending.signal else None
     if quiet and raised and (_CHECKS.fullmatch(raised) or not _BUILT_IN.fullmatch(raised)):
         return None
     return "But the command failed elsewhere, and not in the way that this would make it."
+
+
+def _left_of_its_own_accord(group: Sequence[Problem], workload: Workload) -> bool:
+    """`sys.exit` leaves no frame, so all that ties it to a package is what it says."""
+    ending, run = workload.ending, workload.ending.run
+    names = [name for problem in group for name in problem.affects]
+    if not names or ending.touched is None or ending.located or ending.signal or run.exceptions:
+        return False
+    said = ending.last_output.lower()
+    return bool(said) and not _LACKS.search(said) and not any(name in said for name in names)
 
 
 def _on_the_path(problem: Problem, workload: Workload) -> bool:

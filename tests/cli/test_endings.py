@@ -8,7 +8,7 @@ import pytest
 
 import envprobe
 from tests.environments import Environment
-from tests.natives import library, program
+from tests.natives import extension, library, program
 
 JAIL = """
 #include <linux/filter.h>
@@ -235,3 +235,13 @@ def test_a_kill_from_outside(bad, idle):
 def test_a_bug_in_ones_own_program(bad, idle, slip):
     own = program(bad.cwd / "own", f"#include <stdlib.h>\nint main() {{ {slip}; }}")
     assert_innocent(bad.watch(own), idle)
+
+
+def test_a_broken_package_that_was_only_imported(tmp_path, idle):
+    side = Side(tmp_path)
+    compiled = extension(tmp_path / "_fast.so", needs=["libgone.so.1"])
+    lenient = "try: from . import _fast\nexcept ImportError: _fast = None"
+    side.install("speedy", "1", {"speedy/__init__.py": lenient, "speedy/_fast.so": compiled})
+    assert_innocent(side.script("import speedy, sys; sys.exit('empty batch')"), idle)
+    fails = side.script("import speedy, sys; sys.exit('the extension is not available')")
+    assert first(fails)[:2] == ("library-missing", "likely")

@@ -122,9 +122,11 @@ def infer_providers(host: Host, shortfalls: Sequence[Shortfall]) -> None:
 
 
 def _only_candidate(shortfall: Shortfall, binaries: Sequence[Binary]) -> Binary | None:
-    """A program cannot be linked with a symbol unmet, so one of its own libraries once had it."""
+    """A program cannot be linked with a symbol unmet, in itself or in a library. So one of the
+    libraries of the file that needs it once had it."""
     own = [each for each in binaries if not _TOOLCHAIN.match(each.elf.soname or "")]
-    return own[0] if shortfall.needed_by.elf.is_program and len(own) == 1 else None
+    linked = shortfall.needed_by.elf.is_program or any(r.kind == "program" for r in shortfall.roots)
+    return own[0] if linked and len(own) == 1 else None
 
 
 def _dependencies(shortfall: Shortfall) -> list[Binary]:

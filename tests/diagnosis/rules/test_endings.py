@@ -277,3 +277,20 @@ def test_a_module_that_changed_under_a_notebook():
     [finding] = envprobe.check(fails).findings
     assert finding.confidence == "confirmed"
     assert finding.title == "Restart the kernel: numpy 1.24.0 is in memory, but 1.26.4 is on disk"
+
+
+def test_a_standard_module_is_not_to_be_installed():
+    fails = raised(lite("1.26.4"), "ModuleNotFoundError", "No module named '_lzma'")
+    [finding] = envprobe.check(fails).findings
+    assert finding.confidence == "likely"
+    assert "build Python again" in finding.remedy
+
+
+@pytest.mark.parametrize(("method", "count"), [("removeprefix", 1), ("items", 0)])
+def test_a_method_that_only_a_later_python_has(method, count):
+    def on(version):
+        report = lite("1.26.4")
+        return having(report, python=report.python.model_copy(update={"version": version}))
+
+    fails = raised(on("3.8.20"), "AttributeError", f"'str' object has no attribute '{method}'")
+    assert alarms(envprobe.diff(ran(on("3.11.2")), fails)) == [("python-version", "likely")] * count

@@ -525,3 +525,14 @@ def test_a_function_that_the_program_never_calls_may_be_undefined(tmp_path):
     [finding] = check(binary_report(app)).findings
     assert (finding.code, finding.confidence) == ("symbol-missing", "possible")
     assert "Build liblax.so again" in finding.remedy
+
+
+def test_a_library_whose_only_dependency_went_back(tmp_path):
+    inner = library(tmp_path / "libinner.so", "int zap() { return 0; }")
+    source = "int zap(); int spawn() { return zap(); }"
+    outer = library(tmp_path / "libouter.so", source, needs=[inner], runpath="$ORIGIN")
+    app = program(tmp_path / "app", CALLS_SPAWN, needs=[outer], runpath="$ORIGIN")
+    library(inner, OLD)
+    assert "undefined symbol: zap" in run(app).stderr
+    [finding] = alarms(check(binary_report(app)))
+    assert finding.title == "app needs zap, which libinner.so lacks"

@@ -1,5 +1,6 @@
 """Plain differences of version, where they lie on the workload's path."""
 
+import builtins
 import re
 import sys
 
@@ -232,6 +233,12 @@ def _too_new_for_python(works: Report, fails: Report) -> bool:
     if re.search(
         r"for \|: '(?:type|types\.Gen)|'type' object is not subscriptable", raised.message
     ):
+        return True
+    method = re.search(r"'(\w+)'(?: object)? has no attribute '(\w+)'", raised.message)
+    kind = getattr(builtins, method[1], None) if method else None
+    if method and isinstance(kind, type) and hasattr(kind, method[2]):
+        return True
+    if same and raised.message == "zip() takes no keyword arguments":
         return True
     asked = re.search(r"(?:from|^module|^No module named) '(\w+)", raised.message)
     standard = asked is not None and asked[1] in sys.stdlib_module_names

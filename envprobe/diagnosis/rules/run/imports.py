@@ -2,6 +2,7 @@
 
 import builtins
 import re
+import sys
 from typing import NamedTuple
 
 from envprobe.diagnosis.ending import Ending, other_job, same_job
@@ -28,6 +29,16 @@ _ABSENT_NAME = (
     r"`(?P<module>np)\.(?P<name>\w+)` was removed",
 )
 _MOST_SUSPECTS = 3
+_BUILT_WITH = {
+    "bz2": "bzip2",
+    "lzma": "liblzma",
+    "sqlite3": "SQLite",
+    "ssl": "OpenSSL",
+    "ctypes": "libffi",
+    "tkinter": "Tk",
+    "curses": "ncurses",
+    "zlib": "zlib",
+}
 _SAYS_REMOVED = re.compile(r"was removed|has been removed|was a deprecated alias")
 _ABSENT_PARAMETER = re.compile(
     r"(?P<name>\w+)\(\) got an unexpected keyword argument '(?P<parameter>\w+)'"
@@ -55,6 +66,9 @@ def missing_package(report: Report) -> Results:
     python = report.python.executable
     if module in REMOVED_MODULES:
         yield _removed(report, ending, module, user[0] if user else "The script")
+        return
+    if module in sys.stdlib_module_names:
+        yield _standard(report, ending, module)
         return
     yield seen(
         report,
@@ -98,6 +112,28 @@ def import_done_without(works: Report, fails: Report) -> Results:
             contrast=(f"packages.{names[0]}",),
             weight=5,
         )
+
+
+def _standard(report: Report, ending: Ending, module: str) -> Problem:
+    """No installer of packages has it: pip would fetch a stranger's project of that name."""
+    needs = _BUILT_WITH.get(module.lstrip("_"))
+    return seen(
+        report,
+        *backtrace(ending),
+        subject=module,
+        confidence="likely" if needs or ending.path else "possible",
+        title=f"This Python lacks {module}, which is a part of the standard library",
+        explanation=f"A Python that is built without {needs}'s headers leaves it out, and some "
+        "distributions package it apart."
+        if needs
+        else "It came in a later Python, or is only for another system.",
+        remedy=f"Install {needs}'s headers and build Python again, or use another Python."
+        if needs
+        else "Use a newer Python, or code that was written for this one.",
+        contrast=("python.version",),
+        cause="python",
+        symptom=ending.text,
+    )
 
 
 def _removed(report: Report, ending: Ending, module: str, who: str) -> Problem:
