@@ -86,10 +86,10 @@ def _subject(fault: Fault) -> str:
 
 
 def _conditions(fault: Fault) -> str:
+    """The precision is named only where it is to blame."""
     precision = fault.tried.trial.precision or fault.tried.backend.precision
-    return f" in {fault.tried.where}" + (
-        f" at {precision}" if precision not in (None, "f32") else ""
-    )
+    matters = precision and any(way.setting == "f32" for way in fault.cures)
+    return f" in {fault.tried.where}" + (f" at {precision}" if matters else "")
 
 
 def _doubts(

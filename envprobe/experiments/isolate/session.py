@@ -17,10 +17,11 @@ from envprobe.experiments.isolate.graph import Graph, Uncuttable
 from envprobe.experiments.isolate.ir import IrGraph
 from envprobe.experiments.isolate.onnx import OnnxGraph
 from envprobe.experiments.isolate.pieces import Bench, trial
-from envprobe.experiments.isolate.runs import Runner
+from envprobe.experiments.isolate.runs import Runner, Way
 from envprobe.experiments.isolate.tflite import TfliteGraph
 from envprobe.experiments.watching import scratch_folder
 from envprobe.parsers.models.source import CutShort, Damaged, Unread
+from envprobe.probes.isolate.piece import EVALUATOR
 from envprobe.probes.runtimes.trial import MOST_OUTPUTS
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile
@@ -133,6 +134,9 @@ class _Session:
             self.notes.append("The model draws random numbers, so only NaNs and infinities count")
         elif not agreeing:
             self.notes.append(f"The numbers of {subject.where}: there is no reference for them")
+        plain = Way("openvino", EVALUATOR)
+        if agreeing == [str(plain)] and (borrowed := self.runner.whole(plain).borrowed):
+            self.notes.append(f"{listed(borrowed, 8)}: the reference too ran on the CPU's kernels")
         for retry in subject.trial.retries:
             if agreeing and faults.differs(subject, retry):
                 way = way_of(subject)._replace(setting=retry.setting)

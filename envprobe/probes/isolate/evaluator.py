@@ -63,8 +63,8 @@ def load(path: str, ends: Optional[Ends] = None) -> trial.Compiled:
                     parameters.append(stand_in)
                     arrays.append(array)
                 node.input(index).replace_source_output(stand_in.output(0))
-        node.validate_and_infer_types()
         alone = api.Model(node.outputs(), parameters, "alone")
+        alone.validate_nodes_and_infer_types()
         results = steps.optional(lambda: _evaluate(api, alone, arrays))
         if results is None:
             borrowed.add(kind)

@@ -85,7 +85,8 @@ def tflite_stack(path):
         constants = [tensor(shape, weights(*shape)) for shape in ((8, 3, 3, 8), (8,))]
         y = add("CONV_2D", [x, *constants], "Conv2DOptions", strideW=1, strideH=1)
         y = add("LOGISTIC" if layer == 5 else "RELU6", [y])
-        x = add("ADD", [x, add("RESHAPE", [y], "ReshapeOptions", newShape=[1, 8, 8, 8])])
+        y = add("RESHAPE", [y], "ReshapeOptions", newShape=[1, 8, 8, 8])
+        x = add("ADD", [x, y], "AddOptions")
     graph = table(schema.SubGraphT, tensors=tensors, inputs=[0], outputs=[x], operators=operators)
     listed = [table(schema.OperatorCodeT, builtinCode=c, deprecatedBuiltinCode=c) for c in codes]
     model = table(
