@@ -97,7 +97,7 @@ def test_the_python_itself(tmp_path):
 def test_a_package_in_the_user_site(bench, tmp_path):
     sides = (bench.side("user-site-numpy", role) for role in ("works", "fails"))
     _, first = bisect(*prepared(*sides, tmp_path))
-    assert "numpy==1.26.4" in first["remedy"]
+    assert first["remedy"].startswith("remove numpy from ~/.local/lib/python3.10/site-packages")
 
 
 def test_condas_packages_are_carried_over(tmp_path):

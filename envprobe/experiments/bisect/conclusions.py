@@ -282,6 +282,13 @@ def _remedy(fails: Report, cure: Cure, boundaries: Sequence[Boundary]) -> str:
     changes = (*cure.changes, *cure.carriers)
     packages = [change for change in changes if change.kind == "package"]
     steps = [f"use Python {change.to}" for change in changes if change.kind == "python"]
+    for change in list(packages):
+        # An installer would find the hidden copy in place, and do nothing.
+        if change.to and (hidden := fails.packages.shadowed(change.name)):
+            place = fails.packages.active()[change.name].location
+            steps.append(f"remove {change.name} from {place}, where it hides another copy")
+            if hidden[0].version == change.to:
+                packages.remove(change)
     if gone := [change.name for change in packages if change.to is None]:
         steps.append(uninstall(fails, *gone))
     if pins := [f"{c.name}=={nearest.get(c, c.to)}" for c in packages if c.to]:

@@ -19,7 +19,7 @@ def wheelhouse(version, pins, platforms=()):
 
 def pins_of(report):
     packages = json.loads(report.read_text())["packages"]["distributions"]["items"]
-    return [f"{each['name']}=={each['version']}" for each in packages]
+    return [f"{each['name']}=={each['version']}" for each in packages if not each.get("shadowed")]
 
 
 def with_index(side, *folders, programs=()):
@@ -29,5 +29,6 @@ def with_index(side, *folders, programs=()):
         "PATH": ":".join([*map(str, path), "/usr/bin", "/bin"]),
         "PIP_FIND_LINKS": " ".join(map(str, folders)),
         "PIP_NO_INDEX": "1",
+        "UV_CACHE_DIR": side.cwd / "uv",
     }
     return replace(side, variables={**side.variables, **variables})
