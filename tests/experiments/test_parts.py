@@ -1,5 +1,6 @@
 """Vetting, index settings, the mirror, and telling one failure from another."""
 
+import subprocess
 import sys
 
 import pytest
@@ -7,11 +8,13 @@ from packaging.requirements import Requirement
 
 from envprobe.experiments import pip_settings, vetting
 from envprobe.experiments.bisect.mirror import Mirror
+from envprobe.experiments.bisect.scratch import Scratch
 from envprobe.experiments.consent import ExperimentError
 from envprobe.experiments.sameness import same_failure
-from envprobe.experiments.uv import find_uv
+from envprobe.experiments.uv import Uv, find_uv
 from envprobe.parsers.variables import is_allowed
 from envprobe.report.document import Report
+from tests.environments import install
 
 
 @pytest.mark.parametrize(
@@ -92,6 +95,21 @@ def test_the_mirror_never_writes_through_a_link(tmp_path):
     mirror.become({})
     assert [path.read_text() for path in tmp_path.glob("theirs/*/*/*")] == ["theirs/share/data/a"]
     assert not list(tmp_path.glob("mirror/*"))
+
+
+def test_the_copy_searches_the_users_and_the_systems_folders_in_order(env, tmp_path):
+    user, system = tmp_path / "user", tmp_path / "system"
+    install(user, "alpha", "user")
+    env.install("alpha", "own").install("beta", "own")
+    install(system, "beta", "system")
+    install(system, "gamma", "system")
+    kinds = {user: "user-site", env.site: "site", system: "system-site"}
+    path = [{"path": str(folder), "kind": kind} for folder, kind in kinds.items()]
+    fails = Report(python={"path": {"items": path}})
+    scratch = Scratch(tmp_path / "scratch", env.python, fails, Uv(tmp_path))
+    scratch.arrange(set(), [])
+    code = "import alpha, beta, gamma; print(alpha.version, beta.version, gamma.version)"
+    assert subprocess.check_output([scratch.python, "-Bc", code], text=True) == "user own system\n"
 
 
 def raised(kind, message="", line=1):

@@ -204,7 +204,7 @@ def _beside_the_packages(fails: Report) -> Files:
 def _search_path(site: str, before: list[str], after: list[str]) -> str:
     """A `.pth` line that adds the copies of the user's and the system's folders, in their order."""
     return (
-        f"import site, sys; any([site.addsitedir(p) for p in {before + after!a}]); "
+        f"import site, sys; list(map(site.addsitedir, {before + after!a})); "
         f"sys.path[:] = [p for p in sys.path if p not in {before!a}]; "
         f"sys.path[sys.path.index({site!a}):sys.path.index({site!a})] = {before!a}\n"
     )
