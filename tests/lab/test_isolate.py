@@ -1,4 +1,4 @@
-"""`envprobe isolate` on real runtimes: two real faults on an emulated core, and planted ones."""
+"""`envprobe isolate` on real runtimes: real faults on an emulated core, and planted ones."""
 
 import json
 import signal
@@ -140,6 +140,12 @@ def test_a_crash_that_takes_two_operators(side, tmp_path):
     assert "at Erf" in title and "ORT_DISABLE_ALL" in remedy
     assert "with Softsign (2 operators" in diagnosis["findings"][0]["explanation"]
     assert side.run(side.python, unpacked(side), "--cure").returncode == 0
+
+
+def test_a_crash_before_the_inputs_that_no_setting_cures(tmp_path):
+    side = planted("no-cure", ONNXRUNTIME, stack(), tmp_path)
+    title, _, remedy = only_finding(isolate(side), "operator-crash")
+    assert "after Softsign" in title and "No setting" in remedy
 
 
 def test_an_error_that_takes_real_values_says_that_they_are_included(tmp_path):

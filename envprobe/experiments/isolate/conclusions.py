@@ -179,7 +179,8 @@ def _remedy(fault: Fault, made: Reproducer | None) -> str:
     if made is None:
         return avoid
     private = ", if you may share what is in it" if made.own_weights or made.own_inputs else ""
-    return f"{avoid} Attach {made.folder / ARCHIVE} to a report to the runtime's makers{private}."
+    archive = shell(str(made.folder / ARCHIVE))
+    return f"{avoid} Attach {archive} to a report to the runtime's makers{private}."
 
 
 def _finding(

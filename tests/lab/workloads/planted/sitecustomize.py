@@ -15,7 +15,7 @@ def in_onnxruntime(ort):
             self.content = Path(model).read_bytes() if isinstance(model, str) else model
             optimised = options.graph_optimization_level.name != "ORT_DISABLE_ALL"
             pair = b"Softsign" in self.content and b"\x03Erf" in self.content
-            if FAULT == "fused-pair" and optimised and pair:
+            if pair and (FAULT == "no-cure" or (FAULT == "fused-pair" and optimised)):
                 os.kill(os.getpid(), signal.SIGSEGV)
             if FAULT == "wrong-kernel" or (FAULT == "wrong-optimiser" and optimised):
                 model = self.content.replace(b"\x04Relu", b"\x04Tanh")
