@@ -284,7 +284,7 @@ def _remedy(fails: Report, cure: Cure, boundaries: Sequence[Boundary]) -> str:
     steps = [f"use Python {change.to}" for change in changes if change.kind == "python"]
     for change in list(packages):
         # An installer would find the hidden copy in place, and do nothing.
-        if change.to and (hidden := fails.packages.shadowed(change.name)):
+        if change.to and (hidden := fails.packages.shadowed().get(change.name)):
             place = fails.packages.active()[change.name].location
             steps.append(f"remove {change.name} from {place}, where it hides another copy")
             if hidden[0].version == change.to:
