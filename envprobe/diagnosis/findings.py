@@ -25,7 +25,7 @@ def write_finding(
     side = "fails: " if working else ""
     evidence = [side + _line(item) for item in problem.evidence]
     said = {problem.title}
-    others = []
+    others: list[str] = []
     # That a version differs is said better by the working side's own line.
     for other in (found.problem for found in cause.others if found.code != "package-version"):
         if other.title not in said:
