@@ -82,7 +82,7 @@ class Fleet(Model):
 
 
 class Trial(Model):
-    """One run of the command, in an experiment."""
+    """One run in an experiment: of the command for `bisect`, of a piece for `isolate`."""
 
     purpose: Literal["original", "copy", "search", "everything", "reverse", "repeat", "release"]
     """`original` is in the user's own environment, and `copy` in the unchanged scratch one.

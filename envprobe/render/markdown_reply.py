@@ -57,7 +57,7 @@ def reply_markdown(
 def _opening(diagnosis: Diagnosis, compared: bool) -> str:
     did = "compared the machine that fails with one that works" if compared else "checked it"
     if diagnosis.trials:
-        did = f"ran the command {counted(len(diagnosis.trials), 'time')}"
+        did = f"made {counted(len(diagnosis.trials), 'trial')}"
     if fleet := diagnosis.fleet:
         if fleet.groups:
             kinds = counted(len(fleet.groups), "kind")

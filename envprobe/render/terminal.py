@@ -107,6 +107,8 @@ def _draw_groups(screen: Screen, fleet: Fleet, everything: bool, odd: bool) -> N
 def _no_cause(diagnosis: Diagnosis, compared: bool) -> str:
     count = len(diagnosis.findings)
     if diagnosis.trials:
+        if all(trial.outcome == "works" for trial in diagnosis.trials):
+            return "Nothing failed in any trial."
         return "No cause was proved."
     if diagnosis.partial:
         rest = f" {counted(count, 'thing')} worth a look." if count else ""

@@ -202,6 +202,12 @@ def test_text_after_a_cut_block_is_still_beside_it():
     assert "my log" in only(PASTE[: STOP - 900] + "\nmy log").beside
 
 
+def test_a_summary_without_its_block_says_so_and_is_partial():
+    reading = only(PASTE[: PASTE.index("<details>")])
+    assert "summary but not the block" in reading.warnings[0]
+    assert reading.report.partial
+
+
 def block_of(data, codec=0):
     packer = zlib.compressobj(6, zlib.DEFLATED, -15)
     return write_frames([Packed(codec, packer.compress(data) + packer.flush())])
@@ -215,7 +221,6 @@ def nested_threads(depth):
     ("make", "message"),
     [
         (lambda: PASTE[: START + 30], "nothing in it can be read"),
-        (lambda: PASTE[: PASTE.index("<details>")], "summary but not the block"),
         (lambda: f"{BEGIN} 2\n!ep2AAAA\n{END}", "format 2.*upgrade envprobe"),
         (lambda: block_of(b'{"schema_version":99}\n'), "upgrade envprobe"),
         (lambda: block_of(b"{}\n", codec=7), "newer way"),

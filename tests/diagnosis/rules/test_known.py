@@ -43,7 +43,7 @@ MACHINES = {
         {
             "tensorflow": ("2.4.0", "2.3.1", "2.4.1"),
             "arch": ("x86_64", "aarch64"),
-            "features": ("avx", "avx avx2"),
+            "features": ("avx", "avx avx2", "sse4_2"),
             "system": ("Linux", "Windows"),
         },
     ),
