@@ -2,6 +2,7 @@
 
 import functools
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -64,6 +65,9 @@ def test_first_finding_names_the_cause(bench, case):
 @for_each([case for case in CASES if case.finding])
 def test_run_names_the_cause(bench, case, tmp_path):
     works, fails = watch_both(bench, case, tmp_path)
+    if case.finding.confidence == ("possible",):
+        # The command's own error is what `collect` lacked.
+        case = replace(case, finding=replace(case.finding, confidence=("confirmed", "likely")))
     judge(case, diagnose("diff", works, fails))
     # The outcomes say which side fails, whatever the order.
     exchanged = diagnose("diff", fails, works)

@@ -1,11 +1,15 @@
 """Facts about how a command ended, and the words for it."""
 
+import re
+
 from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.fact import Fact, FactStream
 from envprobe.diagnosis.places import file_name
 from envprobe.diagnosis.wording import clipped, status
 from envprobe.report.document import Report
 from envprobe.report.run import NativeFrame, PythonFrame
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def facts(report: Report) -> FactStream:
@@ -37,7 +41,8 @@ def describe_run(report: Report) -> str | None:
     if run.outcome == "timeout":
         return f"ran out of time{place}"
     if run.exception and not run.signal:
-        message = f": {clipped(run.exception.message, 200)}" if run.exception.message else ""
+        plain = _COLOUR.sub("", run.exception.message)
+        message = f": {clipped(plain, 200)}" if plain else ""
         return f"raised {run.exception.type.rpartition('.')[2]}{message}"
     if ending.windows_status:
         return f"ended with {ending.windows_status}{place}"
