@@ -70,7 +70,8 @@ def illegal_instruction(report: Report) -> Results:
         explanation = "The kernel or a hypervisor may withhold it, or the code may be damaged."
     elif needed:
         title = f"{who} uses an instruction of {needed}, which this CPU lacks"
-        explanation = "It was compiled for a newer processor, or chose its kernels wrongly."
+        this = f" than this one ({clipped(cpu, 120)})" if cpu else ""
+        explanation = f"It was compiled for a newer processor{this}, or chose its kernels wrongly."
     else:
         title = f"{who} uses an instruction that this CPU lacks"
         title += f": it has no {listed(lacking)}" if lacking else ""
@@ -103,7 +104,7 @@ def illegal_instruction(report: Report) -> Results:
         remedy=remedy,
         covers=tuple(covers),
         contrast=(f"variables.{variable}",) if variable else ("cpu.name", "cpu.level"),
-        escape=lambda works: _escape(works, absent),
+        escape=lambda works: _escape(works, [*absent, *lacking]),
         weight=9,
     )
 
@@ -134,4 +135,4 @@ def _forced_by(report: Report, ending: Ending) -> str | None:
 
 def _escape(works: Report, absent: list[str]) -> str | None:
     theirs = [name for name in absent if name in works.cpu.features.items]
-    return f"The working CPU has {listed(theirs)}." if theirs else None
+    return f"The working CPU has {listed(theirs, 4)}." if theirs else None

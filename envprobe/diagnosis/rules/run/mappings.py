@@ -63,6 +63,7 @@ def mapped_file_truncated(report: Report) -> Results:
     now = change.size_after if change and change.size_after is not None else mapping.file_size
     state = "empty" if now == 0 else "cut short" if now is None else f"down to {size(now)}"
     was = f" It had {size(change.size_before)}." if change and change.size_before else ""
+    symptom = ""
     damage = f" The file is now damaged: it is {state}.{was}"
     # A mapping that can be written needs such a descriptor itself, whoever cut the file short.
     if mapping.open_for_writing and not re.fullmatch(".w.s", mapping.permissions or ""):
@@ -83,6 +84,9 @@ def mapped_file_truncated(report: Report) -> Results:
         title = f"{name} is shorter than the part of it that was mapped"
         how = "It was cut short, before the run or during it, and is read past its end."
         damage = ""
+        if _is_known_damaged(report, mapping.path):
+            # The finding on the file itself knows where it came from, and how to get it back.
+            symptom = "read past its end"
         remedy = (
             f"Restore {name}, and see that nothing writes over it while it is in use: write to "
             "another path and rename it."
@@ -105,9 +109,17 @@ def mapped_file_truncated(report: Report) -> Results:
         explanation=f"{how} Touching a mapped page beyond the end raises SIGBUS.{damage}",
         remedy=remedy,
         covers=(*changed_models(report), *models, f"library:{name}"),
+        symptom=symptom,
         escape=lambda works: _other_reader(works, report),
         weight=9,
     )
+
+
+def _is_known_damaged(report: Report, path: str) -> bool:
+    libraries = (each.path for each in report.libraries.files.items if each.damage)
+    parts = (part for model in report.models.files.items for part in model.parts.items)
+    cut = (file_name(part.name) for part in parts if part.cut_short)
+    return path in libraries or file_name(path) in cut
 
 
 def _saved_over_itself(report: Report) -> Results:
