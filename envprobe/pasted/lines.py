@@ -35,7 +35,8 @@ _LOG_PREFIXES = (
     rf"{_DATE} {_CLOCK} +\d+-\d+ +\S{{1,60}} +\S{{1,100}} +[VDIWEFA]  ?",
     # GitHub Actions, also as `gh run view --log` prints it; Python's logging; TensorFlow.
     rf"(?:[^\t]{{1,100}}\t[^\t]{{1,100}}\t)?\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?:? ?"
-    rf"(?:[-|] )?(?:\[?{_LEVEL}\]?:? (?:- )?)?",
+    # A bar after the time is a separator, unless it opens a table's row.
+    rf"(?:- |\| (?!.*\|\s?$))?(?:\[?{_LEVEL}\]?:? (?:- )?)?",
     rf"{_LEVEL} \d\d-\d\d {_CLOCK} \[?[\w./]{{1,100}}:\d+\] ?",
     rf"[IWEF]\d{{4}} {_CLOCK} +\d+ \S{{1,200}}:\d+\] ?",
     rf"\[[^\]]{{0,30}}{_CLOCK}[^\]]{{0,60}}\]:? ?",

@@ -143,3 +143,10 @@ def test_any_jumble_is_read_without_a_stumble(parts):
     if report is not None:
         assert loads(dumps(report)) == report
         assert "a fix in envprobe" not in str(api.check(report))
+
+
+@pytest.mark.parametrize("prefix", PREFIXES)
+@pytest.mark.parametrize("name", sorted(set(s.ALL) - {"FORM"}))
+def test_no_log_prefix_takes_a_part_of_the_line(name, prefix):
+    text = each_line(lambda line: prefix + line)(s.ALL[name])
+    assert said(read_dumps(text)) == said(read_dumps(s.ALL[name]))
