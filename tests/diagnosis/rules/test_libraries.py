@@ -457,7 +457,7 @@ def test_positions_that_lead_nowhere_break_no_rule():
         ),
         trials=Listing(items=[Trial(roots=[], passed=3)]),
     )
-    alarms(diff([Report(libraries=libraries)], [Report(libraries=libraries)]))
+    assert not alarms(diff([Report(libraries=libraries)], [Report(libraries=libraries)]))
 
 
 @pytest.mark.parametrize(
