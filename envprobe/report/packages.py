@@ -78,6 +78,11 @@ class HiddenModule(Model):
     hides: str | None = None
     """The distribution whose module is hidden; absent if it is the standard library's."""
     hidden_path: str
+    lacks: list[str] | None = None
+    """Of a stray script: names that the project's scripts take from the module, and that it does
+    not define. They therefore mean the hidden one."""
+    scripts_import: list[str] | None = None
+    """Of a stray script: the installed modules that the project's scripts import."""
 
 
 class UnmetRequirement(Model):

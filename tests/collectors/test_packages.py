@@ -114,6 +114,40 @@ def test_files_in_the_working_folder(env, file, expected):
     assert checked(env) == expected
 
 
+OWN = "def score(): pass"
+
+
+@pytest.mark.parametrize(
+    ("own", "script", "confidence"),
+    [
+        (OWN, "", "possible"),
+        (OWN, "import evaluate; evaluate.score(); evaluate.__file__", "possible"),
+        (OWN, "from evaluate import score; '\\d'", "possible"),
+        ("from os.path import *", "from evaluate import join", "possible"),
+        (OWN, "import evaluate as metrics; metrics.load", "likely"),
+        (OWN, "from evaluate import load", "likely"),
+        (OWN, "import trainer", "likely"),
+        ("import evaluate; load = evaluate.load", "import evaluate", "likely"),
+    ],
+)
+def test_a_namesake_is_an_alarm_only_where_it_breaks_a_script(env, own, script, confidence):
+    env.install("evaluate", "0.4", {"evaluate/__init__.py": "def load(): pass"})
+    env.install("trainer", "1", {"trainer.py": "from evaluate import load"}, requires=["evaluate"])
+    write(env.cwd / "evaluate.py", own)
+    write(env.cwd / "infer.py", script)
+    write(env.cwd / "old.py", "print 'evaluate'\0")
+    assert (env.run("import infer").returncode != 0) == (confidence == "likely")
+    assert checked(env) == [("hidden-module", confidence)]
+
+
+def test_a_failure_inside_the_projects_own_namesake_is_not_blamed_on_its_name(env):
+    env.install("evaluate", "0.4")
+    write(env.cwd / "evaluate.py", "import mistyped")
+    env.envprobe("run", "--no-probe", "-o", "run.json", "--", env.python, "-c", "import evaluate")
+    diagnosis = envprobe.check(envprobe.load(env.cwd / "run.json"))
+    assert (diagnosis.verdict, diagnosis.findings[0].code) == ("suspects", "missing-package")
+
+
 def test_the_parts_of_a_namespace_package_hide_nothing(env):
     env.install("protobuf", "5", {"google/protobuf/__init__.py": ""})
     install(env.folder / "extra", "google-auth", "2", {"google/auth/__init__.py": ""})
@@ -275,6 +309,7 @@ def test_an_egg_info_without_code_shadows_nothing(env):
 def test_a_module_hides_a_namespace_package(env):
     env.install("protobuf", "5", {"google/protobuf/__init__.py": ""})
     write(env.cwd / "google.py")
+    write(env.cwd / "infer.py", "import google.protobuf")
     assert "not a package" in env.run("import google.protobuf").stderr
     assert checked(env) == [("hidden-module", "likely")]
 

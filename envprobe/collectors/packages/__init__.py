@@ -16,6 +16,7 @@ from envprobe.collectors.packages.modules import (
     find_hidden,
     owner_of,
     walk_native,
+    with_uses,
 )
 from envprobe.collectors.python import Interpreter
 from envprobe.collectors.target import Target
@@ -100,6 +101,7 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
         if item.installed or (whole and item.name.replace("-", "_") not in importable)
     ]
     hidden = find_hidden(host, candidates, providers, interpreter.unhideable)
+    hidden = with_uses(host, hidden, candidates, [m for m, by in providers.items() if by])
     hidden.sort(key=lambda module: module.hides is None)
     conda = read_conda(host, python.base_prefix or "/")
     gaps += conda.gaps + integrity.stats.gaps()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from envprobe.collectors.packages.installed import MODULE_FILE, NATIVE, Installed
 from envprobe.hosts.base import Entry, Host
+from envprobe.parsers.scripts import parse_script
 from envprobe.report.packages import HiddenModule
 from envprobe.report.python import PathEntry
 
@@ -15,6 +16,8 @@ MOST_HIDDEN = 40
 # Bounds the walk of packages that keep no list of their files.
 _DEEPEST = 8
 _MOST_FOLDERS = 20_000
+_MOST_SCRIPTS = 100
+_SCRIPT_BYTES = 128 * 1024
 _EXTENDS = re.compile(r"\b(?:extend_path|declare_namespace)\(")
 
 # Hiding these is their purpose, or an accident of packaging that nothing imports.
@@ -100,6 +103,39 @@ def find_hidden(
     )
     # The older kind of namespace package fetches its other parts itself.
     return [each for init, each in found.items() if not _EXTENDS.search(texts.get(init, ""))]
+
+
+def with_uses(
+    host: Host,
+    hidden: Sequence[HiddenModule],
+    candidates: Mapping[str, list[Candidate]],
+    installed: Collection[str],
+) -> list[HiddenModule]:
+    """Add to each stray script what the scripts of the working folder expect of its name."""
+    strays = [each.path for each in hidden if each.owner is None and each.path.endswith(".py")]
+    if not strays:
+        return list(hidden)
+    project = (each.path for found in candidates.values() for each in found if _is_script(each))
+    paths = list(dict.fromkeys([*strays, *project]))[:_MOST_SCRIPTS]
+    parsed = ((path, parse_script(text)) for path, text in host.read(paths, _SCRIPT_BYTES).items())
+    scripts = {path: script for path, script in parsed if script}
+    imported = sorted({top for each in scripts.values() for top in each.takes if top in installed})
+
+    def described(each: HiddenModule) -> HiddenModule:
+        if each.path not in strays or (own := scripts.get(each.path)) is None:
+            return each
+        # No script means itself by an import of its own name.
+        lacks = set(own.takes.get(each.module, ()))
+        if own.defines is not None:
+            taken = (name for one in scripts.values() for name in one.takes.get(each.module, ()))
+            lacks.update(name for name in taken if name not in own.defines)
+        return each.model_copy(update={"lacks": sorted(lacks)[:3], "scripts_import": imported})
+
+    return [described(each) for each in hidden]
+
+
+def _is_script(candidate: Candidate) -> bool:
+    return candidate.entry.kind == "cwd" and candidate.path.endswith(".py")
 
 
 def _behind(

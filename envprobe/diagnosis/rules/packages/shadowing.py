@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
 from envprobe.diagnosis.rules.packages.provenance import (
+    DISTRIBUTION_OF,
     SOURCES,
     import_signs,
     intrusion,
@@ -14,7 +15,7 @@ from envprobe.diagnosis.rules.packages.provenance import (
     uninstall,
 )
 from envprobe.diagnosis.wording import listed
-from envprobe.diagnosis.workload import Relevance, Workload
+from envprobe.diagnosis.workload import Workload
 from envprobe.report.document import Report
 from envprobe.report.packages import Distribution, HiddenModule
 
@@ -89,8 +90,10 @@ def hidden_module(report: Report) -> Results:
     "partially initialized module". envprobe takes the working folder for the script's folder, and
     never runs what it finds there.
 
-    This is likely when a single file hides a package or a standard module that runtimes import.
-    A whole package in front of another may be a deliberate build of it, and is only possible.
+    A single file is likely when something wants the module that it hides: a runtime, a package
+    that the folder's scripts import, or one of those scripts, by taking a name that the file does
+    not define. Otherwise it may be the project's own evaluate.py, and is possible. So is a whole
+    package in front of another, which may be a deliberate build of it.
 
     Rename the file, or run from another folder.
     """
@@ -109,8 +112,9 @@ def _hides_package(report: Report, hidden: HiddenModule, workload: Workload) -> 
     victim = workload.installed.get(hidden.hides or "") or Distribution(name=hidden.hides or "")
     name = posixpath.basename(hidden.path)
     is_impostor = name.endswith((".py", ".pyc")) and hidden.owner is None
-    is_package = "." not in posixpath.basename(hidden.hidden_path)
-    matters = is_package or workload.relevance([victim.name]) >= Relevance.NEEDED
+    matters = _is_wanted(hidden, victim, workload)
+    # A traceback through a script that the project means to import says nothing of its name.
+    is_own = hidden.lacks == [] and not matters
     # A checkout of a compiled project has the Python files, and none of the extensions.
     is_unbuilt = bool(victim.native) and hidden.location_kind == "cwd"
     is_unbuilt = is_unbuilt and victim.name in workload.runtimes
@@ -135,18 +139,28 @@ def _hides_package(report: Report, hidden: HiddenModule, workload: Workload) -> 
         evidence=(_evidence(hidden),),
         cause=f"package:{victim.name}",
         affects=(victim.name,),
-        signs=(re.escape(hidden.path), *import_signs(victim)),
+        signs=import_signs(victim) + (() if is_own else (re.escape(hidden.path),)),
         escape=lambda works: _escape(works, hidden.module),
-        weight=7,
+        weight=-6 if is_own else 7,
     )
 
 
+def _is_wanted(hidden: HiddenModule, victim: Distribution, workload: Workload) -> bool:
+    if hidden.lacks or hidden.module in DISTRIBUTION_OF:
+        return True
+    if victim.name in workload.with_dependencies([*workload.runtimes, "numpy"]):
+        return True
+    modules = {*(hidden.scripts_import or ()), *workload.ending.run.modules.items} - {hidden.module}
+    users = workload.with_dependents([victim.name]) - {victim.name}
+    return any(modules.intersection(workload.installed[name].modules or ()) for name in users)
+
+
 def _hides_standard(report: Report, modules: list[HiddenModule]) -> Problem:
-    modules = sorted(modules, key=lambda hidden: hidden.module not in _ALWAYS_IMPORTED)
+    modules = sorted(modules, key=lambda hidden: not _is_imported(hidden))
     first = modules[0]
     names = listed(posixpath.basename(hidden.path) for hidden in modules)
     intruder = intrusion(first.location_kind, posixpath.dirname(first.path))
-    matters = first.module in _ALWAYS_IMPORTED
+    matters = _is_imported(first)
     hides = "hides the standard module" if len(modules) == 1 else "hide standard modules, such as"
     if intruder and (len(modules) > 1 or first.owner):
         remedy = intruder.remedy
@@ -171,8 +185,14 @@ def _hides_standard(report: Report, modules: list[HiddenModule]) -> Problem:
     )
 
 
+def _is_imported(standard: HiddenModule) -> bool:
+    return standard.module in _ALWAYS_IMPORTED or bool(standard.lacks)
+
+
 def _evidence(hidden: HiddenModule) -> Evidence:
     text = f"{hidden.path} comes before {hidden.hidden_path}"
+    if hidden.lacks:
+        text += f", and lacks {listed(hidden.lacks)}, which a script takes from it"
     return Evidence(text, f"packages.hidden_modules[{hidden.module}]")
 
 
