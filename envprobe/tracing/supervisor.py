@@ -237,15 +237,8 @@ class _Supervisor:
         while self._to_pass_on and time.monotonic() > self._to_pass_on[0][1] + _ECHO:
             self._reap()
             number, when = self._to_pass_on.pop(0)
-            if self.tracer.delivered.pop(number, 0.0) < when - _ECHO:
+            if self.tracer.delivered.get(number, 0.0) < when - _ECHO:
                 self.family.send(self.top, number)
-                self._reap_after(number)
-
-    def _reap_after(self, number: int) -> None:
-        """What we pass on ourselves is no sign that the next one has arrived."""
-        time.sleep(_POLL)
-        self._reap()
-        self.tracer.delivered.pop(number, None)
 
     def _follow_job_control(self) -> float:
         """Returns the seconds spent stopped, which do not count towards the timeout."""

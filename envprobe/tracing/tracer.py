@@ -28,7 +28,7 @@ class Tracer:
         self.family = family
         self.threads: dict[int, Process] = {}
         self.delivered: dict[int, float] = {}
-        """When each signal was last seen to reach the command's first process."""
+        """When each signal last reached the command's first process, other than from us."""
         self.stopped_by: int | None = None
         """The signal by which job control has stopped that process."""
         self.releasing = False
@@ -128,7 +128,7 @@ class Tracer:
 
     def _signalled(self, process: Process, tid: int, number: int) -> bool:
         """False if the thread has to be let go."""
-        if process is self.family.top:
+        if process is self.family.top and ptrace.signal_info(tid, number).sender != os.getpid():
             self.delivered[number] = time.monotonic()
         if number in _HARMLESS:
             return True

@@ -19,7 +19,8 @@ from tests.model_files import lfs_pointer
 
 RUN = (sys.executable, "-m", "envprobe", "run", "--no-probe")
 PATIENCE = 120
-WAITS = "import time; print('ready', flush=True); time.sleep(600)"
+# In short sleeps: Python acts on a signal that comes just before a sleep only when that has ended.
+WAITS = "import time; print('ready', flush=True); [time.sleep(0.05) for _ in range(12000)]"
 SANDBOX = """
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -167,15 +168,16 @@ def test_bad_options_are_refused_before_the_command_runs(options):
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_a_signal_reaches_the_command_once(bare, send):
+def test_each_signal_reaches_the_command_once(bare, send):
     code = "import signal, time; got = []; signal.signal(15, lambda *_: got.append(1))\n"
-    code += "print('ready', flush=True)\nwhile not got: time.sleep(0.01)\n"
+    code += "for n in (0, 1):\n print('ready', flush=True)\n while not got[n:]: time.sleep(0.01)\n"
     code += "time.sleep(1); print(len(got))"
     command = [*RUN, bare.python, "-c", code]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
-        assert process.stdout.readline() == b"ready\n"
-        send(process.pid, signal.SIGTERM)
-        assert (process.stdout.read(), process.wait(PATIENCE)) == (b"1\n", 0)
+        for _ in range(2):
+            assert process.stdout.readline() == b"ready\n"
+            send(process.pid, signal.SIGTERM)
+        assert (process.stdout.read(), process.wait(PATIENCE)) == (b"2\n", 0)
     assert saved().run.outcome == "interrupted"
 
 
