@@ -19,17 +19,29 @@ _HOMES = {
     "survey": "envprobe.api",
     "reproduce": "envprobe.api",
     "run": "envprobe.api",
+    "to_html": "envprobe.api",
+    "to_json": "envprobe.api",
+    "to_markdown": "envprobe.api",
+    "to_text": "envprobe.api",
     "Diagnosis": "envprobe.diagnosis.result",
+    "Difference": "envprobe.diagnosis.result",
     "Finding": "envprobe.diagnosis.result",
+    "Plan": "envprobe.experiments.consent",
     "Report": "envprobe.report.document",
     "ReportError": "envprobe.report.files",
+    "ReportWarning": "envprobe.pasted.saved",
+    "Reproduction": "envprobe.experiments.reproduce.result",
     "TargetError": "envprobe.collectors.target",
 }
 __all__ = [
     "Diagnosis",
+    "Difference",
     "Finding",
+    "Plan",
     "Report",
     "ReportError",
+    "ReportWarning",
+    "Reproduction",
     "TargetError",
     "bisect",
     "check",
@@ -40,13 +52,34 @@ __all__ = [
     "reproduce",
     "run",
     "survey",
+    "to_html",
+    "to_json",
+    "to_markdown",
+    "to_text",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from envprobe.api import bisect, check, collect, diff, isolate, load, reproduce, run, survey
+    from envprobe.api import (
+        bisect,
+        check,
+        collect,
+        diff,
+        isolate,
+        load,
+        reproduce,
+        run,
+        survey,
+        to_html,
+        to_json,
+        to_markdown,
+        to_text,
+    )
     from envprobe.collectors.target import TargetError
-    from envprobe.diagnosis.result import Diagnosis, Finding
+    from envprobe.diagnosis.result import Diagnosis, Difference, Finding
+    from envprobe.experiments.consent import Plan
+    from envprobe.experiments.reproduce.result import Reproduction
+    from envprobe.pasted.saved import ReportWarning
     from envprobe.report.document import Report
     from envprobe.report.files import ReportError
 else:

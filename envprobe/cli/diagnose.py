@@ -33,9 +33,11 @@ def _diagnosis_options(command: F) -> F:
             type=_REPORT,
             help="A traceback, backtrace or log of the failure, to be read with its report.",
         ),
-        click.option("--all", "everything", is_flag=True, help="Fold nothing away."),
         click.option(
-            "--no-known-issues", is_flag=True, help="Go by mechanisms alone, not by known issues."
+            "--all", "everything", is_flag=True, help="Show every finding and difference."
+        ),
+        click.option(
+            "--no-known-issues", is_flag=True, help="Leave out the built-in list of known bugs."
         ),
     )
     for option in reversed(options):
@@ -55,9 +57,10 @@ def diff(
     no_known_issues: bool,
     **groups: tuple[str, ...],
 ) -> int:
-    """Explain why the machine of report FAILS fails where that of WORKS does not.
+    """Explain why one machine fails where another works, from a report of each.
 
-    A report may be a saved issue or mail. FILE@2 is the second of several in one file.
+    A report is what `envprobe collect` or `envprobe run` wrote, or a saved issue or mail.
+    FILE@2 is the second of several in one file.
 
     With --works and --fails, find what the failing machines of a fleet share. The reports in one
     FOLDER are sorted by the outcomes that `envprobe run` recorded, or else grouped by kind.
@@ -161,8 +164,14 @@ def _joined(report: "Report", text: str) -> "Report":
     return joined(report, text)
 
 
+def _codes(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from envprobe.diagnosis.rules import TEXTS
+
+    return sorted(code for code in TEXTS if code.startswith(start))
+
+
 @click.command(short_help="Say what a finding's code means.")
-@click.argument("code", required=False)
+@click.argument("code", required=False, shell_complete=_codes)
 def explain(code: str | None) -> None:
     """Print the long text of a finding's CODE, or list all the codes."""
     import difflib
@@ -196,9 +205,9 @@ def present(
 ) -> int:
     """Print a diagnosis, and return the exit status."""
     if form == "json":
-        import json
+        from envprobe import api
 
-        write(json.dumps(diagnosis.model_dump(mode="json"), indent=1) + "\n")
+        write(api.to_json(diagnosis))
     elif form == "markdown":
         from envprobe.render.markdown_reply import reply_markdown
 

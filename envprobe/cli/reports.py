@@ -21,15 +21,27 @@ _issue_form = click.option(
 @click.command(short_help="Gather a report on this machine.")
 @target_options
 @click.option("--no-redact", is_flag=True, help="Keep names, addresses and secrets in the report.")
-@click.option("--format", "form", type=click.Choice(["json", "markdown"]), default="json")
-@click.option("-o", "--output", type=click.Path(readable=False), help="Write to this file.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["json", "markdown"]),
+    default="json",
+    help="json (the default) is for a file, and markdown for pasting into an issue.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False),
+    help="Write to this file, not to standard output.",
+)
 @_issue_form
 def collect(
     no_redact: bool, form: str, output: str | None, issue_form: str | None, **target: Any
 ) -> None:
     """Gather a report on this machine that is safe to paste into an issue.
 
-    Run it where the model runs: in the same environment, shell and folder.
+    Run it where the model runs: in the same shell and folder, with its environment active or
+    named by --python.
     """
     check_writable(output)
     report = collect_report(target, redact=not no_redact)
@@ -91,13 +103,10 @@ def page_names(*sources: str) -> list[str]:
 
 
 def format_report(report: "Report", form: str) -> str:
-    if form == "json":
-        from envprobe.report.files import dumps
-
-        return dumps(report)
     from envprobe import api
-    from envprobe.render.markdown import report_markdown
 
+    if form == "json":
+        return api.to_json(report)
     if not report.redacted:
         note("Warning: this report was not redacted. Read it before you post it.")
-    return report_markdown(report, api.check(report))
+    return api.to_markdown(report)

@@ -1,0 +1,23 @@
+"""The Python API. Each function imports its own machinery, so that `diff` loads no collector."""
+
+from envprobe.api.collecting import collect, run
+from envprobe.api.diagnosing import check, diff, load, survey
+from envprobe.api.experimenting import bisect, isolate, refuse_on_windows, reproduce
+from envprobe.api.formats import to_html, to_json, to_markdown, to_text
+
+__all__ = [
+    "bisect",
+    "check",
+    "collect",
+    "diff",
+    "isolate",
+    "load",
+    "refuse_on_windows",
+    "reproduce",
+    "run",
+    "survey",
+    "to_html",
+    "to_json",
+    "to_markdown",
+    "to_text",
+]

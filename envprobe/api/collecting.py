@@ -1,0 +1,160 @@
+"""`collect` and `run`: from a machine to a report."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from envprobe.api.arguments import Path, names, words
+
+if TYPE_CHECKING:
+    from envprobe.collectors.target import Target
+    from envprobe.report.document import Report
+
+
+def collect(
+    *,
+    host: str | None = None,
+    python: Path | None = None,
+    binaries: Iterable[Path] = (),
+    models: Iterable[Path] = (),
+    inputs: Iterable[Path] = (),
+    pid: int | None = None,
+    probe: bool = True,
+    redact: bool = True,
+    driver_timeout: float | None = None,
+    runtime_timeout: float | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> "Report":
+    """Gather a report on this machine, or on `host`. The arguments are `envprobe collect`'s.
+
+    Raises `TargetError` if something that was named is not there, or cannot be reached.
+    """
+    from dataclasses import replace
+
+    from envprobe.collectors import choice, running
+    from envprobe.collectors.assemble import assemble
+    from envprobe.tracing import notebook
+
+    if host is not None:
+        from envprobe.collectors.elsewhere import Request, collect_elsewhere
+        from envprobe.collectors.target import DRIVER_DEADLINE, RUNTIME_DEADLINE
+        from envprobe.report import redaction, strings
+
+        interpreter = None if python is None else os.fspath(python)
+        files = names(binaries), names(models), names(inputs)
+        deadlines = driver_timeout or DRIVER_DEADLINE, runtime_timeout or RUNTIME_DEADLINE
+        request = Request(host, interpreter, *files, pid, probe, *deadlines)
+        report, identity = collect_elsewhere(request, progress or (lambda step: None))
+        return redaction.redact(report, identity) if redact else strings.rewrite(report, str)
+    target = local_target(binaries, models, inputs, probe, driver_timeout, runtime_timeout)
+    looks_inward = python is None and pid is None and not target.binaries and notebook.is_session()
+    if python is not None:
+        chosen = choice.named_python(os.fspath(python))
+    elif target.binaries or pid is not None:
+        chosen = choice.Choice(None, "only --binary was asked for; add --python to inspect both")
+    elif looks_inward:
+        chosen = choice.Choice(sys.executable, "it runs this session")
+    else:
+        chosen = choice.default_python(target.environ)
+    target, because = replace(target, python=chosen.python), chosen.because
+    if pid is not None:
+        target, because = running.attach(target, pid)
+    try:
+        report = assemble(target, because, progress or (lambda step: None))
+    finally:
+        target.host.close()
+    if looks_inward:
+        report = report.model_copy(update={"run": notebook.describe_session(report.packages)})
+    return published(report, target, redact)
+
+
+def run(
+    command: Sequence[Path],
+    *,
+    timeout: float | None = None,
+    trace: bool = True,
+    python: Path | None = None,
+    binaries: Iterable[Path] = (),
+    models: Iterable[Path] = (),
+    inputs: Iterable[Path] = (),
+    probe: bool = True,
+    redact: bool = True,
+    driver_timeout: float | None = None,
+    runtime_timeout: float | None = None,
+    progress: Callable[[str], None] | None = None,
+    ended: Callable[[int], None] | None = None,
+) -> "Report":
+    """Run a command, and gather a report on its own Python or program, with how it ended.
+
+    The arguments are the options of `envprobe run`. `ended` is told the command's status, negative
+    for a signal, before anything is collected. Raises `TargetError` if it cannot be started.
+    """
+    from dataclasses import replace
+
+    from envprobe.collectors import choice
+    from envprobe.collectors.assemble import assemble
+    from envprobe.tracing.recorded import uncollected
+
+    if sys.platform == "win32":
+        from envprobe.tracing.windows import record
+    else:
+        from envprobe.tracing.recording import record
+
+    argv = words(command)
+    target = local_target(binaries, models, inputs, probe, driver_timeout, runtime_timeout)
+    if python is not None:
+        target = replace(target, python=choice.named_python(os.fspath(python)).python)
+    with record(argv, target, timeout, trace) as recording:
+        try:
+            if ended:
+                ended(recording.status)
+            report = assemble(recording.target, recording.because, progress or (lambda step: None))
+        except KeyboardInterrupt:
+            # The run may have taken hours, and cannot be had again by asking.
+            report = uncollected()
+        finally:
+            target.host.close()
+    return published(recording.added_to(report), recording.target, redact, recording.secrets)
+
+
+def local_target(
+    binaries: Iterable[Path],
+    models: Iterable[Path],
+    inputs: Iterable[Path],
+    probe: bool,
+    driver_timeout: float | None,
+    runtime_timeout: float | None,
+) -> "Target":
+    from envprobe.collectors import choice
+    from envprobe.collectors.target import DRIVER_DEADLINE, RUNTIME_DEADLINE, Target
+    from envprobe.hosts.local import LocalHost
+
+    host = LocalHost()
+    return Target(
+        host,
+        environ=host.environ(),
+        cwd=host.cwd(),
+        spare_python=sys.executable,
+        binaries=tuple(map(choice.named_binary, names(binaries))),
+        models=tuple(choice.named_file("--model", name) for name in names(models)),
+        inputs=tuple(choice.named_file("--input", name) for name in names(inputs)),
+        probe=probe,
+        driver_deadline=driver_timeout or DRIVER_DEADLINE,
+        runtime_deadline=runtime_timeout or RUNTIME_DEADLINE,
+    )
+
+
+def published(
+    report: "Report", target: "Target", redact: bool, secrets: Iterable[str] = ()
+) -> "Report":
+    from dataclasses import replace
+
+    from envprobe.collectors.identity import find_identity
+    from envprobe.report import redaction
+    from envprobe.report.strings import rewrite
+
+    if not redact:
+        return rewrite(report, str)
+    identity = find_identity(target)
+    return redaction.redact(report, replace(identity, secrets={*identity.secrets, *secrets}))

@@ -1,0 +1,151 @@
+"""`bisect`, `isolate` and `reproduce`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from envprobe.api.arguments import Path, a_report, names, words
+from envprobe.api.collecting import local_target, published
+
+if TYPE_CHECKING:
+    from envprobe.diagnosis.result import Diagnosis
+    from envprobe.experiments.consent import Confirm
+    from envprobe.experiments.reproduce.result import Reproduction
+    from envprobe.report.document import Report
+
+
+def bisect(
+    works: "Report | None",
+    command: Sequence[Path],
+    *,
+    good: str | Iterable[str] = (),
+    setup: str | None = None,
+    releases: bool = False,
+    timeout: float = 600,
+    yes: bool = False,
+    confirm: "Confirm | None" = None,
+    progress: Callable[[str], None] | None = None,
+    failed: "Callable[[Report], None] | None" = None,
+) -> "Diagnosis":
+    """The fewest changes toward `works`, or the pins `good`, that cure a failing command.
+
+    Nothing is installed without `yes`, or unless `confirm` returns true for the plan. `failed` is
+    given the report of the first failing run. Raises `TargetError` if the experiment is declined or
+    cannot be made.
+    """
+    refuse_on_windows("bisect")
+    from envprobe.experiments.bisect import session
+
+    argv = words(command)
+    return session.bisect(
+        None if works is None else a_report(works),
+        names(good),
+        argv,
+        setup=setup,
+        releases=releases,
+        failed=failed or (lambda report: None),
+        timeout=timeout,
+        confirm=_consent(yes, confirm),
+        progress=progress or (lambda step: None),
+    )
+
+
+def isolate(
+    model: Path,
+    *,
+    python: Path | None = None,
+    against: "Report | None" = None,
+    inputs: Iterable[Path] = (),
+    output: Path | None = None,
+    timeout: float = 600,
+    progress: Callable[[str], None] | None = None,
+) -> "Diagnosis":
+    """The first operator at which a model crashes, or departs from a reference.
+
+    A reproducer is written to `output`, or else to a new folder in the working one. Raises
+    `TargetError` if the model cannot be tried, or `against` holds no outputs to compare with.
+    """
+    import pathlib
+    from dataclasses import replace
+
+    from envprobe.collectors import choice
+    from envprobe.collectors.assemble import assemble
+    from envprobe.collectors.target import TargetError
+    from envprobe.experiments.isolate import reproducer, session
+
+    say = progress or (lambda step: None)
+    against = None if against is None else a_report(against)
+    if not os.path.isfile(model):
+        problem = "is a folder; name the model's file" if os.path.isdir(model) else "is not a file"
+        raise TargetError(f"{os.fspath(model)} {problem}")
+    folder = None if output is None else pathlib.Path(output)
+    reproducer.check_destination(folder or reproducer.unused("isolated"))
+    target = local_target((), [model], inputs, True, None, timeout)
+    if python is None:
+        chosen = choice.default_python(target.environ)
+        say(f"Using {chosen.python}: {chosen.because}")
+    else:
+        chosen = choice.named_python(os.fspath(python))
+    target = replace(target, python=chosen.python)
+    try:
+        report = assemble(target, chosen.because, say)
+        if not report.models.files.items:
+            raise TargetError(f"{os.fspath(model)} cannot be read as a model")
+        path = report.models.files.items[0].path
+        redacted = published(report, target, True)
+        return session.isolate(target, path, redacted, against, folder, say)
+    finally:
+        target.host.close()
+
+
+def reproduce(
+    report: "Report",
+    command: Sequence[Path] = (),
+    *,
+    output: Path | None = None,
+    sysroot: Path | None = None,
+    qemu: Path | None = None,
+    cpu: str | None = None,
+    timeout: float | None = None,
+    stdout: int = 1,
+    yes: bool = False,
+    confirm: "Confirm | None" = None,
+    progress: Callable[[str], None] | None = None,
+) -> "Reproduction":
+    """Build the nearest local copy of a reported machine, and run a command in it.
+
+    The copy is kept only in `output`. The command's own output goes to the descriptor `stdout`.
+    `yes`, `confirm` and the errors are as for `bisect`.
+    """
+    import pathlib
+
+    refuse_on_windows("reproduce")
+    from envprobe.experiments.reproduce import session
+
+    argv = words(command) if command else []
+    return session.reproduce(
+        a_report(report),
+        argv,
+        output=None if output is None else pathlib.Path(output),
+        sysroot=None if sysroot is None else pathlib.Path(sysroot),
+        qemu=None if qemu is None else os.fspath(qemu),
+        cpu=cpu,
+        timeout=timeout,
+        stdout=stdout,
+        confirm=_consent(yes, confirm),
+        progress=progress or (lambda step: None),
+    )
+
+
+def refuse_on_windows(command: str) -> None:
+    from envprobe.collectors.target import TargetError
+
+    if sys.platform == "win32":
+        raise TargetError(f"`{command}` does not work on Windows; run it in WSL")
+
+
+def _consent(yes: bool, confirm: "Confirm | None") -> "Confirm":
+    if not yes and confirm is None:
+        raise ValueError("this installs packages: give yes=True, or confirm= to see the plan first")
+    return confirm or (lambda plan: True)
