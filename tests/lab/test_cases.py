@@ -8,6 +8,7 @@ import pytest
 
 from .families import CASES, HEALTHY
 from .product import alarms, diagnose, headlines, transcript, watch
+from .score import mark_alarm, mark_cause, mark_unseen
 
 pytestmark = pytest.mark.lab
 
@@ -56,18 +57,22 @@ def test_proof_of_health(bench, case):
 
 
 @for_each(JUDGED)
-def test_first_finding_names_the_cause(bench, case):
+def test_first_finding_names_the_cause(bench, case, record_property):
     prove_fails(bench, case)
     works, fails = (bench.report(case.name, role) for role in ("works", "fails"))
+    mark_cause(record_property, "collect", case, works, fails)
     judge(case, diagnose("diff", works, fails))
 
 
 @for_each([case for case in CASES if case.finding])
-def test_run_names_the_cause(bench, case, tmp_path):
+def test_run_names_the_cause(bench, case, tmp_path, record_property):
     works, fails = watch_both(bench, case, tmp_path)
     if case.finding.confidence == ("possible",):
         # The command's own error is what `collect` lacked.
         case = replace(case, finding=replace(case.finding, confidence=("confirmed", "likely")))
+    mark_cause(record_property, "run", case, works, fails)
+    if case.needs_run:
+        mark_unseen(record_property, case)
     judge(case, diagnose("diff", works, fails))
     # The outcomes say which side fails, whatever the order.
     exchanged = diagnose("diff", fails, works)
@@ -78,8 +83,9 @@ def test_run_names_the_cause(bench, case, tmp_path):
 
 
 @for_each([case for case in CASES if not case.finding])
-def test_run_does_not_blame_an_innocent_environment(bench, case, tmp_path):
+def test_run_does_not_blame_an_innocent_environment(bench, case, tmp_path, record_property):
     works, fails = watch_both(bench, case, tmp_path)
+    mark_alarm(record_property, "innocent", case, works, fails)
     for diagnosis in (diagnose("diff", works, fails), diagnose("check", fails)):
         assert not alarms(diagnosis), headlines(alarms(diagnosis))
         assert "envprobe" in diagnosis["next_step"] or "own code" in diagnosis["next_step"]
@@ -114,7 +120,9 @@ def judge(case, diagnosis):
 
 
 @for_each(JUDGED + HEALTHY)
-def test_working_side_raises_no_alarm(bench, case):
+def test_working_side_raises_no_alarm(bench, case, record_property):
     prove_works(bench, case)
-    raised = alarms(diagnose("check", bench.report(case.name, "works")))
+    works = bench.report(case.name, "works")
+    mark_alarm(record_property, "healthy", case, works)
+    raised = alarms(diagnose("check", works))
     assert not raised, headlines(raised)
