@@ -50,7 +50,7 @@ def parse_cpuinfo(text: str, sysfs: Sysfs | None = None) -> Cpu | None:
     """None if the text is not a cpuinfo.
 
     The file lists only the CPUs that are online, so `cores` is never marked complete here. Nor
-    does it give POWER's byte order: `ppc64` stands for both.
+    does it give the byte order, so the architecture of a POWER8 or later stays unknown.
     """
     sysfs = sysfs or Sysfs()
     blocks, fields = _split(text)
@@ -293,7 +293,8 @@ def _power(blocks: dict[int, Block], fields: Block, sysfs: Sysfs) -> Cpu:
     name = re.split(r"[ ,]", fields["cpu"])[0] or "PowerPC"
     is_power = name.upper().startswith("POWER")
     return Cpu(
-        arch="ppc64" if is_power or name.startswith("PPC970") else None,
+        # Little-endian Linux needs a POWER8.
+        arch="ppc64" if re.match(r"POWER[3-7](?!\d)|PPC970", name) else None,
         name=name,
         vendor="IBM" if is_power else None,
         cores=_tally(_Thread(name, fields["revision"], sysfs.siblings.get(n)) for n in blocks),

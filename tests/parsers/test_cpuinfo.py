@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import envprobe
 from envprobe.parsers.chips import process_arch, soc_from_device_tree, soc_from_hardware
 from envprobe.parsers.cpuid import parse_cpuid
 from envprobe.parsers.cpuinfo import parse_cpuinfo
@@ -48,18 +49,22 @@ def parse_dump(path):
 
 
 @pytest.mark.parametrize("row", expectations())
-def test_real_dumps(row):
+@pytest.mark.parametrize("pasted", [False, True], ids=["parsed", "pasted"])
+def test_real_dumps(row, pasted):
     path = DUMPS / row["file"]
-    cpu = parse_dump(path)
-    assert cpu.arch and (cpu.cores.items or cpu.name)
+    cpu = envprobe.load(path).cpu if pasted else parse_dump(path)
+    assert cpu.cores.items or cpu.name
 
     arch = row["arch"].partition(" ")[0]
-    if arch in ("arm64", "aarch64"):
+    if arch.startswith("ppc"):
+        # Later ones run in either byte order, which the file does not give.
+        assert cpu.arch == ("ppc64" if "power7" in path.name.lower() else None)
+    elif arch in ("arm64", "aarch64"):
         assert cpu.arch == "aarch64"
     elif arch in FAMILIES:
         assert cpu.arch == FAMILIES[arch]
-    elif arch:
-        assert arch_family(cpu.arch) == arch_family(arch)
+    else:
+        assert arch_family(cpu.arch) == arch_family(arch or cpu.arch)
     assert (cpu.process_bits == 32) == ("32-bit" in row["arch"])
 
     if name := OWN_NAME.get(path.stem) or squashed(row["microarchitecture"]):

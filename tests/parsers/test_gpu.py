@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import envprobe
 from envprobe.parsers.gpu.offered import gles_device
 from envprobe.parsers.gpu.outputs import parse_gpu_outputs
 from tests.shared import shared_files
@@ -79,8 +80,9 @@ def agrees(found, row, kind):
 
 
 @pytest.mark.parametrize("path", DUMPS)
-def test_every_dump_gives_its_answer(path):
-    found = parse_gpu_outputs(text_of(path))
+@pytest.mark.parametrize("pasted", [False, True], ids=["parsed", "pasted"])
+def test_every_dump_gives_its_answer(path, pasted):
+    found = envprobe.load(path).accelerators if pasted else parse_gpu_outputs(text_of(path))
     with (path.parents[1] / "expected.tsv").open() as file:
         rows = {row["file"]: row for row in csv.DictReader(file, delimiter="\t")}
     if row := rows.get(f"{path.parent.name}/{path.name}"):

@@ -28,6 +28,7 @@ READERS = (
     windows.systeminfo,
     processors.cpuinfo,
     processors.lscpu,
+    processors.cpuid,
     android.properties,
     conda.conda_lists,
     conda.conda_exports,

@@ -1,10 +1,10 @@
-"""`lscpu` and /proc/cpuinfo."""
+"""`lscpu`, /proc/cpuinfo and the registers of CPUID."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from envprobe.parsers.arm_features import hwcap_names
-from envprobe.parsers.cpuid import BITS
+from envprobe.parsers.cpuid import BITS, parse_cpuid
 from envprobe.parsers.cpuinfo import parse_cpuinfo
 from envprobe.parsers.lscpu import LABELS, OTHER_LABELS, parse_lscpu
 from envprobe.pasted.account import Account, Weight
@@ -30,6 +30,11 @@ _CPUINFO = Labels(
 _FLAG_FIELDS = ("flags", "Features", "features")
 _KNOWN_FLAGS = {*BITS, *hwcap_names(64, -1, -1), *hwcap_names(32, -1, -1)}
 _WORDS = re.compile(r"[a-z0-9_ ]+")
+# Leaf, subleaf and four registers, as `cpuid -r` prints them and as archspec records them.
+_REGISTERS = (
+    (16, re.compile(r"0x([\da-f]{8}) 0x([\da-f]{2,8}):" + r" e[a-d]x=0x([\da-f]{8})" * 4)),
+    (10, re.compile(", ?".join([r"(\d{1,10})"] * 6))),
+)
 _HYPERVISORS = {"KVM": "KVM", "VMware": "VMware", "Xen": "Xen", "Oracle": "VirtualBox"}
 # Their cores are of two kinds, which only sysfs tells apart.
 _HYBRID = ("Alder Lake", "Raptor Lake", "Meteor Lake", "Arrow Lake", "Lunar Lake", "Panther Lake")
@@ -91,7 +96,7 @@ def cpuinfo(paste: Paste) -> Iterator[Account]:
             for key in keys
             if name in fields
         }
-        # It may be an excerpt. Nor does it show POWER's byte order, or a 64-bit Arm kernel always.
+        # It may be an excerpt. Nor does it always show that an Arm kernel has 64 bits.
         weights = {"online": Weight.HINT, "vendor": Weight.HINT, "board": Weight.HINT}
         weights |= {} if cpu.arch in ("x86_64", "aarch64", "riscv64") else {"arch": Weight.HINT}
         cpu = _as_far_as_seen(cpu, whole)
@@ -102,6 +107,33 @@ def cpuinfo(paste: Paste) -> Iterator[Account]:
         account.say("os.system", "Linux", account.first)
         paste.taken.update(field.at for field in record if field.name)
         yield account
+
+
+def cpuid(paste: Paste) -> Iterator[Account]:
+    """Rows of numbers are a processor only if the first leaf spells its maker's name."""
+    rows = {
+        at: [int(number, base) for number in match.groups()]
+        for at, line in paste.free()
+        for base, pattern in _REGISTERS
+        if (match := pattern.fullmatch(line.text))
+    }
+    for first in (at for at, row in rows.items() if row[:2] == [0, 0]):
+        last = first
+        while last + 1 in rows and rows[last + 1][0]:
+            last += 1
+        own = [rows[at] for at in range(first, last + 1) if not paste.may_be_cut(at)]
+        cpu = parse_cpuid(own)
+        if cpu.vendor not in ("Intel", "AMD", "Hygon", "Centaur", "Zhaoxin"):
+            continue
+        leaves = {(row[0], row[1]) for row in own}
+        # A tool leaves out the subleaves that a processor lacks.
+        whole = {(1, 0), (0x80000001, 0)} <= leaves and ((7, 0) in leaves or own[0][2] < 7)
+        if (1, 0) in leaves:
+            account = Account("CPUID", first, last)
+            # A 64-bit processor may run a 32-bit system.
+            weights = {"arch": Weight.HINT, "name": Weight.HINT}
+            account.say_cpu(_as_far_as_seen(cpu, whole), first, {}, weights)
+            yield account
 
 
 def _machines(fields: Iterator[Field]) -> Iterator[list[Field]]:
