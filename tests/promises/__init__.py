@@ -1,0 +1,1 @@
+"""What every later release has to keep: the public surface, and reports that are already saved."""
