@@ -11,6 +11,7 @@ find_python() {
         fi
     done
     echo "envprobe needs Python 3.10 or newer. Put one on PATH, or name it in PYTHON." >&2
+    echo "scripts/standalone fetches one of its own, and runs envprobe with it." >&2
     return 2
 }
 

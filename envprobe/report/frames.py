@@ -1,7 +1,7 @@
 """Bytes as lines of text that survive an issue tracker, and show where they did not.
 
 A block is a series of frames. Each names its block and its place, and has its own checksum, so it
-can be read wherever it turns up and whatever became of the others. docs/trackers.md defines the
+can be read wherever it turns up and whatever became of the others. docs/report.md defines the
 format. Blocks stay in trackers for years: change nothing here without a new version number.
 """
 
