@@ -5,10 +5,17 @@ import sys
 
 
 def main() -> None:
-    _put_own_modules_first()
-    from envprobe.cli.main import run
+    try:
+        _put_own_modules_first()
+        _do_without_plugins()
+        from envprobe.cli.main import run
 
-    run()
+        run()
+    except BaseException as error:
+        # Ctrl-C came before the command line could see to it. A class being built wraps it.
+        if isinstance(error.__cause__ or error, KeyboardInterrupt):
+            sys.exit(130)
+        raise
 
 
 def _put_own_modules_first() -> None:
@@ -23,6 +30,16 @@ def _put_own_modules_first() -> None:
         pass
     own = (os.path.dirname(os.__file__), sys.prefix + os.sep + "lib", sys.prefix + os.sep + "Lib")
     sys.path.sort(key=lambda entry: not entry or (entry in foreign and not entry.startswith(own)))
+
+
+def _do_without_plugins() -> None:
+    """pydantic reads the metadata of all that is on `sys.path`, and runs the plugins it names.
+
+    Broken metadata would end or hang envprobe. PYDANTIC_DISABLE_PLUGINS would reach our children.
+    """
+    loader = type(sys)("pydantic.plugin._loader")
+    vars(loader)["get_plugins"] = tuple
+    sys.modules.setdefault(loader.__name__, loader)
 
 
 if __name__ == "__main__":

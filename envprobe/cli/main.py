@@ -1,19 +1,23 @@
 """The command group, and the ways in which any command can end."""
 
-import io
+import contextlib
+import errno
 import os
 import signal
 import sys
-from types import FrameType
 
 import click
 
 from envprobe import __version__
 from envprobe.cli import diagnose, reports
 from envprobe.cli.bisect import bisect
+from envprobe.cli.interrupts import Interrupts
 from envprobe.cli.isolate import isolate
 from envprobe.cli.reproduce import reproduce
 from envprobe.cli.run import run as run_command
+from envprobe.cli.streams import flush_standard_streams, prepare_standard_streams
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC)
 
 
 class _Commands(click.Group):
@@ -48,27 +52,35 @@ def envprobe() -> None:
 
 
 def run() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # As an exception, so that children are ended and temporary files removed on the way out.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), _exit_by_signal)
+    interrupts = Interrupts()
     try:
-        status = envprobe.main(prog_name="envprobe", standalone_mode=False)
-    except click.ClickException as error:
-        error.show()
-        status = error.exit_code
-    except click.Abort:
-        status = 128 + signal.SIGINT
-    try:
-        sys.stdout.flush()
-    except OSError:
-        # Already reported. This keeps Python from trying again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(status or 0)
+        prepare_standard_streams()
+        if hasattr(signal, "SIGCHLD"):
+            # Ignoring it is inherited, and throws away how each child ended.
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        status = envprobe.main(prog_name="envprobe", standalone_mode=False) or 0
+        interrupts.end(status)
+    except BaseException as error:
+        # On its way up, an interrupt can be taken for another error, and replaced.
+        status = 128 + interrupts.received if interrupts.received else _explain(error)
+        interrupts.end(status)
+    flush_standard_streams()
+    sys.exit(status)
 
 
-def _exit_by_signal(number: int, frame: FrameType | None) -> None:
-    sys.exit(128 + number)
+def _explain(error: BaseException) -> int:
+    """The status is never 1, which says that there is a finding."""
+    if isinstance(error, SystemExit):
+        return int(error.code or 0)
+    if isinstance(error, click.Abort):
+        return 128 + signal.SIGINT
+    with contextlib.suppress(OSError):
+        if isinstance(error, click.ClickException):
+            error.show()
+        elif isinstance(error, MemoryError):
+            print("Error: out of memory", file=sys.stderr)
+        elif isinstance(error, OSError) and error.errno in _SHORTAGES:
+            print(f"Error: {os.strerror(error.errno).lower()}", file=sys.stderr)
+        else:
+            sys.excepthook(type(error), error, error.__traceback__)
+    return 2

@@ -61,8 +61,6 @@ def run(command: tuple[str, ...], form: str, output: str | None, **options: Any)
     if options.pop("pid") is not None:
         raise BadInput("--pid is for `envprobe collect`; `run` starts its own process")
     check_writable(output)
-    if sys.stderr is None:
-        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     report, status = _record(command, options)
     path = _save(format_report(report, form), output, _ENDINGS[form])
     with contextlib.suppress(OSError):

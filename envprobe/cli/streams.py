@@ -2,11 +2,12 @@
 
 import contextlib
 import errno
+import io
 import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -25,6 +26,35 @@ class BadInput(click.ClickException):
         from envprobe.render.inert import plain
 
         return plain(self.message)
+
+
+def prepare_standard_streams() -> None:
+    """The next file opened would take a closed one's number. A child still finds it closed."""
+    # Writing to standard output must go on failing, so it is opened for reading.
+    for name, mode, access in (
+        ("stdin", "r", os.O_RDONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def flush_standard_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            _abandon(stream)
+
+
+def _abandon(stream: TextIO) -> None:
+    """Keep Python from trying again to write what it holds."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def note(text: str) -> None:
@@ -134,8 +164,7 @@ def check_writable(path: str | None) -> None:
 def write(text: str, path: str | None = None) -> None:
     try:
         if path is None or path == "-":
-            sys.stdout.write(text)
-            sys.stdout.flush()
+            _print(text)
         else:
             _replace(path, text.encode("utf-8", "backslashreplace"))
     except BrokenPipeError:
@@ -149,22 +178,40 @@ def write(text: str, path: str | None = None) -> None:
         raise BadInput(f"cannot write {path or 'to standard output'}: {reason}") from None
 
 
+def _print(text: str) -> None:
+    """A file that the shell has emptied for us ends up empty or whole."""
+    try:
+        before = os.fstat(sys.stdout.fileno())
+        is_empty_file = stat.S_ISREG(before.st_mode) and before.st_size == 0
+    except OSError:
+        is_empty_file = False
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BaseException:
+        if is_empty_file:
+            with contextlib.suppress(OSError):
+                os.ftruncate(sys.stdout.fileno(), 0)
+                os.lseek(sys.stdout.fileno(), 0, os.SEEK_SET)
+        _abandon(sys.stdout)
+        raise
+
+
 def _replace(path: str, data: bytes) -> None:
     """The file is either as it was or whole."""
+    from envprobe.hosts.tidiness import temporary
+
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as device:
             device.write(data)
         return
     path = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(path), f".envprobe-{os.urandom(6).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
+    name = os.path.join(os.path.dirname(path), f".envprobe-{os.urandom(6).hex()}.tmp")
+    with temporary(lambda: name, os.unlink):
+        with open(name, "xb") as file:
             if os.path.exists(path):
-                os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+                os.chmod(name, stat.S_IMODE(os.stat(path).st_mode))
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(temporary)
+        os.replace(name, path)

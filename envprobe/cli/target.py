@@ -90,7 +90,7 @@ def describe_target(report: "Report") -> None:
     if python.known:
         note(f"Inspected Python {python.version} at {python.executable} ({python.chosen_because}).")
         runtimes = [r for r in report.runtimes.runtimes.items if r.name != "numpy"]
-        if report.runtimes.known and not runtimes:
+        if report.runtimes.runtimes.complete and not runtimes:
             note("Warning: it has no ML runtime. If the model runs in another, give --python PATH.")
     elif python.status == "skipped":
         note(f"No Python was inspected: {'; '.join(python.gaps)}.")

@@ -4,13 +4,15 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from envprobe.hosts.cramped import is_cramped
+
 T = TypeVar("T")
 
 
 def in_background(work: Callable[[], T]) -> Callable[[], T]:
     """Start `work`, and return a function that waits for its result.
 
-    Where no thread can be had (a pids limit, a seccomp filter), the work is done here and now.
+    Where descriptors or threads are scarce, or no thread can be had, the work is done here and now.
     """
     results: list[T] = []
     errors: list[BaseException] = []
@@ -22,9 +24,7 @@ def in_background(work: Callable[[], T]) -> Callable[[], T]:
             errors.append(error)
 
     thread = threading.Thread(target=run, daemon=True)
-    try:
-        thread.start()
-    except RuntimeError:
+    if is_cramped() or not _starts(thread):
         result = work()
         return lambda: result
 
@@ -35,3 +35,11 @@ def in_background(work: Callable[[], T]) -> Callable[[], T]:
         return results[0]
 
     return wait
+
+
+def _starts(thread: threading.Thread) -> bool:
+    try:
+        thread.start()
+    except RuntimeError:
+        return False
+    return True

@@ -41,7 +41,7 @@ def collect_python(target: Target, chosen_because: str) -> Interpreter:
     if target.python is None:
         return Interpreter(Python(status="skipped", gaps=[chosen_because]))
     if not target.host.live:
-        return _from_disk(target, chosen_because)
+        return _from_disk(target, chosen_because, "it was not run")
     first_failure: Failure | None = None
     for flags, gap in _ATTEMPTS:
         command = probe_command(
@@ -52,6 +52,9 @@ def collect_python(target: Target, chosen_because: str) -> Interpreter:
             cwd=target.cwd,
         )
         [outcome] = target.host.run([command])
+        if outcome.no_process:
+            refused = f"envprobe could start no process ({outcome.start_error})"
+            return _from_disk(target, chosen_because, refused)
         failure = failure_of(outcome)
         if failure is None:
             answer = probe_answer(outcome)
@@ -80,14 +83,13 @@ def collect_python(target: Target, chosen_because: str) -> Interpreter:
     )
 
 
-def _from_disk(target: Target, chosen_because: str) -> Interpreter:
+def _from_disk(target: Target, chosen_because: str, because: str) -> Interpreter:
     try:
         answer = read_installation(target)
     except NotUnderstood as error:
-        return Interpreter(Python(status="failed", gaps=[str(error)], executable=target.python))
-    gaps = [
-        "it was not run, so what sitecustomize or a .pth file's code adds to its path is unseen"
-    ]
+        gaps = [because, str(error)] if target.host.live else [str(error)]
+        return Interpreter(Python(status="failed", gaps=gaps, executable=target.python))
+    gaps = [f"{because}, so what sitecustomize or a .pth file's code adds to its path is unseen"]
     update = {"chosen_because": chosen_because, "status": "partial", "gaps": gaps}
     section = _section(target, answer, []).model_copy(update=update)
     unhideable = frozenset(answer["unhideable"])

@@ -74,6 +74,8 @@ class Outcome:
     timed_out: bool = False
     start_error: str | None = None
     """Why it could not be started at all."""
+    no_process: bool = False
+    """No process or pipe could be had for it, which says nothing about the program."""
     stdout: bytes = b""
     stderr: bytes = b""
 

@@ -1,16 +1,19 @@
 """Child processes that may crash, flood their output or hang, run side by side without threads."""
 
 import contextlib
+import errno
 import os
 import selectors
 import signal
 import subprocess
+import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import IO
 
 from envprobe.hosts.base import Command, Outcome
+from envprobe.hosts.tidiness import uninterrupted
 
 STDOUT_LIMIT = 32 * 1024 * 1024
 STDERR_LIMIT = 64 * 1024
@@ -105,6 +108,7 @@ class Children:
     def __init__(self) -> None:
         self._alive: set[_Child] = set()
         self._closed = False
+        self._starting = threading.Lock()
 
     def run(
         self, commands: Sequence[Command], parallel: int, environ: Mapping[str, str]
@@ -117,18 +121,18 @@ class Children:
                 while waiting and not self._closed and len(running) < max(1, parallel):
                     index, command = waiting.popleft()
                     try:
-                        child = _Child(command, environ)
+                        with uninterrupted(), self._starting:
+                            if not self._closed:
+                                child = _Child(command, environ)
+                                running[child] = index
+                                self._alive.add(child)
                     except (OSError, ValueError) as error:
                         if running:
                             # Perhaps out of descriptors or processes: try again alone.
                             waiting.appendleft((index, command))
                             parallel = 1
                         else:
-                            reason = getattr(error, "strerror", None) or str(error)
-                            outcomes[index] = Outcome(start_error=reason)
-                        continue
-                    running[child] = index
-                    self._alive.add(child)
+                            outcomes[index] = _unstarted(error)
                 _exchange(list(running))
                 now = time.monotonic()
                 for child in list(running):
@@ -143,9 +147,24 @@ class Children:
         return outcomes
 
     def close(self) -> None:
-        self._closed = True
-        for child in list(self._alive):
-            child.kill()
+        with uninterrupted():
+            with self._starting:
+                self._closed = True
+            children = list(self._alive)
+            for child in children:
+                child.kill()
+            due = time.monotonic() + _GRACE
+            for child in children:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.process.wait(max(0.0, due - time.monotonic()))
+
+
+def _unstarted(error: OSError | ValueError) -> Outcome:
+    if not isinstance(error, OSError):
+        return Outcome(start_error=str(error))
+    # subprocess names the program if it was exec that failed, and nothing if fork or pipe did.
+    no_process = error.filename is None or error.errno in (errno.EAGAIN, errno.EMFILE, errno.ENFILE)
+    return Outcome(start_error=error.strerror or str(error), no_process=no_process)
 
 
 def _exchange(children: list[_Child]) -> None:

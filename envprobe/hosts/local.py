@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from envprobe.hosts.base import Answers, Command, Outcome
+from envprobe.hosts.cramped import is_cramped
 from envprobe.hosts.files import FileHost, answer
 from envprobe.probes.mapped import slashed
 
@@ -56,7 +57,7 @@ class LocalHost(FileHost):
         return answer(folders, ask)
 
     def run(self, commands: Sequence[Command], parallel: int = 4) -> list[Outcome]:
-        return self._children.run(commands, parallel, self.environ())
+        return self._children.run(commands, 1 if is_cramped() else parallel, self.environ())
 
     def close(self) -> None:
         self._children.close()

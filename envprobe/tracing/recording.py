@@ -3,13 +3,16 @@
 import contextlib
 import os
 import shlex
+import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from envprobe.collectors.target import Target
+from envprobe.hosts.tidiness import temporary
 from envprobe.tracing.apple import with_crash_report
 from envprobe.tracing.blame import chain_of_failure, workload
 from envprobe.tracing.ending import describe_run
@@ -28,7 +31,10 @@ def record(
     with contextlib.ExitStack() as stack:
         folder = None
         with contextlib.suppress(OSError):
-            scratch = tempfile.TemporaryDirectory(prefix="envprobe-", ignore_cleanup_errors=True)
+            scratch = temporary(
+                partial(tempfile.mkdtemp, prefix="envprobe-"),
+                partial(shutil.rmtree, ignore_errors=True),
+            )
             folder = os.path.abspath(stack.enter_context(scratch))
         began = time.time()
         seen = supervise(command, target, folder, timeout, trace, prelude)

@@ -1,0 +1,57 @@
+"""Ctrl-C, SIGTERM and SIGHUP, as exceptions that end children and remove files on the way out."""
+
+import atexit
+import contextlib
+import os
+import signal
+import sys
+import threading
+from types import FrameType
+
+_NUMBERS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_ENDINGS = (KeyboardInterrupt, SystemExit)
+_AGAIN_AFTER = 0.01
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self.received: int | None = None
+        self._status: int | None = None
+        # One that is ignored, as under nohup, stays so.
+        for number in _NUMBERS:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._raise)
+        sys.unraisablehook = self._raise_again
+        # The first to be registered is the last to run.
+        atexit.register(self._leave)
+
+    def end(self, status: int) -> None:
+        """There is nothing more to interrupt."""
+        self._status = status
+
+    def _raise(self, number: int, frame: FrameType | None) -> None:
+        if self._status is not None or _is_tidying_up():
+            return
+        self.received = number
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+
+    def _raise_again(self, lost: "sys.UnraisableHookArgs") -> None:
+        """Python prints and drops what is raised inside a finaliser, as each import has one."""
+        if self.received is None:
+            sys.__unraisablehook__(lost)
+        elif isinstance(lost.exc_value, _ENDINGS):
+            with contextlib.suppress(RuntimeError):
+                threading.Timer(_AGAIN_AFTER, signal.raise_signal, [self.received]).start()
+
+    def _leave(self) -> None:
+        """A thread that is still at work can crash an interpreter that takes itself apart."""
+        if self.received is not None and self._status is not None:
+            os._exit(self._status)
+
+
+def _is_tidying_up() -> bool:
+    """After an earlier signal, which a second must not cut short."""
+    error = sys.exc_info()[1]
+    while error is not None and not isinstance(error, _ENDINGS):
+        error = error.__context__
+    return error is not None

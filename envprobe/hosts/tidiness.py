@@ -1,0 +1,52 @@
+"""What is made here is removed again, at whichever instruction Ctrl-C arrives."""
+
+import atexit
+import contextlib
+import functools
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_INTERRUPTS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """For the moment between making a thing and noting it down. A signal is handled afterwards.
+
+    A signal mask would not do: children inherit it, and another thread would take the signal.
+    """
+    held: list[int] = []
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        handlers = {n: each for n in _INTERRUPTS if callable(each := signal.getsignal(n))}
+    try:
+        for number in handlers:
+            signal.signal(number, lambda received, frame: held.append(received))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+@contextlib.contextmanager
+def temporary(make: Callable[[], T], remove: Callable[[T], object]) -> Iterator[T]:
+    """Removed when the block ends or, if that is itself interrupted, when Python does."""
+    with uninterrupted():
+        made = make()
+        removal = atexit.register(functools.partial(_quietly, remove, made))
+    try:
+        yield made
+    finally:
+        removal()
+        atexit.unregister(removal)
+
+
+def _quietly(remove: Callable[[T], object], made: T) -> None:
+    with contextlib.suppress(OSError):
+        remove(made)
