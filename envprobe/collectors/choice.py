@@ -144,7 +144,7 @@ def _holds_more_than_envprobe() -> bool:
     sites = [path for path in sys.path if path.startswith(sys.prefix + os.sep)]
     installed: dict[str, metadata.Distribution] = {}
     for site in sites:
-        if os.path.isdir(site):
+        with suppress(OSError):
             for name in os.listdir(site):
                 if name.endswith((".dist-info", ".egg-info")):
                     project = canonicalize_name(name.rpartition(".")[0].partition("-")[0])
@@ -156,7 +156,11 @@ def _holds_more_than_envprobe() -> bool:
         if name not in others:
             continue
         others.remove(name)
-        for line in installed[name].requires or ():
+        try:
+            requirements = installed[name].requires
+        except (OSError, ValueError):
+            continue
+        for line in requirements or ():
             # Our own test and lint tools are no sign of a user's work. Other extras are.
             optional = _RUNTIME_EXTRA.search(line) if name == "envprobe-ml" else "extra ==" in line
             if not optional:

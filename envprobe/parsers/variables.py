@@ -7,6 +7,8 @@ Only what is listed is taken. A family that also carries credentials or a cluste
 import re
 from collections.abc import Mapping
 
+from envprobe.report.strings import spellable
+
 _NAMES = {
     "loading": """
         LD_LIBRARY_PATH LD_PRELOAD LD_AUDIT LD_BIND_NOW LD_BIND_NOT LD_DEBUG LD_DYNAMIC_WEAK
@@ -81,5 +83,5 @@ def _public(name: str, value: str) -> str:
     if name not in NAMES and _PRIVATE_VALUE.search(value):
         return "<hidden>"
     # Bytes that are not UTF-8 arrive as surrogates, which JSON cannot hold.
-    value = value.encode("utf-8", "replace").decode()
+    value = spellable(value)
     return _DEVICE_ID.sub(r"\1-<id>", value) if "DEVICE" in name else value

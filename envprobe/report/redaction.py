@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from envprobe.report.document import Report
 from envprobe.report.secrets import SECRET, remove_path_secrets, remove_secrets
-from envprobe.report.strings import rewrite
+from envprobe.report.strings import rewrite, spellable
 
 # Default accounts and host names of images and boards. They identify nobody, and they are also
 # words of paths and messages, which replacing them would garble.
@@ -201,7 +201,9 @@ def _spellings(path: str) -> list[str]:
 
 
 def _any_of(words: Iterable[str], template: str) -> re.Pattern[str] | None:
-    longest_first = sorted(filter(None, set(words)), key=lambda word: (-len(word), word))
+    # As they stand in the report, if they are not UTF-8.
+    spelled = set(map(spellable, words))
+    longest_first = sorted(filter(None, spelled), key=lambda word: (-len(word), word))
     if not longest_first:
         return None
     return re.compile(template.format("|".join(map(re.escape, longest_first))))

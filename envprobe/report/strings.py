@@ -18,7 +18,7 @@ def rewrite(model: M, personal: Rewrite) -> M:
 
     @functools.cache
     def both(text: str) -> str:
-        return personal(_spellable(text))
+        return personal(spellable(text))
 
     def walk(value: Any, change: Rewrite) -> Any:
         if isinstance(value, str):
@@ -26,7 +26,7 @@ def rewrite(model: M, personal: Rewrite) -> M:
         if isinstance(value, BaseModel):
             plain = _plain_fields(type(value))
             update = {
-                name: walk(item, both if name in plain else _spellable)
+                name: walk(item, both if name in plain else spellable)
                 for name, item in vars(value).items()
                 if item and not isinstance(item, int | float)
             }
@@ -34,7 +34,7 @@ def rewrite(model: M, personal: Rewrite) -> M:
         if isinstance(value, dict):
             # Keys are our own vocabulary, unless they are paths.
             return {
-                walk(key, change if "/" in str(key) else _spellable): walk(item, change)
+                walk(key, change if "/" in str(key) else spellable): walk(item, change)
                 for key, item in value.items()
             }
         if isinstance(value, list):
@@ -47,7 +47,7 @@ def rewrite(model: M, personal: Rewrite) -> M:
     return result
 
 
-def _spellable(text: str) -> str:
+def spellable(text: str) -> str:
     """A file name that is not UTF-8 reaches us with surrogates, which JSON cannot carry."""
     if text.isascii():
         return text

@@ -28,5 +28,5 @@ def test_values_lose_identities():
     assert allowed_variables(environ) == {
         "CUDA_MIRROR": "<hidden>",
         "NVIDIA_VISIBLE_DEVICES": "GPU-<id>,MIG-<id>,3",
-        "PYTHONPATH": "/caf?",
+        "PYTHONPATH": "/caf\\xe9",
     }

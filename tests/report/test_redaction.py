@@ -114,6 +114,12 @@ def test_a_name_that_is_not_utf8_can_be_written_and_read():
     assert loads(dumps(safe)).packages.gaps == ["/caf\\xe9"]
 
 
+def test_a_home_or_a_password_that_is_not_utf8_goes_too():
+    packages = Packages(gaps=["/srv/jos\udce9/lib refused s\udce9same"])
+    identity = Identity(homes=["/srv/jos\udce9"], secrets=["s\udce9same"])
+    assert redact(Report(packages=packages), identity).packages.gaps == ["~/lib refused <secret>"]
+
+
 def test_planted_secrets_never_reach_a_real_report(env):
     planted = ["s3cretpassw0rd", GITHUB, HUB, "mkowalski", "buildbox-42", "192.168.7.13", "acme"]
     url = f"https://mkowalski:s3cretpassw0rd@git.acme.io/tool.git?private_token={GITHUB}"

@@ -43,7 +43,9 @@ def probe() -> None:
 
 def _configured_blas(numpy: Any) -> str:
     blas = numpy.show_config(mode="dicts")["Build Dependencies"]["blas"]
-    return "{} {}".format(blas["name"], blas.get("version", "")).replace("unknown", "").strip()
+    # As the library calls itself, where it can be asked.
+    name = "OpenBLAS" if "openblas" in blas["name"] else blas["name"]
+    return "{} {}".format(name, blas.get("version", "")).replace("unknown", "").strip()
 
 
 def _ask_openblas(library: ctypes.CDLL, question: str) -> Optional[str]:
