@@ -66,7 +66,7 @@ def _is_its_way(key: str, left: Sequence[Fact | None], right: Sequence[Fact | No
     texts = [fact.text for fact in (*left, *right) if fact]
     # Debian writes 1:1.2.13.dfsg-1. A library that states no version goes by its file's name.
     stated = [re.match(r"(?:\d+:)?(\d+(?:\.\d+){0,2})", text) for text in texts]
-    versions = {match and re.sub(r"(\.0)+$", "", match[1]) for match in stated}
+    versions = {match and re.sub(r"(\.0){1,8}$", "", match[1]) for match in stated}
     return "not found" not in texts and (len(versions) == 1 or None in versions)
 
 

@@ -56,7 +56,7 @@ class ShellHost(RemoteHost):
 
     def space(self, folders: Iterable[str]) -> Answers[tuple[int, int]]:
         def parse(data: bytes) -> tuple[int, int]:
-            total, available = re.findall(rb"(\d+) +\d+ +(\d+) +(?:\d+%|-)", data)[0]
+            total, available = re.findall(rb"(?<!\d)(\d+) +\d+ +(\d+) +(?:\d+%|-)", data)[0]
             return int(total) * 1024, int(available) * 1024
 
         return self._ask("space", folders, parse)

@@ -73,7 +73,7 @@ def split_tombstones(log: str) -> Iterator[Tombstone]:
         open_by_pid.get(pid, []).append(line)
     for when, lines in dumps:
         text = "\n".join(lines)
-        if program := re.search(r">>> (\S+).* <<<", text):
+        if program := re.search(r">>> (\S+)(?: .{0,1000})? <<<", text):
             yield Tombstone(when, program[1], text)
         elif (app := re.search(r"^Process: (\S+),", text, re.M)) and _UNLINKED.search(text):
             yield Tombstone(when, app[1], text, _UNLINKED.findall(text)[-1][:1000])

@@ -12,7 +12,7 @@ from envprobe.collectors.packages.installed import Installed
 from envprobe.parsers.distribution import normalise
 from envprobe.report.packages import UnmetRequirement
 
-_FOR_EXTRA = re.compile(r";.*\bextra\s*==")
+_FOR_EXTRA = re.compile(r"^[^;]*;.*\bextra\s*==")
 
 
 def applicable(one: Installed, markers: Mapping[str, str]) -> list[Requirement]:

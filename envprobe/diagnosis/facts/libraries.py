@@ -40,6 +40,8 @@ _DLL_VERSION = re.compile(
     r"(?<=^tbb)\d+$|(?<=^libiomp5)md$|(?<=^z)lib1?$|(?:64_\d+(?:_\d+)?|[-._]\d[\d.]*)(?:-x64)?$"
     r"|(?<=[a-z])\d{3,4}$"
 )
+# No file has a longer one, and the patterns for a stem take quadratic time.
+_LONGEST_NAME = 255
 
 
 @lru_cache(maxsize=4096)
@@ -48,6 +50,8 @@ def stem(name: str) -> str:
 
     It is the same on every system: `libtbb` of `libtbb.12.dylib` and of `tbb12.dll`.
     """
+    if len(name) > _LONGEST_NAME:
+        return name
     lower = name.lower()
     if VC_RUNTIME.fullmatch(lower):
         return lower.removesuffix(".dll")

@@ -19,7 +19,9 @@ def parse_surfaceflinger(text: str) -> Accelerators | None:
 
 def parse_ggml_opencl(text: str) -> Accelerators | None:
     """llama.cpp's `ggml_opencl: device: 'NAME (OpenCL 3.0 ...)'`, and the lines around it."""
-    match = re.search(r"ggml_opencl: (?:selected )?device: '(.{1,200}?) \((OpenCL .*)\)'", text)
+    match = re.search(
+        r"ggml_opencl: (?:selected )?device: '(.{1,200}?) \((OpenCL .{0,200})\)'", text
+    )
     if match is None:
         return None
     platform = re.search(r"ggml_opencl: selected platform: '(.*)'", text)

@@ -28,7 +28,7 @@ def parse_vulkaninfo(text: str) -> Accelerators | None:
 
 def _device(row: dict[str, str]) -> ApiDevice:
     # Old releases print `4206829 (1.3.237)`, and new ones the reverse or the dotted form alone.
-    version = re.search(r"\d+\.\d+\.\d+", row["apiversion"])
+    version = re.search(r"(?<!\d)\d+\.\d+\.\d+", row["apiversion"])
     number = re.search(r"\((0x[0-9a-fA-F]+|\d+)\)", row.get("driverversion", ""))
     return vulkan_device(
         name=row["devicename"],

@@ -220,5 +220,5 @@ def stack_traces(paste: Paste) -> Iterator[Account]:
 
 
 def _jvm_signal(paste: Paste, at: int) -> str | None:
-    match = re.search(r"(SIG[A-Z]+) \(0x\w+\) at pc=", paste.before(at, 10))
+    match = re.search(r"(SIG[A-Z]{1,8}) \(0x\w+\) at pc=", paste.before(at, 10))
     return match[1] if match else None

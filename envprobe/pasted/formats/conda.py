@@ -13,7 +13,9 @@ from envprobe.report.packages import CondaPackage
 _VERSION = r"v?\d[\w.!+]{0,60}|custom"
 _BUILD = r"[\w.+]{1,80}|<pip>"
 # Builds that nothing but conda would print.
-_TELLING = re.compile(r"(?:py\w*|\w*h[0-9a-f]{7}\w*)_\d+|py\d\.\d+_\w.*|pypi_0|<pip>|<develop>")
+_TELLING = re.compile(
+    r"(?:py\w*|\w{0,99}h[0-9a-f]{7}\w*)_\d+|py\d\.\d+_\w.*|pypi_0|<pip>|<develop>"
+)
 _HEADER = re.compile(r"(?:# ?)?Name\s+Version\s+Build(?:\s+Channel)?")
 _SPEC = re.compile(rf"(?:[\w./-]{{1,100}}::)?({NAME})==?({_VERSION})(?:=({_BUILD}))?")
 _URL = re.compile(

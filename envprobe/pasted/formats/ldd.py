@@ -49,7 +49,7 @@ def _account(paste: Paste, record: list[Field]) -> Account:
         if field.name:
             files.append(Library(path=field.value, soname=name))
         links[name] = Link(name=name, file=len(files) - 1 if field.name else None)
-        key = re.sub(r"(-[0-9a-f]{8})*(-\d[\d.]*)?\.so\b.*", "", name)
+        key = re.sub(r"(-[0-9a-f]{8}){0,8}(-\d[\d.]*)?\.so\b.*", "", name)
         account.say(f"libraries.{key}", name, field.at, Weight.HINT)
     path = files[0].path
     is_module = re.search(r"\.cpython-|\.abi3\.so|-packages/", path) is not None

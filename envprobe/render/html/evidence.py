@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from envprobe.diagnosis.result import Finding
 
-_LINE = re.compile(r"(?:(works|fails): )?(.*?)(?: \[([a-z_]+(?:[.\[].*)?)\])?", re.DOTALL)
+_LINE = re.compile(r"(?:(works|fails): )?(.*?)(?: \[([a-z_]+(?:[.\[].{0,4000})?)\])?", re.DOTALL)
 
 
 class Line(NamedTuple):

@@ -216,7 +216,8 @@ def provider_fails(report: Report) -> Results:
                 continue
             provider = failed[0]
             said = re.search(
-                r"[^\n:]*(: cannot open shared|Failed to load library)[^\n]*", provider.error or ""
+                r"(?<![^\n:])[^\n:]*(: cannot open shared|Failed to load library)[^\n]*",
+                provider.error or "",
             )
             reason = clipped(said[0] if said else provider.error or "no reason is given", 240)
             remedy = (
@@ -246,7 +247,9 @@ def provider_fails(report: Report) -> Results:
 
 def _wheel_with(report: Report, error: str) -> str | None:
     """NVIDIA's wheel that holds the library which an error misses. They share a major version."""
-    missing = re.search(r"lib(cublas|cudnn|cufft|curand|cudart|nvrtc)\w*\.so\.(\d+): cannot", error)
+    missing = re.search(
+        r"lib(cublas|cudnn|cufft|curand|cudart|nvrtc)\w{0,40}\.so\.(\d+): cannot", error
+    )
     if missing is None:
         return None
     stem = {"cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc"}.get(missing[1], missing[1])

@@ -104,7 +104,7 @@ def clients(report: Report, vendor: str, kind: str = "gpu") -> list[Client]:
     for name, distribution in installed.items():
         _, plus, label = (distribution.version or "").partition("+")
         for pattern, api, need in rows:
-            if pattern.fullmatch(name + plus + label):
+            if pattern.fullmatch((name + plus + label)[:200]):
                 found[name] = Client(name, need, api)
     for name, user in _DRIVEN_BY.items():
         if name in found and user in installed:

@@ -76,7 +76,7 @@ def other_libc(works: Report, fails: Report) -> Results:
             remedy=f"Use a distribution or base image with {good}, or packages built for {bad}.",
             evidence=(Evidence(describe_system(fails.os) or bad, "os.libc"),),
             signs=(
-                r"Error loading shared library ld-linux|libc\.musl-\S+ cannot open",
+                r"Error loading shared library ld-linux|libc\.musl-\S{1,40} cannot open",
                 r"Error relocating \S+: (__\w+_chk|gnu_get_libc_version): symbol not found",
             ),
             contrast=("os.libc",),

@@ -41,13 +41,13 @@ _BUILT_WITH = {
 }
 _SAYS_REMOVED = re.compile(r"was removed|has been removed|was a deprecated alias")
 _ABSENT_PARAMETER = re.compile(
-    r"(?P<name>\w+)\(\) got an unexpected keyword argument '(?P<parameter>\w+)'"
+    r"\b(?P<name>\w+)\(\) got an unexpected keyword argument '(?P<parameter>\w+)'"
 )
 _WRAPPER = re.compile(r"(?i)wrap|inner|decorat|new_f|deprecat|^_?(?:fn|func)$")
 # Errors of this kind name a class or a function, and not the package that it comes from.
 _OF_SOME_PACKAGE = re.compile(
     r"'(?P<kind>\w[\w.]*)'(?: object)? has no attribute '\w+'"
-    r"|\(\) (?:got an unexpected keyword|missing \d+ required|takes .* (?:was|were) given)"
+    r"|\(\) (?:got an unexpected keyword|missing \d+ required|takes .{0,200} (?:was|were) given)"
 )
 
 

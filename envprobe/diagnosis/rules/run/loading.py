@@ -89,7 +89,9 @@ _MESSAGES = (
         "Name the program with --binary, so that its DLLs are traced.",
     ),
     _Message(
-        r"dlopen\(" + _FILE + r", .*?incompatible architecture \((?P<name>have [^)]*)\)",
+        r"dlopen\("
+        + _FILE
+        + r", .{0,2000}?incompatible architecture \((?P<name>have [^)]{0,99})\)",
         "{file} was built for another architecture: {name}",
         "A process and all its libraries must be for one architecture.",
         "Install it again with this Python, or use a Python of the other architecture.",

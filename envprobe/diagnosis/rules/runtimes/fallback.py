@@ -15,7 +15,8 @@ _VENDORS = {
     "Intel": r"Intel|xpu",
 }
 _LOG_PREFIX = re.compile(
-    r"^\[[EW]:onnxruntime[^]]*\] *|\S+\.cc:\d+ .*?\[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"^\[[EW]:onnxruntime[^]]*\] *|(?<![^\s\]])\S{1,500}\.cc:\d+ .{0,1000}?"
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : "
 )
 
 

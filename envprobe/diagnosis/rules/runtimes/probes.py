@@ -19,7 +19,7 @@ from envprobe.report.base import Failure
 from envprobe.report.document import Report
 from envprobe.report.runtimes import Backend, Runtime
 
-_NEEDS_DRIVER = re.compile(r"lib(cuda|nvidia-[\w-]+|nvdla\w*|cudla)\.so")
+_NEEDS_DRIVER = re.compile(r"lib(cuda|nvidia-[\w-]{1,40}|nvdla\w{0,40}|cudla)\.so")
 
 
 @rule("probe-failed")

@@ -27,7 +27,9 @@ _BROUGHT_ALONG = re.compile(
     re.IGNORECASE,
 )
 # The part of an error that says where in the runtime's sources it was raised.
-_SOURCE_PLACE = re.compile(r"Exception from \S+:\d+:|\S+\.(?:cc|cpp|h|hpp):\d+(?: \S+\(.*?\))?")
+_SOURCE_PLACE = re.compile(
+    r"Exception from \S+:\d+:|(?<!\S)\S+\.(?:cc|cpp|h|hpp):\d+(?: \S{1,500}\(.{0,2000}?\))?"
+)
 
 
 @rule("trial-failed")
