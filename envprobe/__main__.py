@@ -1,5 +1,6 @@
 """The `envprobe` command, which has to start in the broken environments that it inspects."""
 
+import gc
 import os
 import sys
 
@@ -8,6 +9,8 @@ def main() -> None:
     try:
         _put_own_modules_first()
         _do_without_plugins()
+        # Nearly all that a command builds is kept to its end, so there is little garbage to find.
+        gc.set_threshold(200_000)
         from envprobe.cli.main import run
 
         run()

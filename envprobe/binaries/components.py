@@ -2,14 +2,17 @@
 
 import re
 import struct
-from typing import Dict, List, NamedTuple, Optional
+from itertools import chain
+from typing import Container, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
 
-from envprobe.binaries.elf import DT_RELA, DT_RELASZ, PF_W, PT_LOAD, Elf, ElfError
+from envprobe.binaries.elf import DT_RELA, DT_RELASZ, PF_W, PT_LOAD, WINDOW, Elf, ElfError
 from envprobe.binaries.signatures import SIGNATURES, Signature
 
 # Larger data is GPU code or weights. Strings lie at one end of it or the other.
 _MOST_DATA = 48 * 1024 * 1024
 _MOST_HITS = 200
+_LONGEST_MATCH = 256
+_HINTS = {each.hint for each in SIGNATURES}
 
 _COMPILERS = (
     # Every file has GCC's mark from the C library's start files, so GCC comes last.
@@ -29,39 +32,38 @@ class Component(NamedTuple):
     at_least: Optional[str] = None
 
 
-def read_only_data(elf: Elf) -> bytes:
-    section = elf.section(".rodata")
-    if section is not None:
-        places = [(section.offset, section.size)]
-    elif elf.sections:
-        places = []
-    else:
-        loads = [s for s in elf.segments if s.type == PT_LOAD and not s.flags & PF_W]
-        places = [(s.offset, s.file_size) for s in loads[-2:]]
-    parts = []
-    for offset, size in places:
-        if size <= _MOST_DATA:
-            parts.append(elf.read(offset, size))
+class ReadOnlyData:
+    """Where a file's strings are. It can be gone through in windows, and searched with `in`."""
+
+    def __init__(self, elf: Elf) -> None:
+        self._elf = elf
+        section = elf.section(".rodata")
+        if section is not None:
+            places = [(section.offset, section.size)]
+        elif elf.sections:
+            places = []
         else:
+            loads = [s for s in elf.segments if s.type == PT_LOAD and not s.flags & PF_W]
+            places = [(s.offset, s.file_size) for s in loads[-2:]]
+        self._places: List[Tuple[int, int]] = []
+        for offset, size in places:
             end = _MOST_DATA // 4
-            parts += [elf.read(offset, end), elf.read(offset + size - end, end)]
-    return b"".join(parts)
+            ends = [(offset, end), (offset + size - end, end)]
+            self._places += [(offset, size)] if size <= _MOST_DATA else ends
+
+    def __iter__(self) -> Iterator[bytes]:
+        for offset, size in self._places:
+            yield from self._elf.windows(offset, size, _LONGEST_MATCH)
+
+    def __contains__(self, needle: object) -> bool:
+        return isinstance(needle, bytes) and any(needle in window for window in self)
 
 
-def components(elf: Elf, data: bytes, names: bytes) -> List[Component]:
-    """`data` is the read-only data, and `names` the dynamic string table."""
-    found: Dict[str, Component] = {}
-    hints: Dict[bytes, bool] = {}
-    for signature in SIGNATURES:
-        if signature.component in found:
-            continue
-        if signature.hint not in hints:
-            # A static program has no names to give a hint.
-            hints[signature.hint] = not names or signature.hint in names
-        if hints[signature.hint]:
-            component = _match(signature, names if signature.in_symbols else data)
-            if component is not None:
-                found[component.name] = component
+def components(elf: Elf, data: ReadOnlyData, names: bytes) -> List[Component]:
+    """`names` is the dynamic string table."""
+    # A static program has no names to give a hint.
+    hints = {hint for hint in _HINTS if not names or hint in names}
+    found = _first_matches([each for each in SIGNATURES if each.hint in hints], data, names)
     if "oneDNN" in found:
         found["oneDNN"] = Component("oneDNN", onednn_version(elf))
     if found.get("FlatBuffers") == Component("FlatBuffers"):
@@ -71,21 +73,39 @@ def components(elf: Elf, data: bytes, names: bytes) -> List[Component]:
 
 def components_in(data: bytes, names: bytes) -> List[Component]:
     """For a Windows or macOS binary, whose names need not show that it is C++."""
+    signatures = [each for each in SIGNATURES if each.hint == b"_Z" or each.hint in names]
+    return sorted(_first_matches(signatures, [data], names).values())
+
+
+def _first_matches(
+    signatures: List[Signature], data: Iterable[bytes], names: bytes
+) -> Dict[str, Component]:
+    """For each component, what the first of its signatures that matches anywhere says."""
     found: Dict[str, Component] = {}
-    for each in SIGNATURES:
-        if each.component not in found and (each.hint == b"_Z" or each.hint in names):
-            component = _match(each, names if each.in_symbols else data)
-            if component is not None:
-                found[component.name] = component
-    return sorted(found.values())
+    texts = chain([(True, names)], ((False, window) for window in data) if signatures else ())
+    for in_symbols, text in texts:
+        settled = set()
+        still_open = []
+        for each in signatures:
+            if each.component not in settled:
+                component = _match(each, text) if each.in_symbols == in_symbols else None
+                if component is None:
+                    still_open.append(each)
+                else:
+                    found[each.component] = component
+                    settled.add(each.component)
+        signatures = still_open
+    return found
 
 
 def _by_private_names(elf: Elf, name: str) -> Component:
     """A file that was not stripped also names the functions that it does not export."""
     section = elf.section(".strtab")
-    names = elf.read(section.offset, min(section.size, _MOST_DATA)) if section else b""
-    own = (each for each in SIGNATURES if each.component == name and each.in_symbols)
-    return next(filter(None, (_match(each, names) for each in own)), Component(name))
+    if section is None:
+        return Component(name)
+    own = [s._replace(in_symbols=False) for s in SIGNATURES if s.component == name and s.in_symbols]
+    names = elf.windows(section.offset, min(section.size, _MOST_DATA), _LONGEST_MATCH)
+    return _first_matches(own, names, b"").get(name, Component(name))
 
 
 def _match(signature: Signature, text: bytes) -> Optional[Component]:
@@ -94,7 +114,10 @@ def _match(signature: Signature, text: bytes) -> Optional[Component]:
         at = text.find(signature.needle, at + 1)
         if at < 0:
             break
-        match = re.compile(signature.pattern).match(text, at, at + 256)
+        if len(text) == WINDOW + _LONGEST_MATCH and at > WINDOW:
+            # The window may end inside a version. The next one holds all of it.
+            break
+        match = re.compile(signature.pattern).match(text, at, at + _LONGEST_MATCH)
         if match:
             version = match.group(1).decode("ascii") if match.lastindex else None
             return Component(signature.component, version, signature.at_least)
@@ -107,16 +130,18 @@ def onednn_version(elf: Elf) -> Optional[str]:
     if table is None or (elf.bits, elf.order) != (64, "<"):
         return None
     try:
-        rows = elf.numbers("Q", elf.read(table, elf.tag(DT_RELASZ) or 0))
         candidates = {
             section.address + match.start() + 16: match.group()
             # gold keeps the second apart.
             for section in filter(None, map(elf.section, (".data.rel.ro", ".data.rel.ro.local")))
             for match in _ONEDNN_VERSION.finditer(elf.read(section.offset, section.size))
         }
-        for place, addend in zip(rows[::3], rows[2::3]):
-            if place in candidates and _COMMIT.match(_at(elf, addend, 41)):
-                return "{}.{}.{}".format(*struct.unpack_from("<3I", candidates[place]))
+        for window in elf.windows(table, elf.tag(DT_RELASZ) or 0):
+            rows = elf.numbers("Q", window)
+            if not candidates.keys().isdisjoint(rows[::3]):
+                for place, addend in zip(rows[::3], rows[2::3]):
+                    if place in candidates and _COMMIT.match(_at(elf, addend, 41)):
+                        return "{}.{}.{}".format(*struct.unpack_from("<3I", candidates[place]))
     except (ElfError, struct.error):
         pass
     return None
@@ -129,7 +154,7 @@ def _at(elf: Elf, address: int, size: int) -> bytes:
         return b""
 
 
-def numpy_abi(data: bytes) -> Optional[str]:
+def numpy_abi(data: Container[bytes]) -> Optional[str]:
     """Which NumPy the code asks for its C API: "1", "2" (which runs on both) or "old-pybind11".
 
     NumPy 1's headers import `numpy.core._multiarray_umath`, and NumPy 2's try `numpy._core` first.
@@ -171,3 +196,6 @@ def cxx_abi(names: bytes) -> Optional[str]:
     if uses_new or uses_old:
         return "cxx11" if uses_new else "pre-cxx11"
     return "libc++" if b"NSt3__1" in names or b"NSt6__ndk1" in names else None
+
+
+read_only_data = ReadOnlyData

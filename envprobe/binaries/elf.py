@@ -5,6 +5,7 @@ offset is checked, so a malformed file raises `ElfError` and nothing else. The l
 the System V gABI and of the LSB's chapter on symbol versioning.
 """
 
+import mmap
 import struct
 import sys
 from array import array
@@ -33,6 +34,10 @@ _VER_FLG_BASE, _VER_FLG_WEAK = 1, 2
 _MOST_ENTRIES = 8192
 _MOST_SEGMENTS = 256
 _LONGEST_NAME = 4096
+
+# Fits in a core's cache, so that searching it a dozen times reads memory once. It is a
+# whole number of relocations.
+WINDOW = 384 * 1024
 
 # e_machine, in the spelling of `uname -m`: (32-bit, 64-bit).
 _MACHINES = {
@@ -123,6 +128,13 @@ class Elf:
         if offset < 0 or size < 0 or offset + size > len(self.data):
             raise ElfError("is cut short")
         return bytes(self.data[offset : offset + size])
+
+    def windows(self, offset: int, size: int, overlap: int = 0) -> Iterator[bytes]:
+        """A long stretch piece by piece, so that it is never resident all at once."""
+        for start in range(0, size, WINDOW):
+            yield self.read(offset + start, min(WINDOW + overlap, size - start))
+            if start % (16 * WINDOW) == 15 * WINDOW and hasattr(self.data, "madvise"):
+                self.data.madvise(mmap.MADV_DONTNEED)
 
     def unpack(self, layout: str, offset: int) -> Tuple[Any, ...]:
         layout = self.order + layout

@@ -3,7 +3,7 @@
 import re
 from typing import Any, List, NamedTuple, Optional
 
-from envprobe.binaries.components import read_only_data
+from envprobe.binaries.components import ReadOnlyData
 from envprobe.binaries.elf import Elf, ElfError
 
 
@@ -17,7 +17,7 @@ class Configuration(NamedTuple):
 def read_configuration(contents: Any) -> Configuration:
     """A reader for `Host.scan`."""
     try:
-        data = read_only_data(Elf(contents))[: 1 << 20]
+        data = next(iter(ReadOnlyData(Elf(contents))), b"")
     except ElfError:
         data = b""
     strings = [each.decode("latin-1") for each in data.split(b"\0") if 3 < len(each) < 512]

@@ -4,6 +4,7 @@ An import is written `name` or `name@VERSION`.
 """
 
 from itertools import compress, islice
+from operator import not_
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from envprobe.binaries.elf import (
@@ -20,7 +21,6 @@ from envprobe.binaries.elf import (
 _STB_GLOBAL, _STB_WEAK = 1, 2
 _STT_FUNC, _STT_GNU_IFUNC = 2, 10
 _HIDDEN = 0x8000
-_LONGEST_NAME = 16384
 
 
 class Function(NamedTuple):
@@ -53,11 +53,10 @@ class SymbolTable:
         names: List[str] = []
         # Names may share their endings, but a crafted table could spell gigabytes from kilobytes.
         room = 8 * len(text) + (1 << 20)
+        at_once = 8 + (1 << 24) // len(text)
         while True:
-            batch = list(islice(starts, 1024))
-            # Without a terminator in reach, find gives -1, which must not mean "to the end".
-            ends = [find("\0", at, at + _LONGEST_NAME) for at in batch]
-            spelled = [text[at:end] if end > 0 else "" for at, end in zip(batch, ends)]
+            # Past the end, find gives -1, and the slice is empty.
+            spelled = [text[at : find("\0", at)] for at in islice(starts, at_once)]
             room -= sum(map(len, spelled))
             if room < 0:
                 raise ElfError("has a malformed symbol table")
@@ -69,13 +68,13 @@ class SymbolTable:
         """What must be found elsewhere. An undefined weak symbol need not be."""
         versions = {need.number: "@" + need.version for need in self._elf.version_needs()}
         infos = self._infos
-        wanted = [i for i, s in enumerate(self._sections) if not s and infos[i] >> 4 == _STB_GLOBAL]
-        names = self._spell(self._names[i] for i in wanted)
-        return [
-            name + versions.get(self._versions[index] & ~_HIDDEN, "")
-            for index, name in zip(wanted, names)
-            if name
-        ]
+        wanted = [i for i in self._undefined() if infos[i] >> 4 == _STB_GLOBAL]
+        names = self._spell(map(self._names.__getitem__, wanted))
+        numbers = map(self._versions.__getitem__, wanted)
+        return [name + versions.get(n & ~_HIDDEN, "") for name, n in zip(names, numbers) if name]
+
+    def _undefined(self) -> Iterator[int]:
+        return compress(range(len(self)), map(not_, self._sections))
 
     def exports(self) -> Iterator[Tuple[int, str]]:
         """The index and name of each definition."""
@@ -95,8 +94,10 @@ class SymbolTable:
         """
         defined = self._elf.version_definitions()
         found = []
-        for index, name in self.exports():
-            if name in wanted and self._infos[index] >> 4:
+        names = self._spell(compress(self._names, self._sections))
+        exports = zip(compress(range(len(self)), self._sections), names)
+        for index, name in compress(exports, map(wanted.__contains__, names)):
+            if self._infos[index] >> 4:
                 number = self._versions[index]
                 own = defined.get(number & ~_HIDDEN)
                 for version in wanted[name]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
 from envprobe import __version__
@@ -12,14 +13,12 @@ from envprobe.collectors.cpu import collect_cpu
 from envprobe.collectors.inventory import Inventory
 from envprobe.collectors.libraries import collect_libraries
 from envprobe.collectors.limits import collect_limits
-from envprobe.collectors.models import collect_models
 from envprobe.collectors.packages import collect_packages
 from envprobe.collectors.process import ask_process
 from envprobe.collectors.python import Interpreter, collect_python
-from envprobe.collectors.runtimes import collect_runtimes
+from envprobe.collectors.runtimes import Started, collect_runtimes, start_probes
 from envprobe.collectors.system import collect_system
 from envprobe.collectors.target import Target
-from envprobe.collectors.trials import try_models
 from envprobe.collectors.variables import collect_variables
 from envprobe.hosts.base import HostError
 from envprobe.hosts.local import LocalHost
@@ -67,15 +66,20 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> Report:
         # Every probe would fail for that one reason, and say nothing about its own subject.
         target = replace(target, python=None)
 
-    if not isinstance(target.host, LocalHost):
+    for_runtimes = replace(target, probe=target.probe and target.python is not None)
+    is_local = isinstance(target.host, LocalHost)
+    started: Started = dict
+    if is_local:
+        started = _guarded(lambda: start_probes(for_runtimes, python), lambda _: dict)
+    else:
         machine()
     progress("Reading packages")
     inventory = _guarded(
         lambda: collect_packages(target, interpreter),
         lambda gaps: Inventory(Packages(status="failed", gaps=gaps)),
     )
-    for_runtimes = replace(target, probe=target.probe and target.python is not None)
-    runtimes = in_background(lambda: _section(Runtimes, collect_runtimes, for_runtimes, inventory))
+    gather = partial(_section, Runtimes, collect_runtimes, for_runtimes, inventory, started)
+    runtimes = cache(gather) if is_local else in_background(gather)
     accelerators = in_background(
         lambda: _section(Accelerators, collect_accelerators, target, inventory)
     )
@@ -89,6 +93,9 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> Report:
     probed = wait_for_runtimes()
     models = Models(gaps=["no --model was given"])
     if target.models:
+        from envprobe.collectors.models import collect_models
+        from envprobe.collectors.trials import try_models
+
         progress("Reading models")
         models = _section(Models, collect_models, target)
         progress("Trying models")

@@ -13,13 +13,15 @@ class KnownRuntime:
     """The model formats that its probe can try."""
     settings: tuple[Setting, ...] = ()
     """The safer settings that its probe can apply, in the order in which to try them."""
+    slow: bool = False
+    """Importing it takes seconds, so its probe starts first."""
 
 
 RUNTIMES = {
     runtime.module: runtime
     for runtime in (
         KnownRuntime("ai_edge_litert", "tflite", ("tflite",), ("no-delegate",)),
-        KnownRuntime("jax", "jax"),
+        KnownRuntime("jax", "jax", slow=True),
         KnownRuntime("numpy", "numpy"),
         KnownRuntime(
             "onnxruntime",
@@ -29,9 +31,9 @@ RUNTIMES = {
         ),
         KnownRuntime("openvino", "openvino", ("openvino", "onnx", "tflite"), ("f32", "one-thread")),
         KnownRuntime("pyarmnn", "armnn", ("tflite",)),
-        KnownRuntime("tensorflow", "tensorflow", ("tflite",), ("no-delegate",)),
+        KnownRuntime("tensorflow", "tensorflow", ("tflite",), ("no-delegate",), slow=True),
         KnownRuntime("tensorrt", "tensorrt"),
         KnownRuntime("tflite_runtime", "tflite", ("tflite",), ("no-delegate",)),
-        KnownRuntime("torch", "torch"),
+        KnownRuntime("torch", "torch", slow=True),
     )
 }

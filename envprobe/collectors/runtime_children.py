@@ -1,12 +1,15 @@
 """Start runtimes' probes, as many at once as the machine can bear, and read how they ended."""
 
+import contextlib
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from envprobe.collectors.background import in_background
 from envprobe.collectors.failure import failure_of
 from envprobe.collectors.runtime_catalogue import RUNTIMES
 from envprobe.collectors.target import Target
@@ -68,11 +71,41 @@ def run_side_by_side(host: Host, commands: Sequence[Command], memory_each: int) 
         return []
     width = min(len(commands), room_for(host, memory_each))
     outcomes = host.run(commands, width)
-    if width > 1:
-        crowded = [index for index, outcome in enumerate(outcomes) if _crowded_out(outcome)]
-        again = host.run([commands[index] for index in crowded], 1) if crowded else []
-        for index, outcome in zip(crowded, again, strict=True):
-            outcomes[index] = outcome
+    return _with_retries(host, commands, outcomes) if width > 1 else outcomes
+
+
+def start_side_by_side(
+    host: Host, commands: Sequence[Command], memory_each: int
+) -> Callable[[], list[Outcome]]:
+    """As `run_side_by_side`, but one core is left to the caller until it waits for the outcomes."""
+    room = room_for(host, memory_each)
+    waiting = deque(enumerate(commands))
+    outcomes: dict[int, Outcome] = {}
+
+    def lane() -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                index, command = waiting.popleft()
+                [outcomes[index]] = host.run([command])
+
+    lanes = [in_background(lane) for _ in commands[: max(1, room - 1)]]
+
+    def wait() -> list[Outcome]:
+        for finish in [lane, *lanes] if room > 1 else lanes:
+            finish()
+        ordered = [outcomes[index] for index in range(len(commands))]
+        return _with_retries(host, commands, ordered) if min(room, len(commands)) > 1 else ordered
+
+    return wait
+
+
+def _with_retries(
+    host: Host, commands: Sequence[Command], outcomes: list[Outcome]
+) -> list[Outcome]:
+    crowded = [index for index, outcome in enumerate(outcomes) if _crowded_out(outcome)]
+    again = host.run([commands[index] for index in crowded], 1) if crowded else []
+    for index, outcome in zip(crowded, again, strict=True):
+        outcomes[index] = outcome
     return outcomes
 
 
@@ -130,4 +163,5 @@ def _crowded_out(outcome: Outcome) -> bool:
         f"{failure.error}\n{failure.output}",
         re.MULTILINE,
     )
-    return failure.kind == "timeout" or failure.signal == "SIGKILL" or short is not None
+    cut_short = failure.kind == "timeout" or failure.signal == "SIGKILL"
+    return cut_short or outcome.no_process or short is not None

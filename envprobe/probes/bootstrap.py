@@ -43,12 +43,16 @@ def start(sources: "Dict[str, str]", name: str, arguments: str) -> None:
     sys.path[:] = standard_path() or path
     sys.meta_path.insert(0, MemoryImporter(sources))
     import faulthandler
+    import gc
     import importlib
     import json
     import traceback
 
     from envprobe.probes import channel
 
+    # Importing PyTorch makes half a million objects, and by default looks at each many times.
+    if hasattr(gc, "set_threshold"):
+        gc.set_threshold(100000)
     channel.take_stdout()
     faulthandler.enable()
     forbid_core_dumps()
