@@ -34,7 +34,13 @@ _PR_SET_DUMPABLE = 4
 )
 @click.option("--no-trace", is_flag=True, help="Do without ptrace, for a command that minds it.")
 @click.option("--no-redact", is_flag=True, help="Keep names, addresses and secrets in the report.")
-@click.option("--format", "form", type=click.Choice(list(_ENDINGS)), default="json")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(list(_ENDINGS)),
+    default="json",
+    help="json (the default) is for a file, and markdown for pasting into an issue.",
+)
 @click.option(
     "-o",
     "--output",
@@ -73,6 +79,12 @@ def run(command: tuple[str, ...], form: str, output: str | None, **options: Any)
         # sys.exit takes a signed number, and Windows' statuses have their top bit set.
         return 128 - status if status < 0 else status - (status >> 31 << 32)
     return _die_by(-status) if status < 0 else status
+
+
+# These are taken only so that their refusal can say what to do instead.
+for _option in run.params:
+    if isinstance(_option, click.Option) and _option.name in ("host", "pid"):
+        _option.hidden = True
 
 
 def _record(command: tuple[str, ...], options: dict[str, Any]) -> tuple["Report", int]:

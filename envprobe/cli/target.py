@@ -18,13 +18,14 @@ _OPTIONS = (
     click.option(
         "--host",
         metavar="URL",
-        help="Another machine, on which paths then lie: ssh://[user@]name[:port], adb://[serial], "
-        "docker://name, podman://name or dir://PATH.",
+        help="Inspect another machine: ssh://[user@]name[:port], adb://[serial], docker://name, "
+        "podman://name or dir://PATH. The paths in other options are then that machine's.",
     ),
     click.option(
         "--python",
         type=_PATH,
-        help="The interpreter to inspect: a program, a wrapper script or an environment's folder.",
+        help="The interpreter to inspect: a program, a wrapper script or an environment's folder. "
+        "By default, the one that you are working in.",
     ),
     click.option(
         "--binary",
@@ -45,10 +46,12 @@ _OPTIONS = (
         "inputs",
         type=_PATH,
         multiple=True,
-        help="Real inputs for the trial, as .npy or .npz. Repeatable. The report will hold 8 sums "
-        "of each output, which give away a small one.",
+        help="Real inputs for --model, as .npy or .npz. Repeatable. The report will hold 8 sums "
+        "of each output, from which a small output can be worked out.",
     ),
-    click.option("--pid", type=click.IntRange(min=1), metavar="N", help="A running process."),
+    click.option(
+        "--pid", type=click.IntRange(min=1), metavar="N", help="A running process to inspect."
+    ),
     click.option(
         "--no-probe", is_flag=True, help="Import no runtime, load no driver and try no model."
     ),
@@ -56,7 +59,10 @@ _OPTIONS = (
         "--driver-timeout", type=_SECONDS, metavar="S", help="Seconds for each GPU driver (10)."
     ),
     click.option(
-        "--runtime-timeout", type=_SECONDS, metavar="S", help="Seconds for each probe (120)."
+        "--runtime-timeout",
+        type=_SECONDS,
+        metavar="S",
+        help="Seconds for each runtime to import and run a model (120).",
     ),
 )
 
@@ -88,7 +94,7 @@ def collect_report(options: dict[str, Any], redact: bool = True) -> "Report":
 def describe_target(report: "Report") -> None:
     python = report.python
     if python.known:
-        note(f"Inspected Python {python.version} at {python.executable} ({python.chosen_because}).")
+        note(f"Inspected Python {python.version} at {python.executable}: {python.chosen_because}.")
         runtimes = [r for r in report.runtimes.runtimes.items if r.name != "numpy"]
         if report.runtimes.runtimes.complete and not runtimes:
             note("Warning: it has no ML runtime. If the model runs in another, give --python PATH.")

@@ -102,7 +102,9 @@ def _ending(run: Run) -> Iterator[str]:
         yield from _python_frames(run.crash.python_frames or [])
     if run.exception:
         yield from _python_frames(run.exception.frames)
-        yield from f"{run.exception.type}: {run.exception.message}".splitlines()[:_MOST_LINES]
+        yield from f"{run.exception.type}: {run.exception.message}".removesuffix(": ").splitlines()[
+            :_MOST_LINES
+        ]
     elif run.output:
         yield from ["", *run.output.strip().splitlines()[-_MOST_LINES:]]
 

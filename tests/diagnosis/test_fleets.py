@@ -76,6 +76,16 @@ def test_a_mechanism_outranks_the_correlations_that_go_with_it(count):
     assert diagnosis.findings[0].support.fails == count
 
 
+def test_the_matrix_starts_with_the_fact_that_a_mechanism_names():
+    works = [lite("1.26.4", dist("attrs", "21"))] * 2
+    fails = [lite("2.2.6", dist("attrs", "25"))] * 2
+    rows = envprobe.diff(works, fails).fleet.rows
+    assert [(row.key, row.finding) for row in rows] == [
+        ("packages.numpy", 0),
+        ("packages.attrs", None),
+    ]
+
+
 def test_a_fault_that_both_sides_have_is_not_the_cause():
     diagnosis = envprobe.diff([lite("2.2.6")] * 5, [lite("2.2.6")] * 5)
     assert diagnosis.verdict == "unexplained"

@@ -1,5 +1,7 @@
 """What separates a fleet's failing machines from its working ones."""
 
+import re
+
 from envprobe.diagnosis.differences import separating_facts
 from envprobe.diagnosis.engine import explain, verdict_of
 from envprobe.diagnosis.fleet import mechanisms
@@ -53,7 +55,9 @@ def compare(census: Census, known_issues: bool) -> Diagnosis:
         # Wrong numbers are no fact of one machine, and so separate nothing.
         seen = mechanisms.by_comparison(census, census.fails, census.works, _FEW, known_issues)
         found = [each for each in seen if _accounts_for(each, census.fails)]
-    told += ((_counted(each, census), _reach(each, census), []) for each in found)
+    told += (
+        (_counted(each, census), _reach(each, census), _keys_named(each, census)) for each in found
+    )
     told = _ranked(told)
     findings = [finding for finding, _, _ in told] or _suspects(census, known_issues)
     return Diagnosis(
@@ -69,6 +73,20 @@ def compare(census: Census, known_issues: bool) -> Diagnosis:
             skipped=census.skipped,
         ),
     )
+
+
+def _keys_named(mechanism: Mechanism, census: Census) -> list[str]:
+    """The facts in its title, if its machines have a value of them that no working one has."""
+    title = mechanism.finding.title
+    return [
+        key
+        for key, column in census.traits().items()
+        if any(
+            have & mechanism.holds and not have & census.works
+            for have in (*column.values.values(), column.absent)
+        )
+        and re.search(rf"(?i)(?<![\w.-]){re.escape(column.example.label)}(?![\w-])", title)
+    ]
 
 
 def _union(found: list[Mechanism]) -> Machines:

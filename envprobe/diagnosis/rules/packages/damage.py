@@ -52,7 +52,8 @@ def _problem(report: Report, distribution: Distribution, files: FileSample, stat
     title = f"{titled(distribution)} is damaged: {first} is {state}"
     if not is_missing:
         title = f"{first} of {titled(distribution)} has changed since it was installed"
-    effect = "Whatever needs them fails." if is_missing else "They were edited, replaced or cut."
+    verb, them, they = ("is", "it", "It was") if files.count == 1 else ("are", "them", "They were")
+    effect = f"Whatever needs {them} fails." if is_missing else f"{they} edited, replaced or cut."
     remedy = install(report, pin(distribution), again=True)
     if (
         distribution.origin
@@ -72,8 +73,7 @@ def _problem(report: Report, distribution: Distribution, files: FileSample, stat
         else "possible",
         title=title,
         explanation=(
-            f"It is listed as installed, but of its files, {files.count} "
-            f"{'is' if files.count == 1 else 'are'} {state}. {effect}"
+            f"It is listed as installed, but {files.count} of its files {verb} {state}. {effect}"
         ),
         remedy=remedy,
         evidence=(
