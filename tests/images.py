@@ -105,25 +105,50 @@ def macho(
     version="1.0.0",
     platform=1,
     program=False,
+    imports=(),
+    reexports=(),
 ):
-    """A library if it has a `name`, and otherwise a bundle, as extension modules are."""
+    """A library if it has a `name`, and otherwise a bundle, as extension modules are.
+
+    `imports` are names, each with its `n_desc`: 0x100 takes it from the first of `needs`.
+    """
     versions = struct.pack("<3I", 2, _number(version), _number("1.0"))
-    strings = b"".join(f"_{symbol}\0".encode() for symbol in symbols).ljust(8, b"\0")
+    spelled = [f"_{symbol}\0".encode() for symbol in (*dict(imports), *symbols)]
+    strings = b"".join(spelled).ljust(8, b"\0")
+    table = b"".join(
+        struct.pack("<I2BHQ", len(b"".join(spelled[:n])), 1, 0, description, 0)
+        for n, description in enumerate(dict(imports).values())
+    )
+    trie = _trie(spelled[len(imports) :])
+    after = 0x1000 + len(strings)
     commands = [
         *(_command(0xD, versions, each) for each in filter(None, [name])),
         *(_command(0xC, versions, each) for each in needs),
         *(_command(0x80000018, versions, each) for each in weak),
+        *(_command(0x8000001F, versions, each) for each in reexports),
         *(_command(0x8000001C, b"", each) for each in rpaths),
         _command(0x32, struct.pack("<4I", platform, _number(minimum), _number(sdk), 0)),
         _command(0x1B, f"{version} {name}".encode()[:16].ljust(16)),
         _command(
             0x19, struct.pack("<16s4Q4I", b"__TEXT", 0, 0, 0, 0x1000 + len(strings), *[0] * 4)
         ),
-        _command(0x2, struct.pack("<4I", 0, 0, 0x1000, len(strings))),
+        _command(0x2, struct.pack("<4I", after, len(imports), 0x1000, len(strings))),
+        _command(0xB, struct.pack("<6I48x", 0, 0, 0, 0, 0, len(imports))),
+        _command(0x80000033, struct.pack("<2I", after + len(table), len(trie))),
     ]
     kind, body = 2 if program else 6 if name else 8, b"".join(commands)
-    header = struct.pack("<8I", 0xFEEDFACF, _CPUS[arch], 0, kind, len(commands), len(body), 0, 0)
-    return (header + body).ljust(0x1000, b"\0") + strings
+    header = struct.pack("<8I", 0xFEEDFACF, _CPUS[arch], 0, kind, len(commands), len(body), 0x80, 0)
+    return (header + body).ljust(0x1000, b"\0") + strings + table + trie
+
+
+def _trie(names):
+    """A root with an edge for each name. Every offset takes two bytes."""
+    first = 2 + sum(len(name) + 2 for name in names)
+    places = range(first, first + 4 * len(names), 4)
+    edges = (
+        name + bytes([at & 0x7F | 0x80, at >> 7]) for name, at in zip(names, places, strict=True)
+    )
+    return bytes([0, len(names)]) + b"".join(edges) + b"\2\0\0\0" * len(names)
 
 
 def universal(*parts):

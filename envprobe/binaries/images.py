@@ -5,7 +5,7 @@ These are readers for `Host.scan`. They raise nothing: a malformed file is descr
 
 import hashlib
 import re
-from typing import Any, List, Optional, Sequence, Tuple
+from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from envprobe.binaries import elf, macho, pe
 from envprobe.binaries.components import components_in, numpy_abi
@@ -71,12 +71,25 @@ def read_macho(contents: Any, arch: Optional[str]) -> SharedObject:
         return _other(contents, "is not a macOS binary")
     found = None
     try:
-        parts = macho.slices(contents)
-        part = next((each for each in parts if each.arch == arch), parts[0])
+        part = _slice(contents, arch)
         found = part.arch
         return _describe_macho(macho.MachO(contents, part))
     except macho.MachOError as error:
         return SharedObject(damage=str(error), arch=found)
+
+
+def macho_exports(contents: Any, wanted: Sequence[str], arch: Optional[str]) -> Optional[List[str]]:
+    """As `pe_exports`."""
+    try:
+        found = macho.MachO(contents, _slice(contents, arch)).exported(["_" + n for n in wanted])
+    except macho.MachOError:
+        return None
+    return None if found is None else sorted(name[1:] for name in found)
+
+
+def _slice(contents: Any, arch: Optional[str]) -> macho.Slice:
+    parts = macho.slices(contents)
+    return next((each for each in parts if each.arch == arch), parts[0])
 
 
 def _describe_macho(image: macho.MachO) -> SharedObject:
@@ -90,6 +103,11 @@ def _describe_macho(image: macho.MachO) -> SharedObject:
     places = (image.sections.get((b"__TEXT", name)) for name in (b"__cstring", b"__const"))
     data = b"".join(_ends(image.data, *place) for place in places if place)
     current = image.identity.current if image.identity else None
+    bound: Dict[str, List[str]] = {}
+    for dylib, symbol in image.imports():
+        # The compiler puts an underscore before each name. The system's libraries are in no file.
+        if symbol.startswith("_") and not dylib.weak and not dylib.name.startswith(macho.SYSTEM):
+            bound.setdefault(dylib.name, []).append(symbol[1:])
     return SharedObject(
         arch=image.arch,
         is_program=image.type == macho.MH_EXECUTE,
@@ -103,6 +121,7 @@ def _describe_macho(image: macho.MachO) -> SharedObject:
         version=None if current == "0.0.0" else current,
         minimum_os=image.minimum_os,
         sdk=image.sdk,
+        bound=tuple((name, tuple(symbols)) for name, symbols in bound.items()),
     )
 
 

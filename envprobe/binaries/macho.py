@@ -4,8 +4,9 @@ Every offset is checked, so a malformed file raises `MachOError` and nothing els
 those of Apple's `mach-o/loader.h` and `mach-o/fat.h`.
 """
 
+import bisect
 import struct
-from typing import Any, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 _THIN = {b"\xce\xfa\xed\xfe": 28, b"\xcf\xfa\xed\xfe": 32}
 _FAT = {b"\xca\xfe\xba\xbe": ">5I", b"\xca\xfe\xba\xbf": ">2I2Q2I"}
@@ -13,19 +14,30 @@ MAGICS = (*_THIN, *_FAT)
 
 MH_EXECUTE, MH_DYLIB, MH_BUNDLE = 2, 6, 8
 
+SYSTEM = ("/usr/lib/", "/System/Library/", "/System/iOSSupport/")
+"""Since macOS 11, the libraries there are in dyld's shared cache and not on disk."""
+
 _CPUS = {7: "i686", 0x1000007: "x86_64", 12: "arm", 0x100000C: "aarch64", 18: "ppc"}
 _PLATFORMS = {1: "macOS", 2: "iOS", 3: "tvOS", 4: "watchOS", 6: "Mac Catalyst", 7: "iOS Simulator"}
 _SEGMENT, _SYMTAB, _ID_DYLIB, _SEGMENT_64, _UUID = 0x1, 0x2, 0xD, 0x19, 0x1B
 _VERSION_MIN = {0x24: "macOS", 0x25: "iOS"}
 _BUILD_VERSION, _RPATH, _WEAK_DYLIB = 0x32, 0x8000001C, 0x80000018
+_DYSYMTAB, _REEXPORT_DYLIB = 0xB, 0x8000001F
 # Ordinary, weak, re-exported and upward.
-_DYLIBS = (0xC, _WEAK_DYLIB, 0x8000001F, 0x80000023)
+_DYLIBS = (0xC, _WEAK_DYLIB, _REEXPORT_DYLIB, 0x80000023)
+# Where each command has the place of the exports: LC_DYLD_INFO(_ONLY), and LC_DYLD_EXPORTS_TRIE.
+_TRIES = {0x22: 40, 0x80000022: 40, 0x80000033: 8}
+_TWO_LEVEL = 0x80
+# N_WEAK_REF may stay unbound, and N_REF_TO_WEAK is sought in every image.
+_LOOSE = 0x40 | 0x80
 # Since macOS 15, this in place of the timestamp says that flags follow the versions.
-_USE_MARKER, _USE_WEAK = 0x1A741800, 1
+_USE_MARKER, _USE_WEAK, _USE_REEXPORT = 0x1A741800, 1, 2
 
 # A Java class has the same magic as a universal file, and its version, 45 or more, as the count.
 _MOST_SLICES = 20
 _MOST_COMMANDS = 8192
+_MOST_IMPORTS = 100000
+_LONGEST_NAME = 4096
 
 
 class MachOError(ValueError):
@@ -73,10 +85,15 @@ class MachO:
         self.strings = (0, 0)
         """Where the symbols' names are."""
         self.is_whole = True
-        magic, _, _, kind, count = _unpack(data, "<4s4I", self._base)
+        self._symbols = 0
+        self._undefined = (0, 0)
+        self._trie: Optional[Tuple[int, int]] = None
+        self._reexports = False
+        magic, _, _, kind, count, _, self._flags = _unpack(data, "<4s6I", self._base)
         if magic not in _THIN or count > _MOST_COMMANDS:
             raise MachOError("has a malformed Mach-O header")
         self.type: int = kind
+        self._symbol_size = 16 if _THIN[magic] == 32 else 12
         at = self._base + _THIN[magic]
         for _ in range(count):
             command, size = _unpack(data, "<2I", at)
@@ -90,6 +107,51 @@ class MachO:
                 raise MachOError("has a malformed load command") from None
             at += size
 
+    def imports(self) -> List[Tuple[Dylib, str]]:
+        """The symbols that must come from one library in particular, as the file spells them."""
+        first, count = self._undefined if self._flags & _TWO_LEVEL else (0, 0)
+        found = []
+        for number in range(first, first + min(count, _MOST_IMPORTS)):
+            at = self._symbols + number * self._symbol_size
+            name, _, _, description = _unpack(self.data, "<I2BH", at)
+            ordinal, start = description >> 8, self.strings[0] + name
+            # 254 and 255 stand for any image and for the program.
+            if 0 < ordinal <= min(len(self.dylibs), 253) and not description & _LOOSE:
+                text, end, _ = bytes(self.data[start : start + _LONGEST_NAME]).partition(b"\0")
+                if end:
+                    found.append((self.dylibs[ordinal - 1], text.decode("utf-8", "replace")))
+        return found
+
+    def exported(self, wanted: Sequence[str]) -> Optional[Set[str]]:
+        """Those of the names that it exports. None if it passes on a whole library's as well."""
+        if self._reexports or self._trie is None:
+            return None
+        start, size = self._trie
+        trie = bytes(self.data[start : start + size])
+        names = sorted(name.encode("utf-8") for name in wanted)
+        found, visited = set(), set()
+        waiting = [(0, b"")] if size else []
+        try:
+            while waiting:
+                at, prefix = waiting.pop()
+                if at in visited:
+                    raise ValueError("a loop")
+                visited.add(at)
+                terminal, at = _uleb(trie, at)
+                if terminal:
+                    found.add(prefix.decode("utf-8", "replace"))
+                children, at = trie[at + terminal], at + terminal + 1
+                for _ in range(children):
+                    end = trie.index(b"\0", at, at + _LONGEST_NAME)
+                    longer = prefix + trie[at:end]
+                    child, at = _uleb(trie, end + 1)
+                    near = bisect.bisect_left(names, longer)
+                    if near < len(names) and names[near].startswith(longer):
+                        waiting.append((child, longer))
+        except (IndexError, ValueError):
+            raise MachOError("has a malformed list of exports") from None
+        return found.intersection(wanted)
+
     def _take(self, command: int, body: bytes) -> None:
         if command in _DYLIBS or command == _ID_DYLIB:
             name, stamp, current, compatibility = struct.unpack_from("<4I", body, 8)
@@ -100,6 +162,7 @@ class MachO:
                 self.identity = dylib
             else:
                 self.dylibs.append(dylib)
+                self._reexports |= command == _REEXPORT_DYLIB or bool(flags & _USE_REEXPORT)
         elif command == _RPATH:
             self.rpaths.append(_text(body, struct.unpack_from("<I", body, 8)[0]))
         elif command == _UUID:
@@ -110,8 +173,13 @@ class MachO:
         elif command in _VERSION_MIN:
             self._built_for(_VERSION_MIN[command], *struct.unpack_from("<2I", body, 8))
         elif command == _SYMTAB:
-            offset, size = struct.unpack_from("<2I", body, 16)
-            self.strings = (self._base + offset, size)
+            symbols, _, offset, size = struct.unpack_from("<4I", body, 8)
+            self._symbols, self.strings = self._base + symbols, (self._base + offset, size)
+        elif command == _DYSYMTAB:
+            self._undefined = struct.unpack_from("<2I", body, 24)
+        elif command in _TRIES:
+            offset, size = struct.unpack_from("<2I", body, _TRIES[command])
+            self._trie = (self._base + offset, size)
         elif command in (_SEGMENT, _SEGMENT_64):
             self._segment(body, "Q" if command == _SEGMENT_64 else "I")
 
@@ -140,6 +208,16 @@ def _arch(cpu: int) -> str:
 def _version(number: int, short: bool = False) -> str:
     parts = [number >> 16, number >> 8 & 0xFF, number & 0xFF]
     return ".".join(map(str, parts[:2] if short and not parts[2] else parts))
+
+
+def _uleb(data: bytes, at: int) -> Tuple[int, int]:
+    """The number, and the place after it."""
+    number = 0
+    for count in range(10):
+        number |= (data[at + count] & 0x7F) << 7 * count
+        if data[at + count] < 0x80:
+            return number, at + count + 1
+    raise ValueError("a number without end")
 
 
 def _text(body: bytes, offset: int) -> str:

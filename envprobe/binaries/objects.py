@@ -102,7 +102,7 @@ class SharedObject(NamedTuple):
     version: Optional[str] = None
     """A DLL's file version, or a dylib's current version."""
     bound: Tuple[Tuple[str, Tuple[str, ...]], ...] = ()
-    """On Windows, where an import names its DLL: each DLL, and the symbols taken from it."""
+    """On Windows and macOS, where an import names its library: each, and the symbols taken."""
     of_system: bool = False
     """It claims to be no other product than Windows. That counts only in Windows' folder."""
     minimum_os: Optional[str] = None

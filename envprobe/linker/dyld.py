@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from envprobe.binaries.images import read_macho
+from envprobe.binaries.macho import SYSTEM
 from envprobe.binaries.objects import SharedObject
 from envprobe.hosts.base import Answers, Host
 from envprobe.linker.files import Binary, Files
 from envprobe.linker.policy import Loaded, Place, Policy, Surroundings, Via
 
-# Since macOS 11 these are in dyld's shared cache and not on disk, so they are taken to be there.
-_SYSTEM = ("/usr/lib/", "/System/Library/", "/System/iOSSupport/")
 _IN_USR_LIB = re.compile(
     r"lib(c\+\+(abi)?|z|bz2|iconv|xml2|sqlite3|objc|System|curl|expat|lzma|ncurses|edit|ffi|swift\w+)"
     r"(\.\w+)*\.dylib"
@@ -50,10 +49,10 @@ class Dyld(Policy):
 
     def preloads(self) -> list[tuple[str, Via]]:
         names = self._folders(self._environ.get("DYLD_INSERT_LIBRARIES", ""))
-        return [(name, "preload") for name in names if not name.startswith(_SYSTEM)]
+        return [(name, "preload") for name in names if not name.startswith(SYSTEM)]
 
     def needed(self, binary: Binary) -> Sequence[str]:
-        return [name for name in binary.elf.needed if not name.startswith(_SYSTEM)]
+        return [name for name in binary.elf.needed if not name.startswith(SYSTEM)]
 
     def is_path(self, name: str) -> bool:
         return False

@@ -90,6 +90,35 @@ def test_reading_agrees_with_llvm_otool(llvm, source, tmp_path):
     assert paths and (fat or source is not universal)
 
 
+@pytest.mark.parametrize("source", [on_arm, python])
+def test_symbols_agree_with_llvm(llvm, source):
+    imported = exported = 0
+    for path in binaries(source()):
+        data = path.read_bytes()
+        [part, *others] = macho.slices(data)
+        if others:
+            continue
+        image = macho.MachO(data, part)
+        listed = llvm("llvm-nm", "-m", "-u", path)
+        theirs = re.findall(
+            r"\(undefined[^)]*\) external (\S+) \(from (?!executable)(.*)\)", listed
+        )
+        ours = {name: dylib.name for dylib, name in image.imports()}
+        # llvm-nm does not mark a reference to a weak definition, which is left out here.
+        assert ours.keys() <= dict(theirs).keys(), path
+        assert all(name.startswith("__Z") for name in dict(theirs).keys() - ours.keys()), path
+        assert all(short in ours[name] for name, short in theirs if name in ours), path
+        listed = llvm("llvm-objdump", "--macho", "--exports-trie", path)
+        names = re.findall(r"^(?:0x\w+|\[re-export\]) +(\S+)", listed, re.MULTILINE)
+        near = {name[:-1] for name in names} - set(names)
+        found = image.exported([*names, *near])
+        passes_on = "LC_REEXPORT_DYLIB" in llvm("llvm-otool", "-l", path)
+        assert found == (None if passes_on else set(names)), path
+        imported, exported = imported + len(ours), exported + len(names)
+    print(f"{imported} imports and {exported} exports")
+    assert imported > 1000 and exported > 1000
+
+
 def installed(tmp_path, folder, release):
     machine = mac(tmp_path, release)
     shutil.rmtree(tmp_path / "python")
@@ -116,6 +145,18 @@ def test_only_lightgbms_openmp_is_missing_from_real_wheels(tmp_path):
 def test_a_wheel_that_understates_its_minimum_os(tmp_path):
     title = "onnxruntime 1.23.2 was built for macOS 13.4, but this is 13.2"
     assert ("minimum-os", title) in installed(tmp_path, on_arm(), "13.2")
+
+
+def test_a_library_from_another_release_lacks_symbols(tmp_path):
+    """The older release's core library stands under the name of the newer one's."""
+    mixed = tmp_path / "mixed"
+    for name in ("openvino", "openvino-2025.3.0.dist-info"):
+        shutil.copytree(on_arm() / name, mixed / name)
+    older = wheels("3.11", "--no-deps", "openvino==2024.1.0", platform="aarch64-apple-darwin")
+    [old], [new] = (folder.glob("openvino/libs/libopenvino.2*.dylib") for folder in (older, mixed))
+    shutil.copy(old, new)
+    code, title = installed(tmp_path, mixed, "14.5")[0]
+    assert code == "symbol-missing" and "libopenvino" in title, title
 
 
 def test_intel_wheels_under_an_arm_python(tmp_path):

@@ -69,6 +69,33 @@ def test_dyld_library_path_comes_before_an_install_path(tmp_path):
     assert findings(machine.report()) == []
 
 
+def with_core(folder, imports, **library):
+    machine = mac(folder)
+    name = "@rpath/libcore.dylib"
+    machine.install("core", {"core/libcore.dylib": macho(name=name, **library)})
+    addon = {"addon/_core.so": module(name, "/usr/lib/libSystem.B.dylib", imports=imports)}
+    machine.install("addon", addon, requires=["core"])
+    return machine.report()
+
+
+def test_a_symbol_that_its_library_lacks(tmp_path):
+    report = with_core(tmp_path, {"begin": 0x100, "solve": 0x100}, symbols=["begin", "solver"])
+    (only,) = findings(report)
+    assert (only.code, only.confidence) == ("symbol-missing", "likely")
+    assert only.title == "addon 1.0 needs solve, which libcore.dylib from core 1.0 lacks"
+    (only,) = findings(report, "Symbol not found: _solve")
+    assert (only.code, only.confidence) == ("symbol-missing", "confirmed")
+
+
+@pytest.mark.parametrize(
+    ("description", "reexports"),
+    [(0x140, []), (0x180, []), (0x200, []), (0xFE00, []), (0x100, ["/usr/lib/libc++.1.dylib"])],
+    ids=["weak", "coalesced", "the system's", "from anywhere", "passed on"],
+)
+def test_a_symbol_that_may_come_from_elsewhere(tmp_path, description, reexports):
+    assert findings(with_core(tmp_path, {"solve": description}, reexports=reexports)) == []
+
+
 def test_a_wrong_architecture_is_named_and_a_universal_file_is_not(tmp_path):
     machine = mac(tmp_path)
     machine.install("solver", {"solver/_core.so": module(arch="x86_64")})

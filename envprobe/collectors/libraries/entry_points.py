@@ -1,8 +1,8 @@
-"""The functions that a DLL imports and does not get. On Windows each import names its DLL."""
+"""The imports that are not met on Windows and macOS, where each import names its library."""
 
 from collections.abc import Sequence
 
-from envprobe.binaries.images import pe_exports
+from envprobe.binaries.images import macho_exports, pe_exports
 from envprobe.collectors.libraries.roots import Opened
 from envprobe.collectors.libraries.unmet import Shortfall, merged
 from envprobe.hosts.base import Host
@@ -22,7 +22,11 @@ def missing_entry_points(host: Host, roots: Sequence[Opened]) -> list[Shortfall]
     wanted = sorted({name for *_, names in needs for name in names})
     copies = {copy.path: copy.binary for _, edge, _, _ in needs for copy in edge.passed_over}
     paths = {provider.path for _, _, provider, _ in needs} | {b.path for b in copies.values()}
-    answers = host.scan(sorted(paths), pe_exports, wanted)
+    policy = roots[0].load.process.policy
+    if policy.kind == "dyld":
+        answers = host.scan(sorted(paths), macho_exports, wanted, policy.arch)
+    else:
+        answers = host.scan(sorted(paths), pe_exports, wanted)
     exports = {path: set(names) for path, names in answers.items() if names is not None}
     pairs = []
     for root, edge, provider, names in needs:

@@ -147,6 +147,7 @@ def unmet_signs(loads: Loads, unmet: Unmet) -> tuple[str, ...]:
     return (
         rf"undefined symbol: {names}(?!\w)",
         rf'cannot locate symbol "{names}"',
+        rf"Symbol not found: \(?_{names}(?!\w)",
         rf"{needer}: (?:undefined symbol|symbol \S+ version \S+ not defined)",
         rf"Error relocating \S*{needer}: \S+: symbol not found",
     )
