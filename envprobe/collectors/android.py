@@ -79,7 +79,7 @@ def with_services(report: Report, host: Host, programs: Sequence[str]) -> Report
     said = dict(zip(_COMMANDS, outcomes, strict=True))
     update: dict[str, Any] = {
         "accelerators": _accelerators(report.accelerators, host, said),
-        "run": _latest_crash(said["crashes"], programs),
+        "run": _latest_crash(host, said["crashes"], programs),
     }
     if (page := _text(said["page"]).strip()).isdecimal():
         update["os"] = report.os.model_copy(update={"page_size": int(page)})
@@ -133,7 +133,7 @@ def _vendor_libraries(host: Host) -> Listing[VendorLibrary]:
     return Listing[VendorLibrary](complete=bool(listings) and not listings.unknown, items=items)
 
 
-def _latest_crash(log: Outcome, programs: Sequence[str]) -> Run:
+def _latest_crash(host: Host, log: Outcome, programs: Sequence[str]) -> Run:
     if not log.ok:
         return Run(status="failed", gaps=["`logcat -b crash` could not be read"])
     names = {posixpath.basename(program) for program in programs}
@@ -144,7 +144,11 @@ def _latest_crash(log: Outcome, programs: Sequence[str]) -> Run:
         return own or any(f"/{name}" in text for name in names if name.endswith(".so"))
 
     crashes = list(split_tombstones(_text(log)))
-    chosen = [each for each in crashes if not names or is_named(each.program, each.text)]
+    if names:
+        named = [each for each in crashes if is_named(each.program, each.text)]
+        chosen = [each for each in named if not _was_replaced(host, each)]
+    else:
+        chosen = [each for each in crashes if _RUNTIMES.search(each.text)] or crashes
     run = _as_run(chosen[-1]) if chosen else None
     if run is None:
         return Run(gaps=[f"the log holds no native crash{' of what was named' if names else ''}"])
@@ -156,6 +160,13 @@ def _latest_crash(log: Outcome, programs: Sequence[str]) -> Run:
         gaps.append("whether that matters, as no ML runtime is in it; if so, give it to --binary")
         update |= {"outcome": None, "signal": None, "output": None, "exceptions": []}
     return run.model_copy(update=update)
+
+
+def _was_replaced(host: Host, crash: Tombstone) -> bool:
+    """Each installation of an app gets a new folder, and the log outlives the old one."""
+    package = re.escape(crash.program.partition(":")[0])
+    folder = re.search(rf"/data/app/(?:~~[^/\s]*/)?{package}-[^/\s]*(?=/)", crash.text)
+    return folder is not None and host.stat([folder[0]]).absent(folder[0])
 
 
 def _as_run(crash: Tombstone) -> Run | None:

@@ -6,8 +6,11 @@ import zipfile
 import pytest
 
 import envprobe
+from envprobe.collectors import android
 from envprobe.collectors.target import TargetError
 from envprobe.hosts import session
+from envprobe.hosts.base import Outcome
+from envprobe.hosts.directory import DirectoryHost
 from tests import phones
 from tests.natives import make_foreign
 from tests.phones import APP, PACKAGE, crash_log
@@ -129,6 +132,23 @@ def test_an_unrelated_crash_does_not_make_a_failing_phone(adb):
     assert envprobe.check(report).verdict != "explained"
     assert adb(log, "/bin/sh").run.crash is None
     assert adb(crash_log("/bin/sh", DRIVER) + log, "/bin/sh").run.failed
+
+
+def test_a_runtimes_crash_is_not_hidden_by_a_later_one(adb):
+    ours = crash_log(PACKAGE, f"{APP}/lib/arm64/libtensorflowlite_jni.so", pid=7, minute=20)
+    run = adb(ours + crash_log("com.android.bluetooth", "/system/lib64/libbluetooth.so")).run
+    assert run.failed and run.crash.program == PACKAGE
+
+
+def test_a_crash_of_an_earlier_installation_does_not_count(phone):
+    app_needing(phone)
+
+    def run(folder):
+        log = Outcome(0, stdout=crash_log(PACKAGE, f"{folder}/lib/arm64/libjni.so").encode())
+        return android._latest_crash(DirectoryHost(phone.root), log, [PACKAGE])
+
+    assert run(APP).failed
+    assert not run(APP.replace("cGVwcGVy", "b2xk")).known
 
 
 def test_a_library_that_did_not_load_is_no_longer_optional(adb, phone):
