@@ -1,6 +1,5 @@
 """Collect from the host that `--host` names, through the same collectors as here."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,12 +15,13 @@ from envprobe.hosts.adb import open_adb
 from envprobe.hosts.address import Address, parse_address
 from envprobe.hosts.base import Host, HostError
 from envprobe.hosts.containers import Container, open_container
-from envprobe.hosts.directory import DirectoryHost
+from envprobe.hosts.folder import FolderHost, open_folder
 from envprobe.hosts.remote import RemoteHost
 from envprobe.hosts.ssh import open_ssh
 from envprobe.report.document import Report
 from envprobe.report.redaction import Identity
 from envprobe.report.run import Run
+from envprobe.report.secrets import secrets_in
 
 _SERIALS = ("ro.serialno", "ro.boot.serialno")
 
@@ -47,6 +47,7 @@ def collect_elsewhere(request: Request, progress: Progress) -> tuple[Report, Ide
         address = parse_address(request.url)
         host, container = _open(address, request.python, progress)
         try:
+            request = _from_inside(request, host) if isinstance(host, FolderHost) else request
             return _collect(request, address, host, container, progress)
         finally:
             host.close()
@@ -63,16 +64,20 @@ def _open(
         return open_ssh(address, python), None
     if address.scheme == "adb":
         return open_adb(address, python), None
-    if address.scheme != "dir":
-        container = open_container(address.scheme, address.name, python, progress)
-        return container.host, container
-    root = os.path.expanduser(address.name)
-    if not os.path.isdir(root):
-        raise HostError("not a folder" if os.path.exists(root) else "no such folder")
-    host = DirectoryHost(root)
-    if not host.stat(["/etc", "/usr", "/lib", "/bin", "/system"]):
-        raise HostError("not the root of a system: it has no etc, usr, lib or bin")
-    return host, None
+    if address.scheme == "dir":
+        return open_folder(address.name), None
+    container = open_container(address.scheme, address.name, python, progress)
+    return container.host, container
+
+
+def _from_inside(request: Request, host: FolderHost) -> Request:
+    return replace(
+        request,
+        python=request.python and host.inside(request.python),
+        binaries=list(map(host.inside, request.binaries)),
+        models=list(map(host.inside, request.models)),
+        inputs=list(map(host.inside, request.inputs)),
+    )
 
 
 def _collect(
@@ -83,11 +88,14 @@ def _collect(
     # Now, while there surely is a connection to ask through.
     known = find_identity(target)
     names = [address.name] if address.scheme in ("ssh", "adb") else []
-    spec = container.details["Config"].get("User") or "" if container else address.user or ""
+    config = container.details["Config"] if container else {}
+    names.append(config.get("Hostname") or "")
+    spec = config.get("User") or address.user or ""
     identity = replace(
         known,
         users={*known.users, spec.partition(":")[0]} - {""},
         hosts={*known.hosts, *names, *(properties.get(name, "") for name in _SERIALS)} - {""},
+        secrets={*known.secrets, *secrets_in(container.command if container else ())},
     )
     report = assemble(target, because, progress)
     if properties:
@@ -123,7 +131,9 @@ def _target(
     elif target.binaries or request.pid is not None:
         chosen = Choice(None, "only --binary was asked for; add --python to inspect both")
     else:
-        chosen = far_choice.default_python(host, container.command if container else ())
+        command = container.command if container else ()
+        chosen = far_choice.default_python(host, command)
+        target = replace(target, binaries=far_choice.own_program(host, command))
     target = replace(target, python=chosen.python)
     if request.pid is None:
         return target, chosen.because, programs

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
+from envprobe.binaries.elf import MAGIC as ELF
 from envprobe.collectors.choice import Choice
 from envprobe.collectors.target import TargetError
 from envprobe.hosts.base import Host
@@ -13,12 +14,16 @@ _USUAL_PATH = "/usr/local/bin:/usr/bin:/bin"
 _USUAL_PREFIXES = ("/opt/venv", "/venv", "/app/.venv", "/app/venv", "/opt/conda")
 _IN_PREFIX = ("bin/python", "bin/python3", "python", "python3")
 _PYTHON = re.compile(r"python[\d.]*")
+# What starts a container's workload, or only keeps it alive.
+_LAUNCHER = re.compile(r"(ba|da|z|a)?sh|env|tini|\w*-?init|sleep|tail|true|cat|python[\d.]*")
 
 
 def absolute(host: Host, name: str) -> str:
     home = host.environ().get("HOME")
     if home and (name == "~" or name.startswith("~/")):
         name = home + name[1:]
+    elif name.startswith("~/"):
+        raise TargetError(f"{name}: the host does not say whose home ~ is; give the whole path")
     return posixpath.normpath(posixpath.join(host.cwd() or "/", name))
 
 
@@ -62,6 +67,14 @@ def default_python(host: Host, command: Sequence[str] = ()) -> Choice:
     consider(_on_path(host, ["python3", "python"]), because)
     found = _first_program(host, list(reasons))
     return Choice(found, reasons[found] if found else "there is none on the host's PATH")
+
+
+def own_program(host: Host, command: Sequence[str]) -> tuple[str, ...]:
+    """The compiled program that a container runs, if it runs one."""
+    if not command or _LAUNCHER.fullmatch(posixpath.basename(name := command[0])):
+        return ()
+    path = _first_program(host, [absolute(host, name)] if "/" in name else _on_path(host, [name]))
+    return (path,) if path and host.read([path], len(ELF)).get(path) == ELF else ()
 
 
 def named_files(host: Host, option: str, names: Sequence[str]) -> tuple[str, ...]:

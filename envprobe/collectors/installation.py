@@ -54,7 +54,9 @@ def read_installation(target: Target) -> Record:
     sites = _sites(venv, name, False) if venv else []
     system_sites = _sites(base, name, is_debian) if with_system else []
     present = host.stat(filter(None, (*sites, user_site, *system_sites)))
-    folders = [each for each in (*sites, user_site, *system_sites) if each and each in present]
+    folders = [
+        each for each in (*sites, user_site, *system_sites) if each and not present.absent(each)
+    ]
     added, editable = _with_path_files(host, folders)
     variable = environ["PYTHONPATH"].split(":") if environ.get("PYTHONPATH") else []
     first = [posixpath.normpath(posixpath.join(target.cwd or "/", each)) for each in variable]
@@ -89,7 +91,15 @@ def read_installation(target: Target) -> Record:
         "editable_modules": editable,
         "markers": _markers(version, short, machine),
         "environ": environ,
+        "gaps": _other_users(host, name) if with_system and not environ.get("HOME") else [],
     }
+
+
+def _other_users(host: Host, name: str) -> list[str]:
+    """Without a HOME, any user's own packages may be on the path."""
+    homes = ["/root", *(f"/home/{e.name}" for e in host.entries(["/home"]).get("/home", ()))]
+    sites = host.stat(f"{home}/.local/lib/{name}/site-packages" for home in homes)
+    return [f"whether {site} is on its path depends on who runs it" for site in list(sites)[:3]]
 
 
 def _above(path: str) -> str:
@@ -170,12 +180,14 @@ def _sites(prefix: str, name: str, is_debian: bool) -> list[str]:
 def _with_path_files(host: Host, sites: list[str]) -> tuple[list[str], dict[str, str]]:
     """Each folder once, followed by what its `.pth` files list; and the editable modules."""
     real = host.realpath(sites)
-    distinct = list({real.get(site): site for site in reversed(sites)}.values())
-    listings = host.entries(site for site in sites if site in distinct)
+    distinct = list({real.get(site, site): site for site in reversed(sites)}.values())
+    listings = host.entries(distinct)
     paths: list[str] = []
     editable: dict[str, str] = {}
-    for site, entries in listings.items():
+    # A folder that cannot be seen stays on the path, so that its packages are unknown.
+    for site in sorted(distinct, key=sites.index):
         paths.append(site)
+        entries = listings.get(site, ())
         names = [e.name for e in entries if re.fullmatch(r"[^.].*\.pth|__editable__.*\.py", e.name)]
         for file, text in host.read_text(f"{site}/{name}" for name in names).items():
             if file.endswith(".py"):
@@ -185,7 +197,9 @@ def _with_path_files(host: Host, sites: list[str]) -> tuple[list[str], dict[str,
                 continue
             lines = [line.rstrip() for line in text.lstrip("\ufeff").splitlines()]
             listed = [line for line in lines if line and not re.match(r"#|import[ \t]", line)]
-            paths += host.stat(posixpath.normpath(posixpath.join(site, line)) for line in listed)
+            named = [posixpath.normpath(posixpath.join(site, line)) for line in listed]
+            present = host.stat(named)
+            paths += [path for path in named if not present.absent(path)]
     return paths, editable
 
 

@@ -90,8 +90,9 @@ def _from_disk(target: Target, chosen_because: str, because: str) -> Interpreter
         gaps = [because, str(error)] if target.host.live else [str(error)]
         return Interpreter(Python(status="failed", gaps=gaps, executable=target.python))
     gaps = [f"{because}, so what sitecustomize or a .pth file's code adds to its path is unseen"]
+    gaps += answer["gaps"]
     update = {"chosen_because": chosen_because, "status": "partial", "gaps": gaps}
-    section = _section(target, answer, []).model_copy(update=update)
+    section = _section(target, answer, answer["gaps"]).model_copy(update=update)
     unhideable = frozenset(answer["unhideable"])
     return Interpreter(section, None, answer["markers"], unhideable, answer["editable_modules"])
 

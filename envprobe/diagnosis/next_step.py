@@ -14,6 +14,9 @@ _RUN = "`envprobe run -o FILE -- COMMAND`"
 def next_step(findings: Sequence[Finding], fails: Sequence[Report], compared: bool) -> str | None:
     if any(finding.confidence != "possible" for finding in findings):
         return None
+    gaps = [g for r in fails for s in r.sections().values() if s.status == "failed" for g in s.gaps]
+    if any(gap.startswith("the connection was lost") for gap in gaps):
+        return "The connection was lost, so only a part of the machine was judged. Collect again."
     if failed := next((report for report in fails if report.run.failed), None):
         changed = any(finding.code in _READ_FROM_THE_ERROR for finding in findings)
         return _after_failure(failed, compared, changed)
@@ -34,7 +37,7 @@ def next_step(findings: Sequence[Finding], fails: Sequence[Report], compared: bo
         return "Make it crash, and then collect again: the phone's log keeps the backtrace."
     if any(runtime.outcome == "not probed" for runtime in runtimes):
         return f"The runtimes were not tried. Run `envprobe collect` without --no-probe{where}."
-    if not runtimes and all(report.python.known for report in fails):
+    if not runtimes and all(r.python.known and r.runtimes.status != "failed" for r in fails):
         return (
             "The Python that was inspected has no ML runtime. If the workload runs in another, "
             f"run `envprobe collect --python PATH`; to let it find out, {_RUN}."

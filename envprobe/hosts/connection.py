@@ -70,6 +70,10 @@ class Connection:
         del self._unread[:count]
         return data
 
+    def forget_complaints(self) -> None:
+        """A banner or a warning at login is not why a connection ends later."""
+        self._complaint.clear()
+
     def abandon(self, reason: str) -> Closed:
         self._ended = Closed(reason)
         self._process.terminate()

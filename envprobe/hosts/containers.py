@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from envprobe.hosts.archive import ArchiveHost, User
 from envprobe.hosts.base import Host, HostError
 from envprobe.hosts.connection import last_words
+from envprobe.hosts.remote import RemoteHost, parse_environ
 from envprobe.hosts.session import open_python, open_shell
 
 _DEADLINE = 120
@@ -22,6 +23,8 @@ _KILLED = 137
 _CLOCK_SLACK = 30
 _ISO = "%Y-%m-%dT%H:%M:%S%z"
 _LOG_LINES = "200"
+_FIRST = "/proc/1/environ"
+_SHELLS_OWN = ("PWD", "OLDPWD", "SHLVL", "_")
 _PYTHON = re.compile(r"python[\d.]*")
 
 
@@ -45,6 +48,11 @@ def open_container(
     identity, state = details["Id"], details.get("State")
     running = state and state.get("Status") == "running"
     if running and (host := _enter([engine, "exec", "-i", identity], python, _command(details))):
+        try:
+            _adopt_exports(host, details)
+        except BaseException:
+            host.close()
+            raise
         return Container(host, engine, details)
     progress("Reading the container's files")
     if state:
@@ -110,7 +118,7 @@ def _command(details: dict[str, Any]) -> list[str]:
     return [*(config.get("Entrypoint") or ()), *(config.get("Cmd") or ())]
 
 
-def _enter(enter: list[str], python: str | None, command: list[str]) -> Host | None:
+def _enter(enter: list[str], python: str | None, command: list[str]) -> RemoteHost | None:
     """None if it has neither a shell nor a Python."""
     own = [word for word in command[:1] if _PYTHON.fullmatch(posixpath.basename(word))]
     with contextlib.suppress(HostError):
@@ -122,13 +130,25 @@ def _enter(enter: list[str], python: str | None, command: list[str]) -> Host | N
     return None
 
 
+def _adopt_exports(host: RemoteHost, details: dict[str, Any]) -> None:
+    """`exec` passes by the entrypoint, and so by the paths and the environment that it sets up."""
+    # With any other setting, the first process is not this container's.
+    if (details.get("HostConfig") or {}).get("PidMode") in (None, "", "private"):
+        data = host.read([_FIRST]).get(_FIRST, b"")
+        exported = {n: v for n, v in parse_environ(data).items() if n not in _SHELLS_OWN}
+        host.login = host.login._replace(environ={**host.environ(), **exported})
+
+
 def _exported(engine: str, identity: str, details: dict[str, Any]) -> ArchiveHost:
     config = details["Config"]
     pairs = (item.partition("=") for item in config.get("Env") or ())
     host = ArchiveHost(
         {name: value for name, equals, value in pairs if equals},
         config.get("WorkingDir") or "/",
-        (mount["Destination"] for mount in details.get("Mounts") or ()),
+        [
+            *(mount["Destination"] for mount in details.get("Mounts") or ()),
+            *((details.get("HostConfig") or {}).get("Tmpfs") or ()),
+        ],
     )
     try:
         _export(engine, identity, host)

@@ -46,6 +46,9 @@ class DirectoryHost(FileHost):
     def run(self, commands: Sequence[Command], parallel: int = 4) -> list[Outcome]:
         return [Outcome(start_error="nothing is run in a folder") for _ in commands]
 
+    def _enter(self, path: str) -> None:
+        """Called for each name on the way to a file. It may raise why that is not to be seen."""
+
     def _resolve(self, path: str) -> str:
         done = ""
         left = path.split("/")[::-1]
@@ -57,6 +60,7 @@ class DirectoryHost(FileHost):
             if part == "..":
                 done = done.rpartition("/")[0]
                 continue
+            self._enter(f"{done}/{part}")
             here = f"{self._root}{done}/{part}"
             if not os.path.islink(here):
                 os.lstat(here)

@@ -34,7 +34,9 @@ def open_shell(
         environ = parse_environ(connection.until(line))
         cwd, found = (spelled(connection.until(line)).removesuffix("\n") for _ in range(2))
         login = Login(environ, cwd if cwd.startswith("/") else None, found or None)
-        return agent.AgentHost(connection, login) if found else ShellHost(connection, login, mark)
+        host = agent.AgentHost(connection, login) if found else ShellHost(connection, login, mark)
+        connection.forget_complaints()
+        return host
     except HostError as error:
         connection.close()
         said = str(error) or "it ended without starting a shell"

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 SECRET = "<secret>"
 
@@ -46,6 +47,19 @@ _ASSIGNED = re.compile(
 )
 _RANDOM = re.compile(r"(?<![\w$@])[A-Za-z0-9]{24,}(?!\w)")
 _PATH_PART = re.compile(r"(?<=/)[A-Za-z0-9]{10,}(?![^/])")
+_NOT_A_SECRET = re.compile(r"(?i)true|false|none|\d{1,7}|.{0,3}|[-/~.].*")
+
+
+def secrets_in(command: Sequence[str]) -> list[str]:
+    """Redaction sees one word at a time, and `--token VALUE` is two."""
+    pairs = [word.partition("=")[::2] for word in command]
+    pairs += [pair for pair in itertools.pairwise(command) if pair[0].startswith("-")]
+    return [
+        value
+        for name, value in pairs
+        if re.fullmatch(r"[\w-]+", name) and SECRET_NAME.search(name.replace("-", "_"))
+        if not _NOT_A_SECRET.fullmatch(value)
+    ]
 
 
 def remove_secrets(text: str) -> str:

@@ -1,8 +1,5 @@
 """What comes of running a command, on any system."""
 
-import itertools
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
@@ -10,12 +7,9 @@ from envprobe import __version__
 from envprobe.collectors.target import Target, TargetError
 from envprobe.report.document import Report
 from envprobe.report.run import Run
-from envprobe.report.secrets import SECRET_NAME
 
 TIMED_OUT = 124
 """The status that timeout(1) gives."""
-
-_NOT_A_SECRET = re.compile(r"(?i)true|false|none|\d{1,7}|.{0,3}|[-/~.].*")
 
 
 @dataclass(frozen=True)
@@ -52,15 +46,3 @@ def uncollected() -> Report:
     return Report(
         envprobe_version=__version__, created=datetime.now(timezone.utc).replace(microsecond=0)
     ).model_copy(update={name: type(section)(gaps=gaps) for name, section in sections})
-
-
-def secrets_in(command: Sequence[str]) -> list[str]:
-    """Redaction sees one word at a time, and `--token VALUE` is two."""
-    pairs = [word.partition("=")[::2] for word in command]
-    pairs += [pair for pair in itertools.pairwise(command) if pair[0].startswith("-")]
-    return [
-        value
-        for name, value in pairs
-        if re.fullmatch(r"[\w-]+", name) and SECRET_NAME.search(name.replace("-", "_"))
-        if not _NOT_A_SECRET.fullmatch(value)
-    ]

@@ -13,13 +13,14 @@ from functools import partial
 
 from envprobe.collectors.target import Target
 from envprobe.hosts.tidiness import temporary
+from envprobe.report.secrets import secrets_in
 from envprobe.tracing.apple import with_crash_report
 from envprobe.tracing.blame import chain_of_failure, workload
 from envprobe.tracing.ending import describe_run
 from envprobe.tracing.family import Process
 from envprobe.tracing.journal import without_witness
 from envprobe.tracing.programs import Program, shebang
-from envprobe.tracing.recorded import TIMED_OUT, Recording, secrets_in
+from envprobe.tracing.recorded import TIMED_OUT, Recording
 from envprobe.tracing.supervisor import supervise
 
 

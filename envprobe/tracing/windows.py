@@ -19,11 +19,12 @@ from envprobe.hosts.statuses import INTERRUPTED, STATUSES
 from envprobe.probes.mapped import slashed
 from envprobe.report.base import Listing, status_of
 from envprobe.report.run import Crash, Run
+from envprobe.report.secrets import secrets_in
 from envprobe.tracing import journal, last_words
 from envprobe.tracing.journal import Journal
 from envprobe.tracing.model_files import MOST_MODELS, ModelFiles, script_of
 from envprobe.tracing.programs import Program
-from envprobe.tracing.recorded import TIMED_OUT, CannotStart, Recording, secrets_in
+from envprobe.tracing.recorded import TIMED_OUT, CannotStart, Recording
 
 assert sys.platform == "win32"
 

@@ -85,7 +85,8 @@ def test_a_drop_keeps_what_was_gathered_and_raises_no_alarm(
     assert lost and all(gap.startswith("the connection was lost") for gap in lost)
     assert report.variables.complete and report.redacted
     assert turns < 14 or (report.cpu.arch and report.os.kernel)
-    assert envprobe.check(report).findings == []
+    diagnosis = envprobe.check(report)
+    assert diagnosis.findings == [] and "connection was lost" in diagnosis.next_step
 
 
 @pytest.mark.parametrize(
@@ -169,21 +170,103 @@ def test_a_link_in_a_folder_does_not_lead_out_of_it(root):
     assert finding.code == "library-missing" and "libz.so.1" in finding.title
 
 
+def findings(report):
+    return [(each.code, each.confidence) for each in envprobe.check(report).findings]
+
+
+def test_what_a_chroot_has_mounted_is_not_the_folders_hardware(root):
+    card = root / "sys/bus/pci/devices/0000:01:00.0"
+    card.mkdir(parents=True)
+    (card / "uevent").write_text("DRIVER=nvidia\nPCI_CLASS=30200\nPCI_ID=10DE:20B0\n")
+    (root / "proc/driver/nvidia").mkdir(parents=True)
+    (root / "proc/driver/nvidia/version").write_text(
+        "NVRM version: NVIDIA UNIX x86_64 Kernel Module  535.104.05  Sat Aug 19 01:15:15 UTC 2023\n"
+    )
+    accelerators = envprobe.collect(host=f"dir://{root}").accelerators
+    assert (accelerators.devices.items, accelerators.devices.complete) == ([], False)
+    assert accelerators.nvidia is None
+
+
+def test_a_file_that_we_may_not_read_is_no_fault_of_the_folder(root, monkeypatch):
+    access = os.access
+    monkeypatch.setattr(os, "access", lambda p, *a, **k: "libz" not in p and access(p, *a, **k))
+    report = envprobe.collect(host=f"dir://{root}")
+    assert not alarms(report) and "run envprobe as root" in report.libraries.gaps[0]
+
+
+def test_a_partition_that_is_not_mounted_is_unknown(root):
+    (root / "opt/z/libz.so.1").unlink()
+    assert alarms(envprobe.collect(host=f"dir://{root}"))
+    (root / "etc").mkdir()
+    (root / "etc/fstab").write_text("# /a /usr\nLABEL=r / ext4\nLABEL=z /opt/z ext4 defaults 0 2\n")
+    assert not alarms(envprobe.collect(host=f"dir://{root}"))
+    with pytest.raises(TargetError, match="not mounted"):
+        envprobe.collect(host=f"dir://{root}", models=["/opt/z/model.onnx"])
+
+
+def test_a_library_that_a_start_script_may_add_is_found_anywhere(root):
+    (root / "lib/libz.so.1").unlink()
+    report = envprobe.collect(host=f"dir://{root}")
+    [finding] = envprobe.check(report).findings
+    assert finding.confidence == "possible" and "/opt/z to LD_LIBRARY_PATH" in finding.remedy
+    # One for another machine is of no use.
+    copy = root / "opt/z/libz.so.1"
+    copy.write_bytes((data := copy.read_bytes())[:18] + b"\xb7\0" + data[20:])
+    assert findings(envprobe.collect(host=f"dir://{root}")) == [("library-missing", "likely")]
+
+
+def test_a_cards_one_user_has_packages_of_their_own(root):
+    install(root / "home/marguerite/.local/lib/python3.9/site-packages", "own", "1.0", {})
+    (root / "home/other").mkdir()
+    report = envprobe.collect(host=f"dir://{root}", python="/usr/bin/python3.9")
+    assert report.packages.active()["own"].location == "~/.local/lib/python3.9/site-packages"
+    assert report.packages.distributions.complete
+    install(root / "home/other/.local/lib/python3.9/site-packages", "theirs", "1.0", {})
+    report = envprobe.collect(host=f"dir://{root}", python="/usr/bin/python3.9")
+    assert not report.packages.active() and not report.packages.distributions.complete
+
+
+def test_a_path_in_a_folder_may_be_spelled_from_outside(root, monkeypatch):
+    monkeypatch.chdir(root.parent)
+    report = envprobe.collect(
+        host="dir://root", python=root / "opt/venv", binaries=["root/lib/libz.so.1"]
+    )
+    assert report.python.executable == "/opt/venv/bin/python"
+    with pytest.raises(TargetError, match="whose home"):
+        envprobe.collect(host="dir://root", python="~/venv")
+
+
+def test_a_runtime_bundle_gives_its_variables_and_keeps_its_root_inside(root):
+    def collect(path):
+        process = {"env": ["LD_LIBRARY_PATH=/opt/z"], "cwd": "/opt"}
+        settings = {"ociVersion": "1.0.2", "root": {"path": path}, "process": process}
+        (root.parent / "config.json").write_text(json.dumps(settings))
+        return envprobe.collect(host=f"dir://{root.parent}")
+
+    (root / "lib/libz.so.1").unlink()
+    for path in ("root", str(root)):
+        report = collect(path)
+        assert report.variables.values == {"LD_LIBRARY_PATH": "/opt/z"} and not findings(report)
+    for path in ("/", "../../../../../../..", 7):
+        with pytest.raises(TargetError, match="not the root of a system"):
+            collect(path)
+
+
 @pytest.fixture
 def docker(client, root, tmp_path):
     """Its answers are written after the Engine API's reference."""
 
     client("dmesg", ":")
 
-    def exited(user="", mounts=(), member=None, **state):
+    def exited(user="", mounts=(), member=None, command=("python", "serve.py"), **state):
         with tarfile.open(tmp_path / "export", "w") as archive:
             archive.add(root, ".")
             if member:
                 archive.addfile(tarfile.TarInfo(member), io.BytesIO())
         details = {
             "Id": "c0ffee",
-            "Path": "python",
-            "Args": ["serve.py"],
+            "Path": command[0],
+            "Args": command[1:],
             "State": {"Status": "exited", "ExitCode": 0, "OOMKilled": False, **state},
             "Config": {"User": user, "Env": ["PATH=/opt/venv/bin", "OMP_NUM_THREADS=2"]},
             "HostConfig": {"Memory": 2**27, "NanoCpus": 1_500_000_000, "PidsLimit": None},
@@ -233,6 +316,47 @@ def test_a_volume_of_a_stopped_container_is_unknown_and_not_absent(docker, root)
     assert not alarms(collect())
     with pytest.raises(TargetError, match="on a volume"):
         collect(models=["/opt/z/model.onnx"])
+
+
+def test_packages_on_a_volume_are_unknown_and_not_absent(docker, root):
+    site = "/opt/venv/lib/python3.9/site-packages"
+    (root / site[1:] / "editable.pth").write_text("/app/src\n")
+    for mount in (site, "/app"):
+        assert not docker(mounts=[mount])().packages.distributions.complete
+    assert docker(mounts=["/data"])().packages.distributions.complete
+
+
+def test_a_preload_on_a_volume_is_not_said_to_be_missing(docker, root):
+    (root / "etc").mkdir()
+    (root / "etc/ld.so.preload").write_text("/data/libfast.so\n")
+    assert findings(docker(Status="created")()) == [("preloaded-library", "possible")]
+    assert findings(docker(mounts=["/data"], Status="created")()) == []
+
+
+def test_a_secret_in_a_containers_command_is_taken_out(docker):
+    report = docker(command=("python", "serve.py", "--api-key", "opensesame"), ExitCode=1)()
+    assert report.run.command == ["python", "serve.py", "--api-key", "<secret>"]
+
+
+def test_a_containers_start_script_may_set_the_loaders_path(docker, root):
+    (root / "lib/libz.so.1").unlink()
+    assert findings(docker(Status="created")()) == [("library-missing", "likely")]
+    report = docker(command=("/entrypoint.sh", "python"), Status="created")()
+    assert findings(report) == [("library-missing", "possible")]
+
+
+def test_a_containers_own_program_is_inspected(docker, root):
+    options = ("-nostdlib", "-Wl,-e,main,--no-as-needed,-I,/lib/ld-linux-x86-64.so.2")
+    needed = library(root.parent / "libgone.so.1")
+    compile_c(root / "serve", "int main() {}", *options, needed)
+    [finding] = alarms(docker(command=("/serve",), Status="created")())
+    assert finding.title.startswith("serve needs") and "libgone.so.1" in finding.title
+
+
+def test_a_container_that_could_not_start_has_failed(docker):
+    error = 'could not select device driver "" with capabilities: [[gpu]]'
+    run = docker(Status="created", ExitCode=128, Error=error)().run
+    assert (run.outcome, run.output) == ("failed", error)
 
 
 def test_an_export_writes_nothing_under_its_own_names(docker, tmp_path, monkeypatch):

@@ -107,6 +107,19 @@ def test_a_running_container_without_a_shell_is_probed(podman, tmp_path):
     assert report["libraries"]["roots"]["items"]
 
 
+def test_what_an_entrypoint_exports_is_seen(podman, tmp_path):
+    """The library is off the loader's path until the script has run."""
+    script = """mkdir -p /opt; mv /usr/lib/*/libselinux.so.1 /opt; export LD_LIBRARY_PATH=/opt
+        exec python3 -c 'import os, time; os.system("ls /opt"); time.sleep(900)'"""
+    podman.start("--detach", "--name=scripted", "small", "sh", "-c", script)
+    while "libselinux" not in podman("logs", "scripted").stdout:
+        podman("exec", "scripted", "true")
+    assert podman("exec", "scripted", "ls", check=False).returncode == 127
+    report = save(podman, "scripted", tmp_path / "r.json", "--binary", "/usr/bin/ls")
+    assert report["variables"]["values"]["LD_LIBRARY_PATH"] == "/opt"
+    assert diagnose("check", tmp_path / "r.json")["findings"] == []
+
+
 def test_a_running_container_with_neither_shell_nor_python_is_read(podman, tmp_path):
     (tmp_path / "root").mkdir()
     shutil.copy(hosts.busybox(), tmp_path / "root/sleep")

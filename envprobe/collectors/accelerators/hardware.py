@@ -64,7 +64,9 @@ def collect_hardware(host: Host, deadline: float) -> tuple[Listing[Device], list
             found.append(_Found(folder, uevent, device))
     listings.unknown.pop(_TOPOLOGY, None)
     gaps = listings.gaps() + uevents.gaps()
-    if not gaps and not listings.get("/sys/bus"):
+    if not folders and "/sys/bus" in listings.unknown:
+        gaps = [f"/sys/bus: {listings.unknown['/sys/bus']}"]
+    elif not gaps and not listings.get("/sys/bus"):
         gaps = ["there is no /sys/bus, so only drivers can tell of devices"]
     topology = [f"{_TOPOLOGY}/{entry.name}/properties" for entry in listings.get(_TOPOLOGY, ())]
     cards, card_gaps = _nvidia_cards(host, found, deadline)

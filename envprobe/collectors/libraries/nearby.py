@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from envprobe.collectors.libraries.roots import Opened, Wheels
 from envprobe.hosts.base import Host
@@ -10,6 +10,13 @@ from envprobe.linker.windows import path_folders
 
 _MOST = 3
 _LIBRARY = re.compile(r"\.so|\.dll$|\.dylib$")
+_MOST_FOLDERS = 10_000
+# Python packages' files are known already.
+_NO_LIBRARIES = re.compile(
+    r"^/(?:var|etc|run|tmp|boot)$"
+    r"|/(?:share|include|src/linux[^/]*|modules|firmware|node_modules|pkgs|stubs|python[\d.]+"
+    r"|\.git|\.cache)$"
+)
 _OFF_THE_PATH = (
     "/usr/local/lib",
     "/usr/local/lib64",
@@ -48,6 +55,10 @@ def find_similar(
         for entry in entries
         if entry.kind == "file" and _LIBRARY.search(entry.name) and _stem(entry.name) in wanted
     ]
+    process = roots[0].load.process
+    if not host.live and process.policy.kind != "bionic":
+        objects = process.files.read(_anywhere(host, {edge.name for edge in missing}))
+        paths += [path for path, each in objects.items() if each.arch == process.policy.arch]
     paths += [path for path in wheels.owner if _stem(posixpath.basename(path)) in wanted]
     similar = {}
     for name in {edge.name for edge in missing}:
@@ -64,6 +75,24 @@ def find_similar(
         ranked = sorted(related, key=lambda p: (related[p] != base, p.endswith(".so"), len(p), p))
         similar[name] = ranked[:_MOST]
     return similar
+
+
+def _anywhere(host: Host, names: Collection[str]) -> list[str]:
+    """A system at rest does not say which folders a start script puts on the loader's path."""
+    found: list[str] = []
+    level, left = ["/"], _MOST_FOLDERS
+    while level := level[:left]:
+        left -= len(level)
+        listed = [
+            (posixpath.join(folder, entry.name), entry)
+            for folder, entries in host.entries(level).items()
+            for entry in entries
+            if entry.kind == "dir" or entry.name in names
+        ]
+        found += [path for path, entry in listed if entry.kind == "file"]
+        folders = (path for path, entry in listed if entry.kind == "dir" and not entry.is_link)
+        level = [path for path in folders if not _NO_LIBRARIES.search(path)]
+    return found
 
 
 def find_broken_links(host: Host, roots: Sequence[Opened]) -> dict[str, str]:

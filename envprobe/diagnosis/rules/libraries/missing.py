@@ -103,7 +103,7 @@ def _tempered(report: Report, link: Link, root: Root, problem: Problem) -> Probl
     if off_path and report.os.libc == "bionic":
         # The device has the driver, and the app's code for it goes unused.
         return replace(problem, only_if_seen=False, quiet=problem.only_if_seen)
-    if off_path and report.variables.gaps:
+    if off_path and report.variables.gaps and not link.broken_link:
         explanation = f"{problem.explanation} Whatever starts it may set that path."
         return replace(problem, confidence="possible", explanation=explanation)
     has_gpu = any(device.vendor == "NVIDIA" for device in report.accelerators.devices.items)
