@@ -1,4 +1,4 @@
-"""`--host` against a real sshd, a real adbd, real shells and a foreign sysroot."""
+"""`--host` against a real sshd, a real adbd and real shells."""
 
 import itertools
 import json
@@ -17,10 +17,7 @@ from tests.shared import shared_files
 from .families import DECLARATIONS
 from .product import alarms, collect, diagnose, headlines, transcript
 from .rigs.cache import LAB
-from .rigs.debian import unpacked
 from .rigs.hosts import behind_sshd, beside_adbd, busybox, compiled_manifest, shells
-from .rigs.pythons import wheels
-from .rigs.systems import SMALL_SYSTEM, qemu
 from .sides import Side
 from .test_cases import judge, prove_fails
 
@@ -136,56 +133,6 @@ def test_a_small_shell_and_its_tools_are_enough(box, lacking, tmp_path):
     with remotes.connected(["env", "-i", f"PATH={tools}", tools / "sh"]) as host:
         remotes.assert_answers_as_local(host, files, remotes.awkward_files(files))
         remotes.assert_runs_commands(host, files)
-
-
-def arm_sysroot(folder, *requirements):
-    root = folder / "root"
-    shutil.copytree(unpacked(*SMALL_SYSTEM, "python3", architecture="arm64"), root, symlinks=True)
-    packages = wheels("3.11", *requirements, platform="aarch64-manylinux_2_36")
-    shutil.copytree(packages, root / "usr/local/lib/python3.11/dist-packages")
-    return root
-
-
-@pytest.mark.slow
-def test_an_arm_sysroot_reads_as_its_own_python_describes_it(tmp_path):
-    root = arm_sysroot(tmp_path, "openvino==2024.1.0", "numpy==1.26.4")
-    side = Side().at(tmp_path / "home")
-    folder = collect(
-        Side(python="python3").at(side.cwd), tmp_path / "a.json", "--host", f"dir://{root}"
-    )
-    report = json.loads(folder.read_text())
-    assert diagnose("check", folder)["findings"] == []
-    assert report["cpu"]["status"] == "skipped" and "kernel" not in report["os"]
-
-    script = remotes.stand_in(
-        tmp_path, "python", f'exec {qemu("aarch64")} {root}/usr/bin/python3 "$@"'
-    )
-    emulated = Side(variables={"QEMU_LD_PREFIX": root}).at(side.cwd)
-    live = gathered(emulated, "--python", script, "--no-probe", "--no-redact")
-    live = json.loads(json.dumps(live).replace(str(root), ""))
-    for field in ("version", "abi", "arch", "bits", "libc", "libc_version", "extension_suffixes"):
-        assert report["python"][field] == live["python"][field]
-    assert report["packages"]["distributions"] == live["packages"]["distributions"]
-
-    def wheel_files(each):
-        files = each["libraries"]["files"]["items"]
-        return [file for file in files if "dist-packages" in file["path"]]
-
-    assert len(wheel_files(report)) > 20 and wheel_files(report) == wheel_files(live)
-
-
-@pytest.mark.slow
-def test_a_fault_in_an_arm_sysroot_is_found(tmp_path):
-    root = arm_sysroot(tmp_path, "openvino==2024.1.0", "numpy==1.26.4")
-    side = Side(python="python3").at(tmp_path / "home")
-    works = collect(side, tmp_path / "works.json", "--host", f"dir://{root}")
-    [library] = root.glob("usr/lib/aarch64-linux-gnu/libstdc++.so.6")
-    library.unlink()
-    # The host's own copy must not be found through the link.
-    library.symlink_to("/usr/lib/x86_64-linux-gnu/libstdc++.so.6")
-    fails = collect(side, tmp_path / "fails.json", "--host", f"dir://{root}")
-    first = alarms(diagnose("diff", works, fails))[0]
-    assert first["code"] == "library-missing" and "libstdc++" in first["title"], headlines([first])
 
 
 @pytest.fixture

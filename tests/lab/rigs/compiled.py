@@ -51,24 +51,38 @@ def extension_wheel(name, library, *, on_import=None):
     return cached("wheel", [name, library, on_import, source.read_text()], build) / filename
 
 
-def armnn_program(flatbuffers_version, optimisation):
-    """A program with its own FlatBuffers, linked to Debian's Arm NN, which has 2.0.8 inside."""
+def _compiler(architecture):
+    """The words that start a C++ compiler for one of Debian's architectures."""
+    if architecture == "amd64":
+        return [tool("g++", "to build a program that uses Arm NN")]
+    root = unpacked("g++-12-aarch64-linux-gnu")
+    own = root / "usr/bin/aarch64-linux-gnu-g++-12"
+    return ["env", f"LD_LIBRARY_PATH={root / LIBRARIES}", own, f"--sysroot={root}"]
+
+
+def armnn_program(flatbuffers_version, optimisation, architecture="amd64"):
+    """A program with its own FlatBuffers, linked to Debian's Arm NN, which has 2.0.8 inside.
+
+    One for arm64 has no RPATH, and runs in a root that has Arm NN installed.
+    """
     source, schema = NATIVE / "classify.cpp", NATIVE / "settings.fbs"
     flatbuffers = conda(f"flatbuffers={flatbuffers_version}", dependencies=False)
     armnn = unpacked(
         *("libarmnn22", "libarmnn-dev", "libarmnntfliteparser22", "libarmnntfliteparser-dev"),
         "libflatbuffers2",
+        architecture=architecture,
         dependencies=False,
     )
+    [libraries] = armnn.glob("usr/lib/*-linux-gnu")
+    way = "--disable-new-dtags,-rpath" if architecture == "amd64" else "-rpath-link"
 
     def build(folder):
         execute(flatbuffers / "bin/flatc", "--cpp", "-o", folder, schema)
         execute(
-            *(tool("g++", "to build a program that uses Arm NN"), "-std=c++14", optimisation),
+            *(*_compiler(architecture), "-std=c++14", optimisation),
             *(f"-I{each}" for each in (folder, flatbuffers / "include", armnn / "usr/include")),
-            *(source, "-o", folder / "classify", f"-L{armnn / LIBRARIES}"),
-            *("-larmnnTfLiteParser", "-larmnn"),
-            f"-Wl,--disable-new-dtags,-rpath,{armnn / LIBRARIES}",
+            *(source, "-o", folder / "classify", f"-L{libraries}"),
+            *("-larmnnTfLiteParser", "-larmnn", f"-Wl,{way},{libraries}"),
         )
 
     recipe = [flatbuffers, armnn, optimisation, source.read_text(), schema.read_text()]
