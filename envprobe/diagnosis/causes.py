@@ -62,6 +62,7 @@ def find_causes(found: Sequence[Found], fails: Report, works: Sequence[Report]) 
 
     absorbed: dict[int, list[Found]] = {}
     raised: set[int] = set()
+    cited: set[int] = set()
     alone = []
     for symptom in symptoms:
         fits = [(_fit(item, symptom, workload), -at) for at, item in enumerate(mechanisms)]
@@ -72,11 +73,16 @@ def find_causes(found: Sequence[Found], fails: Report, works: Sequence[Report]) 
         absorbed.setdefault(-at, []).append(symptom)
         if symptom.strength and _shows_sign(mechanisms[-at], symptom):
             raised.add(-at)
+        for (fit, other), item in zip(fits, mechanisms, strict=True):
+            # A known issue with these very signs is a closer account of the same failure.
+            if fit and other != at and item.problem.source and _shows_sign(item, symptom):
+                cited.add(-other)
+                absorbed[-at].append(item)
     raised = {at for at in raised if mechanisms[at].problem.cause not in overruled}
     members = [
         (item.at(_RAISED[item.problem.confidence]) if at in raised else item, absorbed.get(at, []))
         for at, item in enumerate(mechanisms)
-        if at in absorbed or not item.problem.only_if_seen
+        if at in absorbed or not (item.problem.only_if_seen or at in cited)
     ] + [(symptom, []) for symptom in alone if not symptom.problem.only_if_seen]
     members = [
         (_lowered(item, beside_the_run(item.problem, fails, workload)), symptoms)

@@ -28,6 +28,15 @@ _SLIP = re.compile(
     r"(?:Name|UnboundLocal|Type|Attribute|Key|Index|ZeroDivision|Recursion|FileNotFound|FileExists"
     r"|IsADirectory|NotADirectory|Unicode\w+|[\w.]*JSONDecode)Error|StopIteration"
 )
+# Libraries that log why they failed and then raise a bare status, or return None: what the
+# exception says, and how the lines of the log are marked.
+_LOGGED = (
+    (r"(?i)rknn", r"E RKNN"),
+    (r"(?i)hailo", r"\[HailoRT\] \[error\]"),
+    (r"NCCL", r"NCCL WARN"),
+    (r"'NoneType' object|(?i:engine|tensorrt)", r"\[TensorRT\] ERROR|\[TRT\] \[E\]"),
+)
+_MOST_LOGGED = 6
 
 
 def same_job(works: Report, fails: Report) -> bool:
@@ -94,9 +103,18 @@ class Ending:
         parts += (f"{raised.type}: {raised.message}" for raised in self.exceptions)
         if last is None or last.type in _ECHOES or self.signal:
             parts.append(self.last_output)
+        if last is not None:
+            parts += self._logged(f"{last.type}: {last.message}")
+        if self.signal and not self.from_outside and (site := self.native_site):
+            parts.append(f"crashed in {file_name(site.library or '')} {site.function or ''}")
         if self.while_importing:
             parts += (frame.file for frame in self.python_frames)
         return "\n".join(filter(None, parts))
+
+    def _logged(self, raised: str) -> list[str]:
+        marks = [mark for words, mark in _LOGGED if re.search(words, raised)]
+        lines = (self.run.output or "").splitlines()
+        return [line for line in lines if any(re.search(m, line) for m in marks)][-_MOST_LOGGED:]
 
     @cached_property
     def last_output(self) -> str:

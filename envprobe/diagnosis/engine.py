@@ -1,5 +1,6 @@
 """Apply the rules to one report, or to a working and a failing group."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,6 +10,7 @@ from envprobe.diagnosis import rules
 from envprobe.diagnosis.causes import Cause, Found, Identity, find_causes
 from envprobe.diagnosis.dialect import across_systems, in_dialect
 from envprobe.diagnosis.differences import find_differences
+from envprobe.diagnosis.ending import other_job
 from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.findings import write_finding
 from envprobe.diagnosis.next_step import next_step
@@ -89,7 +91,7 @@ def explain(
 ) -> list[tuple[Found, Finding]]:
     """The findings on one failing machine, best first, each with the problem that leads it."""
     working = [(report, _judge(report, known_issues)) for report in works]
-    own = _unshared(_judge(fails, known_issues).found, working)
+    own = _unshared(fails, _judge(fails, known_issues).found, working)
     causes = find_causes(own + (_judge_pairs(works, fails).found if works else []), fails, works)
     quoted = (works[0], flatten(works[0])) if works else None
     return [(c.lead, write_finding(c, quoted, _suspects(c, causes, fails))) for c in causes]
@@ -121,7 +123,7 @@ def _judge_pairs(works: Sequence[Report], fails: Report) -> _Judged:
     return _Judged([item for item in first.found if item.identity in everywhere], first.undecided)
 
 
-def _unshared(found: Sequence[Found], working: Side) -> list[Found]:
+def _unshared(fails: Report, found: Sequence[Found], working: Side) -> list[Found]:
     """A working machine's trifle does not excuse the same thing grown serious."""
     serious: dict[Identity, bool] = {}
     for _, judged in working:
@@ -130,8 +132,19 @@ def _unshared(found: Sequence[Found], working: Side) -> list[Found]:
     return [
         item
         for item in found
-        if item.identity not in serious or (item.strength > 0 and not serious[item.identity])
+        if item.identity not in serious
+        or (item.strength > 0 and not serious[item.identity])
+        or all(_is_dormant(item, works, fails) for works, _ in working)
     ]
+
+
+def _is_dormant(item: Found, works: Report, fails: Report) -> bool:
+    """What is common on healthy machines can be one half of a cause, and so is not excused by one
+    that has it too. It still counts only if the failure shows its signs."""
+    problem, said = item.problem, works.run.output or ""
+    if not problem.only_if_seen or problem.symptom or item.strength or other_job(works, fails):
+        return False
+    return not any(re.search(sign, said) for sign in problem.signs)
 
 
 def _broken_alone(these: Side, those: Side) -> bool:
@@ -140,7 +153,7 @@ def _broken_alone(these: Side, those: Side) -> bool:
     return any(
         cause.lead.strength
         for report, judged in these
-        for cause in find_causes(_unshared(judged.found, those), report, others)
+        for cause in find_causes(_unshared(report, judged.found, those), report, others)
     )
 
 
@@ -152,7 +165,7 @@ def _compare(working: Side, failing: Side) -> Diagnosis:
     shared = []
     asked = []
     for report, judged in failing:
-        own = _unshared(judged.found, working)
+        own = _unshared(report, judged.found, working)
         shared += [i.problem.title for i in judged.found if i.strength and i not in own]
         pairs = _judge_pairs(works, report)
         asked += [judged, pairs]

@@ -56,6 +56,9 @@ def write_finding(
 
     title = clipped(problem.title, _TITLE_LIMIT)
     remedy = clipped(problem.remedy, _REMEDY_LIMIT)
+    if known := next((found.problem for found in cause.others if found.problem.source), None):
+        cited = f"{remedy.rstrip('.')}. If it is the fault in {known.source}: {known.remedy}"
+        remedy = cited if len(cited) <= _REMEDY_LIMIT else remedy
     room = TEXT_LIMIT - len(title) - len(remedy)
     explanation = problem.explanation
     for sentence in filter(None, closing):

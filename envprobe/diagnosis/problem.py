@@ -60,6 +60,8 @@ class Problem:
     """Keys of the facts to quote from the working side as evidence."""
     escape: Callable[[Report], str | None] | None = None
     """Given a working machine, a sentence that says how it escapes the problem."""
+    source: str = ""
+    """Where a known issue was reported."""
     weight: int = 0
     """Orders findings of equal confidence and relevance; heavier first. From -9 to 9."""
 

@@ -5,6 +5,11 @@ down. A dot is any bit, and the first pattern that fits decides.
 """
 
 _PATTERNS = (
+    ("sme2", "1010000. 0....... ........ ........"),  # loads and stores of several vectors
+    ("sme2", "11000001 ........ ........ ........"),  # arithmetic on several vectors
+    ("sme2", "11000000 ..0001.. ........ ........"),  # mova of several vectors
+    ("sme2", "11000000 1.001... ........ ........"),  # luti2, luti4
+    ("sme2", "00100101 ..1..... 01...... ...1...."),  # predicates that count
     ("sme", "1..0000. ........ ........ ........"),
     ("sme", "11010101 00000011 01000... 01111111"),  # smstart, smstop
     ("sme", "00000100 ...11111 01011... ........"),  # rdsvl

@@ -2,6 +2,7 @@
 
 import pytest
 
+from envprobe.diagnosis.rules.accelerators.kernels import gfx_runs
 from envprobe.report.base import Listing
 from envprobe.report.runtimes import Runtime, Runtimes
 from tests.gpus.compiled import bundle, compressed, library
@@ -82,6 +83,19 @@ def test_no_code_for_a_radeon_until_a_relative_is_named(machine):
     assert verdicts([first]) == [("no-gpu-code", "likely")]
     assert "gfx1031" in first.title and "HSA_OVERRIDE_GFX_VERSION=10.3.0" in first.remedy
     assert findings(bad.set(HSA_OVERRIDE_GFX_VERSION="10.3.0")) == []
+
+
+@pytest.mark.parametrize(
+    ("target", "runs", "does_not"),
+    [
+        ("gfx9-4-generic:sramecc+:xnack-", "gfx942", "gfx90a"),
+        ("gfx11-generic", "gfx1151", "gfx1170"),
+        ("gfx12-5-generic", "gfx1250", "gfx1200"),
+        ("gfx14-generic", "gfx1400", "gfx1200"),
+    ],
+)
+def test_generic_code_runs_on_its_own_family(target, runs, does_not):
+    assert gfx_runs(target, runs) and not gfx_runs(target, does_not)
 
 
 def test_code_that_cannot_be_read_proves_nothing(machine):

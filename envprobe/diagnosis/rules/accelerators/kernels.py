@@ -34,8 +34,10 @@ _GENERIC_TARGETS = {
     "gfx9-4-generic": r"gfx94.|gfx950",
     "gfx10-1-generic": r"gfx101.",
     "gfx10-3-generic": r"gfx103.",
-    "gfx11-generic": r"gfx11..",
+    "gfx11-generic": r"gfx11[05].",
+    "gfx11-7-generic": r"gfx117.",
     "gfx12-generic": r"gfx120.",
+    "gfx12-5-generic": r"gfx125.",
     "spirv": r".*",
 }
 # CUDA's programming guide, "Binary Compatibility": before CUDA 13, Jetsons run only their own.
@@ -60,8 +62,11 @@ def ptx_runs(target: str, gpu: str) -> bool:
 
 
 def gfx_runs(target: str, gpu: str) -> bool:
-    generic = _GENERIC_TARGETS.get(target)
-    return bool(re.fullmatch(generic, gpu)) if generic else target.partition(":")[0] == gpu
+    name = target.partition(":")[0]
+    if name in _GENERIC_TARGETS:
+        return bool(re.fullmatch(_GENERIC_TARGETS[name], gpu))
+    # A family that is newer than the table may hold any GPU of its generation.
+    return gpu.startswith(name.partition("-")[0]) if name.endswith("-generic") else name == gpu
 
 
 @rule("no-gpu-code")

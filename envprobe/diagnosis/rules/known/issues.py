@@ -17,7 +17,8 @@ def known_issue(report: Report) -> Results:
     in common, and links to its source. --no-known-issues leaves them out.
 
     An entry is possible, unless its conditions make the failure certain. A failure that shows its
-    signs raises it by a step. Read the source before acting on it.
+    signs raises it by a step. Where a rule accounts for that failure too, the entry is added to
+    the remedy of that rule's finding. Read the source before acting on it.
     """
     facts = flatten(report)
     for issue in issues():
@@ -47,5 +48,6 @@ def _problem(issue: Issue, facts: Facts) -> Problem:
         stops_import=issue.stops_import,
         quiet=issue.quiet,
         contrast=tuple(fact.key for each, fact in seen if not (each.has or each.lacks)),
+        source=issue.source,
         weight=6,
     )

@@ -55,8 +55,11 @@ def refusal_signs(loads: Loads, roots: Iterable[Root], name: str | None = None) 
             # Before 3.8, Python did not name the module.
             module = re.escape((root.module or "").rpartition(".")[2])
             signs.add(rf"DLL load failed(?: while importing {module})?:")
-        else:
-            file = rf"\b{re.escape(base(loads.file(root.file)))}"
+        # A package may open an extension's libraries itself first, as torch does.
+        needers = {link.needed_by for link in loads.libraries.links_of(root) if link.name == name}
+        opened = {root.file} if root.kind not in ("program", "interpreter", "extension") else set()
+        for position in opened | {each for each in needers if each is not None}:
+            file = rf"\b{re.escape(base(loads.file(position)))}"
             signs.add(rf"(?i){file}.{{0,200}}(?:{_REFUSALS})|(?:{_REFUSALS}).{{0,400}}{file}")
     return tuple(sorted(signs))
 

@@ -22,6 +22,7 @@ from envprobe.diagnosis.rules.libraries.provenance import (
 from envprobe.diagnosis.rules.libraries.stakes import Loads, Stake
 from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import counted, listed
+from envprobe.diagnosis.workload import Workload
 from envprobe.report.document import Report
 from envprobe.report.libraries import Clash, Component, Library, Override, Root
 
@@ -225,7 +226,8 @@ def openmp_conflict(report: Report) -> Results:
     GNU's libgomp beside either, or beside another libgomp, is ordinary and is not reported.
 
     Between two packages it is possible, since they may never meet, and confirmed once a probe has
-    loaded both and died of it. It is not reported if that probe lived.
+    loaded both and died of it. It is not reported if that probe lived. It is likely when a command
+    that used both crashes inside one, as happens on macOS.
 
     Install builds that share one runtime. KMP_DUPLICATE_LIB_OK=TRUE silences the check, at the
     risk of wrong results.
@@ -239,7 +241,8 @@ def openmp_conflict(report: Report) -> Results:
             users[position].append(root)
     for pair in combinations(list(users)[:4], 2):
         one, other = (loads.file(position) for position in pair)
-        if one.name != other.name:
+        # dyld tells libraries apart by their paths, and so loads two of one name.
+        if one.name != other.name or loads.loader == "dyld":
             yield _openmp(loads, one, other, *(users[position] for position in pair))
 
 
@@ -265,6 +268,8 @@ def _openmp(
         for roots in (ours, theirs)
     )
     confidence: Confidence = "confirmed" if trial and not unasked else "possible"
+    workload = Workload(loads.report)
+    both_used = all(workload.touches(group.affects) for group in (first, second))
     opened = all(group.roots[0].kind == "opened" for group in (first, second))
     who = "the process" if opened else listed((first.who, second.who))
     return Problem(
@@ -273,7 +278,7 @@ def _openmp(
         confidence=confidence,
         title=f"Two OpenMP runtimes, {one.name} and {other.name}, are loaded by {who}",
         explanation="They are builds of one runtime, which allows only one copy in a process. If "
-        "both are used, the second aborts with OMP: Error #15.",
+        "both are used, the second aborts with OMP: Error #15, or a thread crashes.",
         remedy="Install builds that share one runtime, for example all from conda-forge, or "
         "keep them in separate processes. KMP_DUPLICATE_LIB_OK=TRUE only silences the check.",
         evidence=(
@@ -285,8 +290,8 @@ def _openmp(
         ),
         cause="library:OpenMP",
         affects=_affected(first, second),
-        signs=_OPENMP_SIGNS,
-        only_if_seen=not trial and (lived or not apart),
+        signs=_OPENMP_SIGNS + ((r"crashed in libi?omp",) if both_used else ()),
+        only_if_seen=not trial and (lived or not apart or one.name == other.name),
         escape=_one_openmp,
         weight=5,
     )

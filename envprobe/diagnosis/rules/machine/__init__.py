@@ -10,6 +10,7 @@ RULES: tuple[SingleRule, ...] = (
     locales.decimal_comma,
     locales.default_encoding,
     system.sandbox,
+    limits.pinned_outside,
 )
 PAIR_RULES: tuple[PairRule, ...] = (
     platform.architecture,

@@ -2,7 +2,7 @@
 
 from envprobe.diagnosis.facts.machine import describe_cpu
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule
-from envprobe.diagnosis.rules.machine.platform import running_arch
+from envprobe.diagnosis.rules.machine.platform import REFUSES_CPU, running_arch
 from envprobe.diagnosis.wording import listed
 from envprobe.report.cpu import arch_family
 from envprobe.report.document import Report
@@ -98,13 +98,7 @@ def _lacking(works: Report, fails: Report) -> Results:
         evidence=_evidence(fails, f"no {' '.join(names)}"),
         cause="cpu:lacking-features",
         covers=tuple(illegal_deaths(fails).values()),
-        signs=(
-            ILLEGAL_INSTRUCTION,
-            r"Missing required CPU features|CPU ISA level is lower than required",
-            r"(?s)was built with baseline optimizations.{0,200}doesn't support",
-            r"(compiled to use|built using) \w+ instructions, (but|which)",
-            r"CPU does not support x86-64-v",
-        ),
+        signs=(ILLEGAL_INSTRUCTION, *REFUSES_CPU),
         contrast=("cpu.name", "cpu.level"),
         weight=6 if assumed else -2,
     )

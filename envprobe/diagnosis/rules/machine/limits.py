@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule
+from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
 from envprobe.diagnosis.wording import counted, size
 from envprobe.report.document import Report
 
@@ -277,24 +277,37 @@ def _is_pinned(report: Report) -> bool | None:
     return None if allowed is None or not report.cpu.online else allowed < report.cpu.online
 
 
+def _cpu_set(report: Report) -> Problem:
+    limits, online = report.limits, report.cpu.online
+    allowed = limits.cpuset_cpus or limits.usable_cpus
+    return Problem(
+        subject="CPU set",
+        confidence="possible",
+        title=f"The process may use only {allowed} of the {online} CPUs that it can see",
+        explanation=(
+            "A runtime that counts the machine's cores starts too many threads, and fails if "
+            "it pins one to a CPU outside the set, as ONNX Runtime does by default."
+        ),
+        remedy=f"Set the number of threads yourself, such as intra_op_num_threads={allowed}.",
+        evidence=(Evidence(f"CPUs {limits.cpuset or limits.affinity}", "limits.cpuset"),),
+        signs=(r"pthread_setaffinity_np failed|sched_setaffinity.*Invalid argument",),
+        cause="limit:limits.cpuset",
+        contrast=("limits.cpuset",),
+        weight=2,
+    )
+
+
+@rule("tighter-limit")
+def pinned_outside(report: Report) -> Results:
+    """With no working machine, a CPU set is named only once pinning a thread is seen to fail."""
+    if _is_pinned(report):
+        yield replace(_cpu_set(report), culprit="pinning", only_if_seen=True)
+
+
 def _cpus(works: Report, fails: Report) -> Results:
     limits, online = fails.limits, fails.cpu.online
     if _is_pinned(fails) and _is_pinned(works) is False:
-        allowed = limits.cpuset_cpus or limits.usable_cpus
-        yield Problem(
-            subject="CPU set",
-            confidence="possible",
-            title=f"The process may use only {allowed} of the {online} CPUs that it can see",
-            explanation=(
-                "A runtime that counts the machine's cores starts too many threads, and fails if "
-                "it pins one to a CPU outside the set, as ONNX Runtime does by default."
-            ),
-            remedy=f"Set the number of threads yourself, such as intra_op_num_threads={allowed}.",
-            evidence=(Evidence(f"CPUs {limits.cpuset or limits.affinity}", "limits.cpuset"),),
-            signs=(r"pthread_setaffinity_np failed|sched_setaffinity.*Invalid argument",),
-            contrast=("limits.cpuset",),
-            weight=2,
-        )
+        yield _cpu_set(fails)
     good, bad = amount(works.limits.cpu_quota), amount(limits.cpu_quota)
     visible = limits.usable_cpus or online
     if good and bad and visible and _far_less(bad, good) and _far_less(bad, visible):

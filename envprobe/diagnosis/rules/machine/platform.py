@@ -1,16 +1,30 @@
 """What kind of machine and process it is."""
 
+from dataclasses import replace
+
 from envprobe.diagnosis.facts.machine import describe_cpu, describe_system
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, pair_rule, rule
 from envprobe.report.cpu import arch_family
 from envprobe.report.document import Report
 
 _NARROW = ("i686", "armv5tel", "armv6l", "armv7l", "ppc", "mips", "s390", "riscv32")
+# What builds say that check the processor before they use it.
+REFUSES_CPU = (
+    r"Missing required CPU features|CPU ISA level is lower than required",
+    r"(?s)was built with baseline optimizations.{0,200}doesn't support",
+    r"(compiled to use|built using) \w+ instructions, (but|which)",
+    r"CPU does not support x86-64-v",
+)
 
 
 def running_arch(report: Report) -> str | None:
     """What the workload's code is built for, which need not be the kernel's architecture."""
     return report.cpu.process_arch or report.python.arch or report.cpu.arch
+
+
+def is_narrow(report: Report) -> bool:
+    bits = report.cpu.process_bits or report.python.bits
+    return bits == 32 if bits else running_arch(report) in _NARROW
 
 
 @pair_rule("architecture")
@@ -82,7 +96,7 @@ def emulation(report: Report) -> Results:
     QEMU, Rosetta and their like run a program built for another processor. That usually comes
     from an image or a Python of the wrong architecture. The emulated processor may lack AVX, is
     many times slower, and can mislead libraries that read /proc/cpuinfo. Many workloads survive
-    it, so this is possible only.
+    it, so this is possible, and likely once a package refuses the emulated processor.
 
     Use an image or a Python built for the machine's own architecture.
     """
@@ -110,6 +124,7 @@ def emulation(report: Report) -> Results:
             else "Run it without the emulator, or have it emulate a newer processor."
         ),
         evidence=(Evidence(describe_cpu(cpu) or cpu.emulation, "cpu.emulation"),),
+        signs=REFUSES_CPU if foreign else (),
         contrast=("cpu.emulation",),
         weight=5 if foreign else 3,
     )
@@ -126,13 +141,11 @@ def narrow_process(report: Report) -> Results:
 
     Use a 64-bit operating system and Python.
     """
-    arch = running_arch(report)
-    bits = report.cpu.process_bits or report.python.bits or (32 if arch in _NARROW else None)
-    if bits != 32:
+    if not is_narrow(report):
         return
     kernel = report.cpu.arch
     mixed = kernel and kernel not in _NARROW and report.cpu.emulation in (None, "none")
-    yield Problem(
+    narrow = Problem(
         subject="process",
         culprit="32-bit",
         confidence="possible",
@@ -144,6 +157,12 @@ def narrow_process(report: Report) -> Results:
         remedy="Use a 64-bit Python, on a 64-bit operating system.",
         evidence=(Evidence(describe_cpu(report.cpu) or "32-bit", "cpu.process_arch"),),
         signs=(r"wrong ELF class: ELFCLASS64", r"too large to convert to C (long|ssize_t)"),
+        cause="process:32-bit",
         contrast=("cpu.process_arch",),
         weight=4,
     )
+    yield narrow
+    if mixed:
+        # A working machine that is 32-bit throughout does not share this.
+        signs = (r"wrong ELF class: ELFCLASS64", r"(aarch64|x86_64)\.whl is not a supported wheel")
+        yield replace(narrow, culprit="64-bit kernel", signs=signs, only_if_seen=True)

@@ -4,6 +4,7 @@ from envprobe.diagnosis.facts.machine import describe_system
 from envprobe.diagnosis.problem import Evidence, Problem, Results, pair_rule, rule
 from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import size
+from envprobe.report.cpu import arch_family
 from envprobe.report.document import Report
 
 # What current wheels are built on (manylinux_2_28).
@@ -163,7 +164,8 @@ def sandbox(report: Report) -> Results:
     if system.cpu_sysfs is False:
         yield Problem(
             subject="CPU detection",
-            culprit="sysfs",
+            # On x86, cpuinfo asks the processor itself.
+            culprit=f"sysfs on {arch_family(report.cpu.arch or '')}",
             confidence="possible",
             title="The list of CPUs in /sys/devices/system/cpu cannot be read",
             explanation=(

@@ -8,6 +8,7 @@ from envprobe.diagnosis.rules.models import (
     files,
     operators,
     pickles,
+    refusals,
     versions,
 )
 
@@ -23,6 +24,9 @@ RULES: tuple[SingleRule, ...] = (
     checkpoints.weights_only,
     compiled.compiled_model,
     operators.custom_operator,
+    refusals.says_no_operator,
+    refusals.says_newer_onnx,
+    refusals.says_other_target,
 )
 PAIR_RULES: tuple[PairRule, ...] = (
     compiled.copied_model,

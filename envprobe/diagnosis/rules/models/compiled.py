@@ -13,6 +13,7 @@ from envprobe.report.models import ModelFile
 
 _REBUILD = "Build the engine again from its ONNX model, on this machine."
 _CONVERT_AGAIN = "Optimise the original model again at the 'extended' level, or on this machine."
+_RKNN_LITE = "rknn-toolkit-lite2"
 _BLOCKED_SIGNS = (r"(?i)nchwc|ReorderInput|ReorderOutput",)
 # Chips with one NPU between them take each other's models.
 _SAME_NPU = {"rk3568": "rk3566", "rk3582": "rk3588", "rk3583": "rk3588", "rv1103": "rv1106"}
@@ -112,22 +113,31 @@ def _rknn(model: ModelFile, report: Report) -> Iterator[Problem]:
             contrast="cpu.soc",
         )
     toolkit = model.built_for.get("rknn")
-    lite = report.packages.active().get("rknn-toolkit-lite2")
-    if lite and lite.version and () < release_of(lite.version)[:2] < release_of(toolkit)[:2]:
+    name, version, place = _rknn_runtime(report)
+    if () < release_of(version)[:2] < release_of(toolkit)[:2]:
         yield _problem(
             model,
             report,
-            lite.name,
+            "runtime",
             f"{model.name} was compiled by RKNN-Toolkit {toolkit}, which is newer than "
-            f"{lite.name} {lite.version}",
+            f"{name} {version}",
             "A runtime refuses a model from a much newer toolkit. What counts is the system's "
             "librknnrt.so, which pip does not update.",
-            f"Install librknnrt.so and {lite.name} from release {toolkit}.",
-            Evidence(f"{lite.name} {lite.version}", f"packages.distributions[{lite.name}]"),
+            f"Install librknnrt.so and {_RKNN_LITE} from release {toolkit}.",
+            Evidence(f"{name} {version}", place),
             certain=False,
             signs=(r"Invalid RKNN model version|RKNN_ERR_MODEL_INVALID",),
-            contrast=f"packages.{lite.name}",
+            contrast=f"packages.{_RKNN_LITE}",
         )
+
+
+def _rknn_runtime(report: Report) -> tuple[str, str | None, str]:
+    """The library itself, or else the package that is released with it."""
+    for device in report.accelerators.devices.items:
+        if device.driver == "librknnrt" and device.driver_version:
+            return "librknnrt.so", device.driver_version, "accelerators.devices"
+    lite = report.packages.active().get(_RKNN_LITE)
+    return _RKNN_LITE, lite.version if lite else None, f"packages.distributions[{_RKNN_LITE}]"
 
 
 def _provider(model: ModelFile, report: Report) -> Iterator[Problem]:

@@ -28,6 +28,7 @@ RULES: tuple[SingleRule, ...] = (
     imports.changed_interface,
     imports.missing_package,
     loading.load_error,
+    crashes.misaligned_access,
     crashes.driver_crash,
     crashes.native_crash,
     crashes.hang,
@@ -41,5 +42,6 @@ PAIR_RULES: tuple[PairRule, ...] = (
     imports.import_done_without,
     imports.interface_of_other_version,
     crashes.crash_in_other_library,
+    crashes.crash_in_preload,
     symptom.other_command,
 )

@@ -7,8 +7,10 @@ from envprobe.diagnosis.facts.accelerators import describe_accelerators
 from envprobe.diagnosis.facts.run import describe_run
 from envprobe.diagnosis.places import file_name
 from envprobe.diagnosis.problem import Evidence, Results, pair_rule, rule
+from envprobe.diagnosis.rules.libraries.provenance import cause_of
+from envprobe.diagnosis.rules.machine.platform import is_narrow
 from envprobe.diagnosis.rules.packages.provenance import titled
-from envprobe.diagnosis.rules.run.symptom import backtrace, unexplained
+from envprobe.diagnosis.rules.run.symptom import backtrace, seen, unexplained
 from envprobe.diagnosis.wording import clipped, shell
 from envprobe.report.document import Report
 from envprobe.report.libraries import Library
@@ -27,6 +29,9 @@ _DRIVERS = {
     "Apple's GPU driver": r"AGXMetal|AMDRadeon\w+MTLDriver",
     "Rockchip's NPU runtime": r"librknn",
     "the Edge TPU's runtime": r"libedgetpu",
+    "Hailo's runtime": r"libhailort",
+    "MediaTek's NPU driver": r"libneuron_(?:adapter|runtime)|libneuronusdk|libapu(?:sys|_mdw)",
+    "Qualcomm's NPU driver": r"libQnn(?:Htp|Dsp)|lib[ac]dsprpc",
 }
 _DETOURS = {
     "library-path": "LD_LIBRARY_PATH",
@@ -186,6 +191,67 @@ def crash_in_other_library(works: Report, fails: Report) -> Results:
         cause="crash",
         by_contrast=True,
         covers=(f"library:{ours.name}", *(f"package:{p}" for p in ending.places.packages(path))),
+        weight=8,
+    )
+
+
+@pair_rule("preloaded-library")
+def crash_in_preload(works: Report, fails: Report) -> Results:
+    """In `diff` it is also likely when the command crashes inside a preloaded library, such as an
+    allocator, and the working machine ran the same job without it."""
+    ending, libraries = Ending(fails), fails.libraries
+    ours = ending.places.library(_crashed_in(fails, ending))
+    if ours is None or works.run.outcome != "ok" or not works.libraries.known:
+        return
+    links = (link for link in libraries.links.items if libraries.file(link.file) == ours)
+    via = next((link.via for link in links if link.via in ("preload", "preload-file")), None)
+    if via is None or any(each.name == ours.name for each in works.libraries.files.items):
+        return
+    yield seen(
+        fails,
+        *backtrace(ending),
+        subject=ours.name,
+        culprit="crash",
+        confidence="likely",
+        title=f"It crashes in {ours.name}, which {_DETOURS[via]} forces into the process",
+        explanation="A preloaded library's functions replace all others of the same name, also for "
+        "code that was not made for it. The working machine runs without it.",
+        remedy=f"Take {ours.name} out of {_DETOURS[via]}.",
+        covers=("crash", cause_of(ours)),
+        by_contrast=True,
+        weight=8,
+    )
+
+
+@rule("misaligned-access")
+def misaligned_access(report: Report) -> Results:
+    """The command died of SIGBUS on a misaligned access, which x86 would have let pass.
+
+    Code that reads numbers straight out of a file's bytes works on x86, and nearly always on 64-bit
+    Arm. 32-bit Arm traps floating-point and 64-bit loads from odd addresses. Whether that happens
+    depends on where the data lies, so only some models fail.
+
+    It is likely in a 32-bit process. Elsewhere a wild pointer is as good a reason, and it is
+    possible. Use a 64-bit build, or another release of the library.
+    """
+    ending, crash = Ending(report), report.run.crash
+    if crash is None or crash.code != "BUS_ADRALN":
+        return
+    narrow = is_narrow(report)
+    site = ending.native_site
+    who = file_name(site.library) if site and site.library else "The command"
+    yield seen(
+        report,
+        *backtrace(ending),
+        subject="alignment",
+        confidence="likely" if narrow else "possible",
+        title=f"{who} makes a misaligned access, which this {'32-bit ' * narrow}processor traps",
+        explanation="It reads or writes a number at an address that is no multiple of its size.",
+        remedy="Use a 64-bit build. Or try another release of it, and report the backtrace."
+        if narrow
+        else "Try another release of it, and report the backtrace.",
+        covers=("crash", "process:32-bit"),
+        contrast=("cpu.process_arch",),
         weight=8,
     )
 

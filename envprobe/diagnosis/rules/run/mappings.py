@@ -1,6 +1,7 @@
 """Bus errors: a mapped page with nothing behind it."""
 
 import re
+from dataclasses import replace
 
 from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.places import file_name
@@ -20,6 +21,8 @@ _SHM_ERRORS = re.compile(
     r"|(?:shared memory|/dev/shm|shm_open)[^\n]{0,200}No space left on device"
     r"|No space left on device[^\n]{0,80}/dev/shm|while creating shared memory segment"
 )
+_NCCL_GAVE_UP = re.compile(r"NCCL [Ee]rror.{0,200}unhandled system error|ncclSystemError")
+_DOCKERS_SHM = 64 * 2**20
 
 
 def bus_fault(report: Report) -> Mapping | None:
@@ -230,6 +233,13 @@ def shm_exhausted(report: Report) -> Results:
     elif report.run.failed and _SHM_ERRORS.search(Ending(report).text):
         sizes = [Evidence(f"/dev/shm has {size(total)}", "limits.shm_size")] if total else []
         yield _exhausted(report, total, None, False, *sizes)
+    elif total and total <= _DOCKERS_SHM and _NCCL_GAVE_UP.search(Ending(report).text):
+        # NCCL gives its reason only under NCCL_DEBUG, and the network can be one too.
+        evidence = Evidence(f"/dev/shm has {size(total)}", "limits.shm_size")
+        title = f"NCCL failed, and shared memory (/dev/shm) is only {size(total)}"
+        problem = _exhausted(report, total, None, False, evidence)
+        explanation = "NCCL passes data between GPUs through it. NCCL_DEBUG=WARN gives its reason."
+        yield replace(problem, confidence="possible", title=title, explanation=explanation)
 
 
 def _exhausted(

@@ -101,7 +101,9 @@ def _ran_out(report: Report, confidence: Confidence, killed: bool) -> Problem:
 
     def excused(works: Report) -> bool:
         theirs = usable_memory(works)
-        return not crowded and limit is not None and theirs is not None and theirs[0] <= limit
+        if crowded or limit is None or theirs is None:
+            return False
+        return theirs[0] + _swap(works, theirs[1]) <= limit + _swap(report, confined)
 
     return seen(
         report,
@@ -123,6 +125,11 @@ def _ran_out(report: Report, confidence: Confidence, killed: bool) -> Problem:
         excused=excused,
         weight=9,
     )
+
+
+def _swap(report: Report, confined: bool) -> int:
+    """How much of it a control group may use is not known."""
+    return 0 if confined else report.os.swap or 0
 
 
 def _gpu_memory(report: Report) -> int | None:

@@ -1,0 +1,119 @@
+"""Endings that name their own cause, each beside one that looks like it and does not."""
+
+import pytest
+
+import envprobe
+from envprobe.parsers.arm_instructions import extension_of
+from envprobe.report.cpu import Cpu
+from envprobe.report.libraries import Libraries, Library, Link
+from envprobe.report.limits import Limits
+from envprobe.report.system import System
+from tests.diagnosis.rules.test_endings import MIB, alarms, crashed, having, limited, raised, ran
+from tests.diagnosis.test_engine import dist, machine, outline
+
+NO_ENGINE = "AttributeError", "'NoneType' object has no attribute 'create_execution_context'"
+OTHER_GPU = "[TRT] [E] generated on an incompatible device, expecting compute 8.0 got compute 8.9"
+
+
+def cpu(**fields):
+    return having(cpu=Cpu(status="collected", **fields))
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        ("Didn't find op for builtin opcode 'GELU' version '2'", "tflite-op-version"),
+        ("Op builtin_code out of range: 150.", "tflite-op-version"),
+        ("Unsupported model IR version: 10, max supported IR version: 9", "onnx-version"),
+        ("Opset 22 is under development.\nSupport for ai.onnx is till opset 21.", "onnx-version"),
+        ("Serialization assertion failed.Version tag does not match.", "compiled-model"),
+    ],
+)
+def test_a_refusal_explains_a_failure_but_not_one_that_was_survived(message, code):
+    assert alarms(envprobe.check(raised(having(), "RuntimeError", message))) == [(code, "likely")]
+    assert not outline(envprobe.check(ran(having(), output=message)))
+    assert not outline(envprobe.check(raised(having(), "KeyError", "0", output=message)))
+
+
+def test_a_librarys_log_counts_only_beside_its_own_bare_status():
+    found = envprobe.check(raised(having(), *NO_ENGINE, output=OTHER_GPU))
+    assert alarms(found) == [("compiled-model", "likely")]
+    assert not alarms(envprobe.check(raised(having(), "NameError", "x", output=OTHER_GPU)))
+    assert not alarms(envprobe.check(raised(having(), *NO_ENGINE)))
+
+
+@pytest.mark.parametrize(("shm", "codes"), [(64, [("shm-exhausted", "possible")]), (8192, [])])
+def test_nccl_without_its_reason(shm, codes):
+    report = limited(shm_size=shm * MIB)
+    error = "NCCL error: unhandled system error"
+    assert outline(envprobe.check(raised(report, "RuntimeError", error))) == codes
+    assert not outline(envprobe.check(ran(report)))
+
+
+@pytest.mark.parametrize(
+    ("arch", "code", "expected"),
+    [("armv7l", "BUS_ADRALN", 1), ("armv7l", "BUS_ADRERR", 0), ("aarch64", "BUS_ADRALN", 0)],
+)
+def test_a_misaligned_access(arch, code, expected):
+    fails = crashed(cpu(arch=arch), "SIGBUS", "/app/libreader.so", code=code)
+    assert alarms(envprobe.check(fails)) == [("misaligned-access", "likely")] * expected
+    assert not alarms(envprobe.check(ran(cpu(arch=arch))))
+
+
+def preloading(*names):
+    files = [Library(path=f"/lib/{name}") for name in names]
+    links = [Link(name=name, file=at, via="preload") for at, name in enumerate(names)]
+    held = {"files": {"items": files}, "links": {"items": links}}
+    return having(libraries=Libraries(status="collected", **held))
+
+
+def test_a_crash_inside_a_preload_that_the_working_machine_does_without():
+    bare, loaded = preloading(), preloading("libtcmalloc.so")
+    fails = crashed(loaded, "SIGABRT", "/lib/libtcmalloc.so", run={"script_sha256": "a"})
+    assert alarms(envprobe.diff(ran(bare), fails)) == [("preloaded-library", "likely")]
+    assert not alarms(envprobe.diff(ran(loaded), fails))
+    assert not alarms(envprobe.diff(ran(bare, script_sha256="b"), fails))
+    assert not alarms(envprobe.diff(ran(bare), crashed(loaded, "SIGSEGV", "/app/libown.so")))
+    assert not alarms(envprobe.diff(ran(bare), ran(loaded)))
+
+
+def test_a_cpu_set_is_named_only_once_pinning_fails():
+    pinned = having(cpu(online=16), limits=Limits(status="collected", cpuset_cpus=4))
+    error = "RuntimeError", "pthread_setaffinity_np failed"
+    assert not outline(envprobe.check(pinned))
+    assert outline(envprobe.check(raised(pinned, *error))) == [("tighter-limit", "likely")]
+
+
+def test_a_shared_state_is_half_of_a_cause_only_if_its_sign_is_new():
+    pinned = having(cpu(online=16), limits=Limits(status="collected", cpuset_cpus=4))
+    said = "pthread_setaffinity_np failed"
+    fails = raised(pinned, "RuntimeError", said, script_sha256="a")
+    assert alarms(envprobe.diff(ran(pinned), fails)) == [("tighter-limit", "likely")]
+    assert not alarms(envprobe.diff(ran(pinned, output=said), fails))
+    assert not alarms(envprobe.diff(ran(pinned, script_sha256="b"), fails))
+    assert not outline(envprobe.diff(ran(pinned), raised(pinned, "KeyError", "0")))
+
+
+@pytest.mark.parametrize(("swap", "confidence"), [(0, "possible"), (2**32, "confirmed")])
+def test_swap_is_what_makes_a_working_machine_better_off(swap, confidence):
+    def side(swap):
+        return having(os=System(status="collected", memory=2**31, swap=swap))
+
+    fails = ran(side(0), outcome="failed", signal="SIGKILL", oom_kills=1)
+    assert outline(envprobe.diff(ran(side(swap)), fails)) == [("out-of-memory", confidence)]
+
+
+def test_a_known_issue_lends_its_remedy_to_the_rule_that_explains_the_failure():
+    report = having(machine(dist("onnxruntime", "1.23.2")), cpu=Cpu(arch="armv7l"))
+    fails = crashed(report, "SIGBUS", "/site/onnxruntime/core.so", code="BUS_ADRALN")
+    for known in (True, False):
+        [finding] = envprobe.check(fails, known_issues=known).findings
+        assert finding.code == "misaligned-access"
+        assert ("ORT_DISABLE_ALL" in finding.remedy) == known
+
+
+def test_sme2_is_told_from_sme():
+    ptrue_counter, load_four, move_four = 0x25207811, 0xA040C5E0, 0xC0840400
+    assert set(map(extension_of, (ptrue_counter, load_four, move_four))) == {"sme2"}
+    smstart, zero = 0xD503477F, 0xC00800FF
+    assert set(map(extension_of, (smstart, zero))) == {"sme"}
