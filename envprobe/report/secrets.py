@@ -2,7 +2,9 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from envprobe.report.passwords import places_after_options, places_of_passwords
 
 SECRET = "<secret>"
 
@@ -46,7 +48,14 @@ _ASSIGNED = re.compile(
     ( "[^"\n]*" | '[^'\n]*' | [^\s"',;&)]+ )"""
 )
 _RANDOM = re.compile(r"(?<![\w$@])[A-Za-z0-9]{24,}(?!\w)")
-_PATH_PART = re.compile(r"(?<=/)[A-Za-z0-9]{10,}(?![^/])")
+_PATH_PART = re.compile(r"(?<=/)[\w-]{10,}(?![^/])")
+_ANNOUNCED_PART = re.compile(
+    r"(?i)(/(?:t|tokens?|keys?|api-?keys?|secrets?|auth|(?:web)?hooks?)/)(?=[a-z_-]{0,64}\d)"
+    r"(?!v\d)(?:\w+-)?\w{6,}(?![^/])|(/bot)\d+:[\w-]+"
+)
+# Commits, and the digests by which indexes and registries file things.
+_DIGEST = re.compile(r"[\da-f]{40}|[\da-f]{60}|[\da-f]{64}")
+_SHORTEST_ALONE = 6
 _NOT_A_SECRET = re.compile(r"(?i)true|false|none|\d{1,7}|.{0,3}|[-/~.].*")
 
 
@@ -54,12 +63,23 @@ def secrets_in(command: Sequence[str]) -> list[str]:
     """Redaction sees one word at a time, and `--token VALUE` is two."""
     pairs = [word.partition("=")[::2] for word in command]
     pairs += [pair for pair in itertools.pairwise(command) if pair[0].startswith("-")]
-    return [
+    named = [
         value
         for name, value in pairs
         if re.fullmatch(r"[\w-]+", name) and SECRET_NAME.search(name.replace("-", "_"))
         if not _NOT_A_SECRET.fullmatch(value)
     ]
+    return [*named, *_after_options(command)]
+
+
+def _after_options(command: Sequence[str]) -> Iterator[str]:
+    """The whole word, as in `-proot`. A short password alone would be found in other words too."""
+    line = " ".join(word.replace(" ", "\0") for word in command)
+    logins = [(match.end(1), match.end()) for match in _LOGIN_OPTION.finditer(line)]
+    for start, end in (*places_after_options(line), *logins):
+        for first in (line.rfind(" ", 0, start) + 1, start):
+            if end - first >= (_SHORTEST_ALONE if first == start and line[start - 1] != " " else 4):
+                yield line[first:end].replace("\0", " ")
 
 
 def remove_secrets(text: str) -> str:
@@ -67,12 +87,25 @@ def remove_secrets(text: str) -> str:
     text = _SCHEME.sub(rf"\1 {SECRET}", text)
     text = _LOGIN_OPTION.sub(rf"\1{SECRET}", text)
     text = _ASSIGNED.sub(rf"\1{SECRET}", text)
+    kept = len(text)
+    for start, end in sorted(places_of_passwords(text), reverse=True):
+        text, kept = text[:start] + SECRET + text[min(end, kept) :], start
     return _RANDOM.sub(lambda match: SECRET if _looks_random(match[0]) else match[0], text)
 
 
 def remove_path_secrets(path: str) -> str:
     """Private indexes and webhooks put a token in a URL's path, where it is shorter than most."""
-    return _PATH_PART.sub(lambda match: SECRET if _looks_random(match[0]) else match[0], path)
+    path = _ANNOUNCED_PART.sub(lambda match: (match[1] or match[2]) + SECRET, path)
+    return _PATH_PART.sub(lambda match: SECRET if _is_token(match[0]) else match[0], path)
+
+
+def _is_token(part: str) -> bool:
+    """Names such as `llama3-8b-w4a16` mix letters and digits too, but only in short pieces."""
+    piece = max(re.split(r"[-_]", part), key=len)
+    changes = sum(a.isdigit() != b.isdigit() for a, b in itertools.pairwise(piece))
+    if len(piece) >= 12 and changes >= 5 and not _DIGEST.fullmatch(piece):
+        return True
+    return len(piece) >= 10 and _looks_random(piece)
 
 
 def _looks_random(word: str) -> bool:

@@ -7,6 +7,7 @@ from envprobe.report.document import Report
 from envprobe.report.files import dumps, loads
 from envprobe.report.packages import Distribution, Packages
 from envprobe.report.redaction import Identity, Redactor, redact
+from envprobe.report.secrets import secrets_in
 
 IDENTITY = Identity(
     homes=["/data/people/mkowalski"],
@@ -65,6 +66,21 @@ HUB = "hf" + "_" + "QwErTy" * 6
         ("wandb login 0123456789abcdef", "wandb login <secret>"),
         ("OPENAI_KEY=ab12 clientSecret: cd34", "OPENAI_KEY=<secret> clientSecret: <secret>"),
         ("bad password 'hunter22'", "bad password <secret>"),
+        ("The password is hunter22.", "The password is <secret>."),
+        ("my password was 'open sesame'", "my password was '<secret>'"),
+        ("password for user ann is s3cr!t, ok", "password for user ann is <secret>, ok"),
+        ("login ann password Tr0ub4dor", "login ann password <secret>"),
+        ("Incorrect API key provided: ab12cd34ef", "Incorrect API key provided: <secret>"),
+        ("mysql -u root -psesame db", "mysql -u root -p<secret> db"),
+        ("7z x -p'a b' m.7z; unzip -P abc m.zip", "7z x -p<secret> m.7z; unzip -P <secret> m.zip"),
+        ("sshpass -p sesame ssh -p 22 board", "sshpass -p <secret> ssh -p 22 board"),
+        ("docker login -u ci -p sesame", "docker login -u ci -p <secret>"),
+        ("https://dl.acme.io/k3x9q2m7w1z8/simple/", "https://<host>/<secret>/simple/"),
+        ("https://dl.acme.io/2xYz-aB3dE9fG1h/py", "https://<host>/<secret>/py"),
+        ("https://dl.acme.io/token/ab12cd/m.onnx", "https://<host>/token/<secret>/m.onnx"),
+        ("https://api.acme.io/bot123:AbC-d/send", "https://<host>/bot<secret>/send"),
+        ("https://dl.acme.io/llama3-8b-w4a16/cu121/", "https://<host>/llama3-8b-w4a16/cu121/"),
+        ("https://dl.acme.io/auth/v1beta1/resnet50v2", "https://<host>/auth/v1beta1/resnet50v2"),
         ("peer fe80::1ff:fe23:4567:890a gone", "peer <address> gone"),
     ],
 )
@@ -92,11 +108,29 @@ def test_what_is_private_goes(text, expected):
         "nvidia-cublas-cu12 12.1.3.1; docker run -u 1000:1000; python -u run.py",
         "cannot resolve torch.nn.Linear; the server main.py; _thread.local; host libfoo.so",
         r"C:\\Python311\\lib and b'\\x00\\x01'",
+        "The password is incorrect. A password is required; password is not set",
+        "password is base64-encoded, password is 8 characters, password authentication failed",
+        "the API key is missing; secret 'db-login' not found; the next token is 50256",
+        "mkdir -pv out; gcc -pthread -pipe; pytest -p no:xdist; docker run -p8080:80 mysql",
+        "mysql -p db -P3306; mysql -p$PASS; sshpass -e ssh -p 2222 board",
         "listening on 127.0.0.1",
     ],
 )
 def test_versions_and_messages_survive(text):
     assert Redactor(IDENTITY)(text) == text
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (["/usr/bin/mysql", "-proot", "root"], ["/usr/bin/mysql", "<secret>", "root"]),
+        (["sshpass", "-p", "open sesame", "true"], ["sshpass", "-p", "<secret>", "true"]),
+        (["curl", "-u", "ann:sesame"], ["curl", "-u", "<secret>"]),
+        (["python", "-p", "fp16", "-pthread"], ["python", "-p", "fp16", "-pthread"]),
+    ],
+)
+def test_a_commands_words_are_read_together(command, expected):
+    assert list(map(Redactor(Identity(secrets=secrets_in(command))), command)) == expected
 
 
 def test_a_user_named_like_the_system_or_a_package_garbles_nothing():
