@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import click
 
@@ -37,24 +37,34 @@ def prepare_standard_streams() -> None:
         ("stderr", "w", os.O_WRONLY),
     ):
         if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+            setattr(sys, name, os.fdopen(_placeholder(access), mode))
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.FileIO):
+        # Under PYTHONUNBUFFERED, what a short write leaves over is lost without an error.
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(raw), sys.stdout.encoding, line_buffering=True
+        )
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
 
+def _placeholder(access: int) -> int:
+    try:
+        return os.open(os.devnull, access)
+    except OSError:
+        # Without /dev, the reading end of a pipe: it is empty, and refuses to be written.
+        reading, writing = os.pipe()
+        os.close(writing)
+        return reading
+
+
 def flush_standard_streams() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
         try:
-            stream.flush()
+            getattr(sys, name).flush()
         except OSError:
-            _abandon(stream)
-
-
-def _abandon(stream: TextIO) -> None:
-    """Keep Python from trying again to write what it holds."""
-    with contextlib.suppress(OSError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            # Or Python tries again as it exits, and changes the status.
+            setattr(sys, name, None)
 
 
 def note(text: str) -> None:
@@ -193,7 +203,9 @@ def _print(text: str) -> None:
             with contextlib.suppress(OSError):
                 os.ftruncate(sys.stdout.fileno(), 0)
                 os.lseek(sys.stdout.fileno(), 0, os.SEEK_SET)
-        _abandon(sys.stdout)
+        # What is still in the buffer must not follow.
+        with contextlib.suppress(OSError):
+            os.dup2(_placeholder(os.O_WRONLY), sys.stdout.fileno())
         raise
 
 

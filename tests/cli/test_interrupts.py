@@ -1,0 +1,117 @@
+"""Signals at the worst moments, full disks, and streams that are closed or that nobody reads."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+from signal import SIGINT, SIGTERM
+
+import pytest
+
+from envprobe.hosts.tidiness import uninterrupted
+from envprobe.report.document import Report
+from envprobe.report.files import dumps
+from tests.environments import Environment
+from tests.interruptions import interrupt
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="orphans are adopted by prctl")
+
+COLLECT = ("collect", "--no-probe", "--python", "../venv/bin/python", "-o", "out.json")
+RUN = ("run", "--no-probe", "-o", "out.json", "--", "true")
+
+
+@pytest.fixture(scope="module")
+def env(tmp_path_factory):
+    env = Environment(tmp_path_factory.mktemp("interrupted"))
+    (env.cwd / "saved.json").write_text(dumps(Report(envprobe_version="1")))
+    return env
+
+
+@pytest.mark.parametrize(
+    ("number", "moment", "arguments"),
+    [
+        (SIGINT, "import click", COLLECT),
+        (SIGINT, "import pydantic_core", ("diff", "saved.json", "saved.json")),
+        (SIGINT, "subprocess.Popen", COLLECT),
+        (SIGTERM, "os.fsync", COLLECT),
+        (SIGINT, "tempfile.mkdtemp", RUN),
+        (SIGTERM, "os.rmdir", RUN),
+    ],
+)
+def test_a_signal_leaves_nothing_behind(env, number, moment, arguments):
+    assert interrupt(env, number, moment, *arguments).returncode == 128 + number
+    assert (env.cwd / "out.json").read_text() == '"as it was"'
+
+
+def test_a_probe_that_hangs_is_ended_too(tmp_path):
+    env = Environment(tmp_path)
+    # The worker's parent is the watchdog, which leads its session, and whose parent is envprobe.
+    code = """import os, time
+stat = open(f"/proc/{os.getsid(0)}/stat").read()
+os.kill(int(stat.rpartition(")")[2].split()[1]), 15)
+time.sleep(600)"""
+    env.install("openvino", "2024.1.0", {"openvino/__init__.py": code})
+    done = interrupt(env, SIGTERM, "import nothing", "check", "--python", env.python)
+    assert done.returncode == 128 + SIGTERM
+
+
+def test_a_signal_waits_for_the_end_of_the_block():
+    steps = []
+    before = signal.signal(SIGTERM, lambda *_: steps.append("signal"))
+    try:
+        with uninterrupted():
+            signal.raise_signal(SIGTERM)
+            steps.append("block")
+    finally:
+        signal.signal(SIGTERM, before)
+    assert steps == ["block", "signal"]
+
+
+def through(env, redirection, /, *arguments, **keywords):
+    words = ["sh", "-c", f'exec "$@" {redirection}', "sh", sys.executable, "-m", "envprobe"]
+    keywords = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **keywords}
+    return subprocess.run([*words, *arguments], cwd=env.cwd, text=True, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("redirection", "arguments", "message"),
+    [
+        (">&-", ("show", "saved.json"), "cannot write to standard output: bad file descriptor"),
+        ("<&-", ("show", "-"), "it is empty"),
+        (">/dev/full", ("--help",), "no space left on device"),
+        ("2>/dev/full", ("show", "gone.json"), None),
+        ("2>&-", ("show", "gone.json"), None),
+    ],
+)
+def test_a_stream_that_cannot_be_used(env, redirection, arguments, message):
+    done = through(env, redirection, *arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert [message in line for line in done.stderr.splitlines()] == ([True] if message else [])
+
+
+def test_a_reader_that_has_left_is_no_error(env):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = through(env, "", "show", "saved.json", stdout=writing)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_half_a_report_is_never_left(env, tmp_path):
+    def fill_up():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    report = tmp_path / "report.json"
+    arguments = ("show", "saved.json", "--format", "json")
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    for unbuffered in ("", "1"):
+        variables["PYTHONUNBUFFERED"] = unbuffered
+        done = through(env, f">{report}", *arguments, preexec_fn=fill_up, env=variables)
+        assert (done.returncode, report.read_text()) == (2, "")
+    report.write_text("{}")
+    done = through(env, "", *COLLECT[:-1], report, preexec_fn=fill_up, env=variables)
+    assert (done.returncode, json.loads(report.read_text())) == (2, {})
+    assert done.stderr.endswith("file too large\n")
+    assert list(tmp_path.iterdir()) == [report]
