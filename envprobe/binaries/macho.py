@@ -111,6 +111,8 @@ class MachO:
         """The symbols that must come from one library in particular, as the file spells them."""
         first, count = self._undefined if self._flags & _TWO_LEVEL else (0, 0)
         found = []
+        # Symbols that all point to one long name could spell far more than the file holds.
+        room = 8 * len(self.data) + (1 << 20)
         for number in range(first, first + min(count, _MOST_IMPORTS)):
             at = self._symbols + number * self._symbol_size
             name, _, _, description = _unpack(self.data, "<I2BH", at)
@@ -118,6 +120,9 @@ class MachO:
             # 254 and 255 stand for any image and for the program.
             if 0 < ordinal <= min(len(self.dylibs), 253) and not description & _LOOSE:
                 text, end, _ = bytes(self.data[start : start + _LONGEST_NAME]).partition(b"\0")
+                room -= len(text)
+                if room < 0:
+                    raise MachOError("has a malformed symbol table")
                 if end:
                     found.append((self.dylibs[ordinal - 1], text.decode("utf-8", "replace")))
         return found

@@ -55,6 +55,8 @@ class Pe:
         rows = [self._unpack("8s4I", at + 24 + size + 40 * n) for n in range(min(count, 96))]
         self.sections = [Section(r[0].rstrip(b"\0"), r[2], r[4], r[3]) for r in rows if r[3]]
         self._budget = _MOST_SYMBOLS
+        # Entries that all point to one long name could spell a gigabyte from a megabyte.
+        self._room = 8 * len(data) + (1 << 20)
 
     @property
     def is_whole(self) -> bool:
@@ -172,7 +174,11 @@ class Pe:
     def _string(self, address: int) -> str:
         at = self._offset(address)
         end = self.data.find(b"\0", at, at + _LONGEST_NAME)
-        return bytes(self.data[at : end if end >= 0 else at + _LONGEST_NAME]).decode("latin-1")
+        name = bytes(self.data[at : end if end >= 0 else at + _LONGEST_NAME])
+        self._room -= len(name)
+        if self._room < 0:
+            raise PeError("has a malformed table of names")
+        return name.decode("latin-1")
 
     def _unpack(self, layout: str, offset: int) -> Tuple[Any, ...]:
         size = struct.calcsize("<" + layout)

@@ -18,6 +18,7 @@ LARGEST = 1024**3
 
 _MANIFEST = "AndroidManifest.xml"
 _LARGEST_MANIFEST = 4 * 1024**2
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _LIBRARY = re.compile(r"lib/([\w-]+)/([^/]+\.so)")
 
 
@@ -34,6 +35,9 @@ def read_app(host: Host, apks: Sequence[str], abis: Sequence[str]) -> App:
     try:
         for apk, stat in host.stat(apks).items():
             archive = zipfile.ZipFile(_opened(host, apk, stat.size))
+            # Android knows no others, and zipfile puts no bound on what they expand to.
+            if any(each.compress_type not in _METHODS for each in archive.infolist()):
+                raise zipfile.BadZipFile("it is compressed in a way that Android does not read")
             if apk == apks[0] and _MANIFEST in archive.namelist():
                 manifest = archive.open(_MANIFEST).read(_LARGEST_MANIFEST)
             for member in archive.infolist():

@@ -22,6 +22,10 @@ from envprobe.probes.agent.tree import Node, Tree, is_folder
 # Large, and never read by a collector. Of these only the size is kept.
 _UNREAD = (".pyc", ".a", ".o", ".mo", ".html", ".deb", ".whl", ".conda")
 _READ, _SEARCH = 4, 1
+# PATH_MAX: nothing can be opened by a longer one.
+_LONGEST_PATH = 4096
+# What tarfile lets through from the extended headers, which it does not check.
+_UNCHECKED = (ValueError, IndexError, OverflowError, RecursionError)
 
 
 class User(NamedTuple):
@@ -43,12 +47,23 @@ class ArchiveHost(FileHost):
         self._names: dict[str, set[str]] = {"/": set()}
 
     def load(self, stream: IO[bytes]) -> None:
+        """Raises `tarfile.TarError` if the stream is damaged."""
+        try:
+            self._load(stream)
+        except _UNCHECKED as error:
+            raise tarfile.ReadError(f"a header is damaged ({error})") from None
+
+    def _load(self, stream: IO[bytes]) -> None:
         with tarfile.open(fileobj=stream, mode="r|", encoding="utf-8") as archive:
             for number, member in enumerate(archive, 1):
                 path = _absolute(member.name)
+                if len(path) > _LONGEST_PATH:
+                    continue
                 node = self._nodes.get(_absolute(member.linkname)) if member.islnk() else None
                 self._add(path, node or _node(member, number))
-                contents = archive.extractfile(member) if member.isreg() else None
+                # A sparse member states its size for nothing, and could fill the disk.
+                is_plain = member.isreg() and not member.issparse()
+                contents = archive.extractfile(member) if is_plain else None
                 if contents and not path.endswith(_UNREAD):
                     with open(os.path.join(self._store.name, str(number)), "wb") as file:
                         shutil.copyfileobj(contents, file)
@@ -103,12 +118,13 @@ class ArchiveHost(FileHost):
         self._store.cleanup()
 
     def _add(self, path: str, node: Node) -> None:
-        if path != "/":
+        while path != "/":
             folder, name = posixpath.split(path)
-            if folder not in self._nodes:
-                self._add(folder, ROOT)
             self._nodes[path] = node
             self._names.setdefault(folder, set()).add(name)
+            if folder in self._nodes:
+                return
+            path, node = folder, ROOT
 
     def _tree(self) -> Tree:
         return Tree(self._look_up)

@@ -102,7 +102,7 @@ class ShellHost(RemoteHost):
             stdout = connection.until(mark, command.deadline)
             stderr = connection.until(mark)
             line = connection.until(b"\n")
-        if not line.isdigit():
+        if not line.isdigit() or len(line) > 9:
             return Outcome(start_error=spelled(stderr))
         status = int(line)
         # mksh adds 256.

@@ -41,7 +41,7 @@ def parse_vkjson(text: str) -> list[ApiDevice]:
     """`cmd gpu vkjson`, which writes whole numbers with a decimal point on some releases."""
     try:
         return [_vulkan(device) for device in json.loads(text)["devices"]]
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return []
 
 

@@ -44,13 +44,15 @@ def parse_rlimits(text: str) -> dict[str, Limit]:
 
 def parse_cpu_list(text: str | None) -> list[int] | None:
     """`0,3-5` as numbers. None if that is not a list of CPUs."""
-    cpus: set[int] = set()
+    cpus: list[int] = []
     for part in (text or "").strip().split(","):
         match = re.fullmatch(r"(\d{1,5})(?:-(\d{1,5}))?", part)
         if not match or int(match[2] or match[1]) >= _MOST_CPUS:
             return None
-        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return sorted(cpus) or None
+        cpus += range(int(match[1]), int(match[2] or match[1]) + 1)
+        if len(cpus) > _MOST_CPUS:
+            return None
+    return sorted(set(cpus)) or None
 
 
 def format_cpu_list(cpus: Iterable[int]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from envprobe.report.python import Python
@@ -16,6 +17,7 @@ _LEGACY = {
 }
 _LINUX = re.compile(r"(?:(manylinux|musllinux)_(\d{1,3})_(\d{1,3})|linux)_(\w+)")
 _TAGGED = re.compile(r"\.((?:cpython-|cp|pypy)\d+[a-z]*)(?:-[\w-]+)?\.(?:so|pyd)$")
+_MOST_TAGS = 1000
 _ARM_32 = ("armv6l", "armv7l", "armv8l")
 
 
@@ -45,14 +47,17 @@ def misfit(tags: Sequence[str], extensions: Sequence[str], python: Python) -> Mi
 
 
 def _expanded(tags: Sequence[str]) -> list[str]:
-    return [
+    """None at all if there are too many to try, since the one that fits may be the last."""
+    every = (
         f"{interpreter}-{abi}-{platform}"
         for parts in (tag.split("-") for tag in tags)
         if len(parts) == 3
         for interpreter in parts[0].split(".")
         for abi in parts[1].split(".")
         for platform in parts[2].split(".")
-    ]
+    )
+    first = list(islice(every, _MOST_TAGS + 1))
+    return first if len(first) <= _MOST_TAGS else []
 
 
 def _tag_misfit(tag: str, python: Python) -> Misfit | None:

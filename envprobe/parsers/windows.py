@@ -39,7 +39,7 @@ def release_of(machine: Machine) -> dict[str, Any]:
     """Fields of the report's `System`."""
     build = machine.version.rpartition(".")[2]
     name = (machine.product or "Windows").removeprefix("Microsoft ")
-    if build.isdecimal() and int(build) >= _FIRST_OF_11:
+    if build.isdecimal() and len(build) < 10 and int(build) >= _FIRST_OF_11:
         # Windows 11 still calls itself 10 in the registry.
         name = name.replace("Windows 10", "Windows 11")
     return {

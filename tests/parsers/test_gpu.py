@@ -142,3 +142,12 @@ def test_shuffled_lines_raise_nothing_and_invent_no_gpu(lines):
 def test_a_renderer_s_strings(renderer, version, expected):
     device = gles_device(renderer=renderer, version=version)
     assert (device.vendor, device.series, device.driver_version) == expected
+
+
+@pytest.mark.parametrize("after", ["Thanks, Ann", ",", ""])
+@pytest.mark.parametrize("comma", [", ", ","])
+def test_only_rows_of_nvidias_csv_are_gpus(comma, after, tmp_path):
+    text = f"driver_version{comma}name\n550.54.15{comma}NVIDIA L4\n{after}\n"
+    (tmp_path / "paste").write_text(text)
+    devices = envprobe.load(tmp_path / "paste").accelerators.devices.items
+    assert [device.name for device in devices] == ["NVIDIA L4"]

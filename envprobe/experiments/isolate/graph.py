@@ -12,6 +12,19 @@ class Uncuttable(Exception):
     """No faithful piece can be made. The message says why."""
 
 
+def stored_weights(path: Path, offset: int, size: int | None) -> bytes:
+    """From the file in which a model says that they lie. Without a size, to its end."""
+    try:
+        left = path.stat().st_size - offset
+        if not (path.is_file() and offset >= 0 and 0 <= (size or 0) <= left):
+            raise Uncuttable("its weights are not where it says")
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(size)
+    except OSError as error:
+        raise Uncuttable(f"its weights cannot be read ({error.strerror})") from None
+
+
 class Node(NamedTuple):
     name: str
     kind: str

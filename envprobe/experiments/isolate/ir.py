@@ -8,7 +8,7 @@ from typing import BinaryIO
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from envprobe.experiments.isolate.graph import Graph, Node, Piece, Uncuttable, Value
+from envprobe.experiments.isolate.graph import Graph, Node, Piece, Uncuttable, Value, stored_weights
 from envprobe.experiments.isolate.weights import Weights
 
 _DTYPES = {"boolean": "bool", "bf16": "bfloat16"} | {
@@ -17,6 +17,7 @@ _DTYPES = {"boolean": "bool", "bf16": "bfloat16"} | {
     for bits in (8, 16, 32, 64)
 }
 _ELEMENTS = {dtype: element for element, dtype in _DTYPES.items()}
+_DEEPEST = 200
 
 
 class IrGraph(Graph):
@@ -24,6 +25,9 @@ class IrGraph(Graph):
 
     def __init__(self, path: Path) -> None:
         root = ElementTree.parse(path).getroot()
+        # Copying and writing elements is recursive.
+        if root.find("/".join("*" * _DEEPEST)) is not None:
+            raise Uncuttable("its graphs are nested too deeply")
         self._weights = path.with_suffix(".bin")
         layers = root.findall("layers/layer")
         if any(layer.get("type") == "ReadValue" for layer in layers):
@@ -110,9 +114,8 @@ class IrGraph(Graph):
     def _copy_constants(self, root: Element, written: BinaryIO, weights: Weights) -> None:
         """Those in the bodies of loops too."""
         for data in root.iterfind(".//layer[@type='Const']/data"):
-            with self._weights.open("rb") as source:
-                source.seek(int(data.attrib["offset"]))
-                content = source.read(int(data.attrib["size"]))
+            offset, size = int(data.attrib["offset"]), int(data.attrib["size"])
+            content = stored_weights(self._weights, offset, size)
             written.write(bytes(-written.tell() % 16))
             data.set("offset", str(written.tell()))
             written.write(weights(content, _DTYPES.get(data.get("element_type", ""), "")))

@@ -6,7 +6,7 @@ Field numbers are from onnx.proto. Whatever is not understood is copied as it is
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from envprobe.experiments.isolate.graph import Graph, Node, Piece, Uncuttable, Value
+from envprobe.experiments.isolate.graph import Graph, Node, Piece, Uncuttable, Value, stored_weights
 from envprobe.experiments.isolate.weights import Weights
 
 _Data = bytes | memoryview
@@ -27,6 +27,7 @@ _ATTRIBUTE, _NODE_DOC, _NODE_METADATA, _TENSOR, _BODY, _BODIES = 5, 6, 9, 5, 6, 
 # TensorProto
 _DIMS, _TYPE, _FLOATS, _NAME, _RAW, _DOUBLES, _EXTERNAL = 1, 2, 4, 8, 9, 10, 13
 _SHORT_ATTRIBUTE = 128
+_DEEPEST = 64
 _LARGEST = 2**31 - 1
 
 
@@ -132,13 +133,14 @@ class OnnxGraph(Graph):
         location = Path(place["location"])
         if location.is_absolute() or ".." in location.parts:
             raise Uncuttable("its weights lie outside its folder")
-        with (self._folder / location).open("rb") as file:
-            file.seek(int(place.get("offset", 0)))
-            return file.read(int(place.get("length", -1)))
+        size = int(place["length"]) if "length" in place else None
+        return stored_weights(self._folder / location, int(place.get("offset", 0)), size)
 
 
-def _reads(node: _Data) -> Iterator[str]:
+def _reads(node: _Data, depth: int = 0) -> Iterator[str]:
     """The body of an If or a Loop may read any tensor of the graph around it."""
+    if depth > _DEEPEST:
+        raise Uncuttable("its graphs are nested too deeply")
     yield from _names(node, 1)
     for attribute in _all(node, _ATTRIBUTE):
         for body in (*_all(attribute, _BODY), *_all(attribute, _BODIES)):
@@ -146,7 +148,7 @@ def _reads(node: _Data) -> Iterator[str]:
             own = {name for each in inner for name in _names(each, 2)}
             own.update(_text(each, 1) for each in _all(body, _INPUT))
             own.update(_text(each, _NAME) for each in _all(body, _INITIALIZER))
-            read = [name for each in inner for name in _reads(each)]
+            read = [name for each in inner for name in _reads(each, depth + 1)]
             read += [_text(each, 1) for each in _all(body, _OUTPUT)]
             yield from (name for name in read if name not in own)
 

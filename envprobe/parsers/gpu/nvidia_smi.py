@@ -39,6 +39,7 @@ _XML_TAGS = {
     "pci.bus_id": r'\A\s*id="([^"]*)',
     "memory.total": r"<fb_memory_usage>\s*<total>([^<]*)",
 }
+_NUMERIC = {"driver_version", "compute_cap", "memory.total"}
 _TABLE_ROW = re.compile(
     r"\| +\d+ +(\S[^|]{0,80}?) +(?:On|Off|N/A|WDDM|TCC|MCDM) *\| *([0-9A-Fa-f]+:[0-9A-Fa-f:.]+|N/A)"
 )
@@ -125,10 +126,13 @@ def _csv(text: str) -> Iterator[Row]:
     for line in plain_lines(text):
         cells = [cell.strip() for cell in line.split(",")]
         names = [cell.partition(" [")[0] for cell in cells]
-        if "name" in names and {"driver_version", "compute_cap", "memory.total"} & set(names):
+        row = dict(zip(header, cells, strict=False))
+        # A sentence after the table can have as many commas as a row.
+        is_row = all(re.match(r"\d|\[|N/A", row[name]) for name in _NUMERIC & row.keys())
+        if "name" in names and _NUMERIC & set(names):
             header = names
-        elif header and len(cells) == len(header):
-            yield dict(zip(header, cells, strict=True))
+        elif is_row and len(cells) == len(header):
+            yield row
         else:
             header = []
 

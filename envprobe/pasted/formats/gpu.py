@@ -37,7 +37,7 @@ _TOOLS = (
         parse_nvidia_smi,
         r"NVIDIA-SMI (?:version|\d|has failed)|NVSMI LOG|<nvidia_smi_log>|to initialize NVML: "
         r"|^GPU 0: .{1,80} \(UUID",
-        r"<gpu |^GPU [0-9A-F]{4,8}:|(?:^|, )name(?:,|$)|^\| +\d+ .{1,80}\| *[0-9A-F]{4,8}:",
+        r"<gpu |^GPU [0-9A-F]{4,8}:|(?:^|, ?)name(?:,|$)|^\| +\d+ .{1,80}\| *[0-9A-F]{4,8}:",
         4000,
     ),
     _Tool("clinfo", parse_clinfo, r"Number of platforms:?\s+\d", r"Number of devices:?\s+\d", 3000),

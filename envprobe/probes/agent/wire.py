@@ -13,6 +13,8 @@ MAGIC = b"\n@envprobe-message@"
 LENGTH = struct.Struct(">I")
 LONGEST = 1024**3
 
+_MALFORMED = (zlib.error, struct.error, LookupError, AttributeError, TypeError, RecursionError)
+
 
 def pack(value: Any) -> bytes:
     """A message, without the magic that precedes an answer."""
@@ -58,5 +60,5 @@ def unpack(body: bytes) -> Any:
         data = zlib.decompressobj().decompress(body, LONGEST)
         end = LENGTH.size + LENGTH.unpack_from(data)[0]
         return json.loads(data[LENGTH.size : end].decode("ascii"), object_hook=rich)
-    except (zlib.error, struct.error, LookupError, AttributeError, TypeError) as error:
+    except _MALFORMED as error:
         raise ValueError(str(error)) from None
