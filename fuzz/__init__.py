@@ -1,0 +1,1 @@
+"""Fuzzing of every parser in envprobe. `scripts/fuzz` runs it, and docs/lab.md describes it."""

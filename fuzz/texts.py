@@ -1,0 +1,202 @@
+"""Text, handed to the parsers of tools' output, of pastes and of reports as their callers do."""
+
+import contextlib
+import io
+import json
+import zlib
+
+from envprobe import api
+from envprobe.binaries import mangling
+from envprobe.parsers import (
+    android,
+    android_services,
+    chips,
+    distribution,
+    macos,
+    maps,
+    native_frames,
+    owners,
+    procfs,
+    system_names,
+    tracebacks,
+    variables,
+    wheel_fit,
+    windows,
+)
+from envprobe.parsers.cpuinfo import parse_cpuinfo
+from envprobe.parsers.gpu import kernel
+from envprobe.parsers.gpu.outputs import parse_gpu_outputs
+from envprobe.parsers.lscpu import LABELS, parse_lscpu
+from envprobe.parsers.models import layout, stand_ins
+from envprobe.parsers.os_release import parse_os_release
+from envprobe.parsers.sysctl import parse_sysctl
+from envprobe.pasted import reading, saved
+from envprobe.pasted.dumps import read_dumps
+from envprobe.render import notebook
+from envprobe.render.html.page import machine_page, pair_page
+from envprobe.render.markdown import report_markdown
+from envprobe.render.markdown_reply import reply_markdown
+from envprobe.render.screen import Screen
+from envprobe.render.terminal import draw_diagnosis, draw_report
+from envprobe.report.cpu import Cpu
+from envprobe.report.document import Report
+from envprobe.report.files import ReportError, dumps, loads, validate
+from envprobe.report.frames import Packed, write_frames
+from envprobe.report.python import Python
+from envprobe.report.redaction import Identity, Redactor
+from envprobe.tracing.proc import parse_regions
+
+_LSCPU = {label.strip(): name for name, labels in LABELS.items() for label in labels.split("|")}
+_PYTHONS = [
+    Python(version="3.11.7", abi="cp311", platform=name, extension_suffixes=[".so"])
+    for name in ("linux-x86_64", "win-amd64", "macosx-11.0-arm64")
+]
+
+
+def _saved(*parts):
+    """What a parser returns must survive being written and read again."""
+    for part in filter(None, parts):
+        type(part).model_validate(json.loads(dumps(part)))
+
+
+def symbols(text):
+    first, *others = text.split("\n")
+    mangling.qualified_name(first)
+    mangling._nearest(first, "".join(f"\0{each}" for each in others))
+
+
+def processor(text):
+    fields = procfs.parse_fields(text).items()
+    _saved(parse_cpuinfo(text), parse_sysctl(text))
+    _saved(parse_lscpu((_LSCPU[label], value) for label, value in fields if label in _LSCPU))
+    chips.soc_from_device_tree(text)
+
+
+def gpu_tool(text):
+    uevent = kernel.parse_uevent(text)
+    _saved(parse_gpu_outputs(text), kernel.usb_device(uevent))
+    _saved(kernel.pci_device(uevent), kernel.platform_device(uevent))
+    kernel.kfd_target(text)
+
+
+def system_file(text):
+    for parse in (
+        *(parse_os_release, owners.parse_dpkg_status, maps.parse_mapped_code, parse_regions),
+        *(procfs.parse_meminfo, procfs.parse_rlimits, procfs.parse_cpu_list),
+        *(system_names.parse_system_name, system_names.parse_platform, macos.parse_sw_vers),
+    ):
+        parse(text)
+    _saved(*macos.parse_displays(text))
+    owners.parse_apk_database(text, ["/lib/a.so"])
+    owners.parse_rpm_files(text, ["/lib/a.so"])
+    variables.allowed_variables(kernel.parse_uevent(text))
+
+
+def windows_registry(text):
+    """The probe gives each value as text, whatever a vendor has put there."""
+    values = _json(text, dict)
+    values = {key: value for key, value in values.items() if isinstance(value, str)}
+    names = ("version", "product", "release", "maker", "model", "processor")
+    machine = windows.Machine(**{name: values.get(name, "") for name in names}, cores=[(0, 2)])
+    windows.release_of(machine)
+    _saved(windows.with_machine(Cpu(), machine), windows.parse_adapter(values | {"kind": "gpu"}))
+
+
+def phone(text):
+    list(android.device_facts(android_services.parse_getprop(text)))
+    android_services.parse_nnapi(text)
+    _saved(*android_services.parse_vkjson(text))
+    list(android_services.split_tombstones(text))
+
+
+def metadata(text):
+    tags = distribution.parse_headers(text).get("tag", [])
+    for python in _PYTHONS:
+        wheel_fit.misfit(tags, ["a.so", text[:255]], python)
+    distribution.parse_folder_name(text)
+    distribution.parse_record(text)
+    distribution.parse_requires_txt(text)
+    distribution.parse_direct_url(text)
+    distribution.parse_conda_meta(text)
+
+
+def stand_in(text):
+    stand_ins.stand_in(text.encode()[:4096], len(text))
+    stand_ins.link_stand_in(text[:4096])
+    layout.main_file(text[:4096])
+
+
+def backtrace(text):
+    lines = text.splitlines()
+    _saved(*tracebacks.parse_exceptions(text))
+    list(tracebacks.find_fatal_errors(lines))
+    frames = native_frames
+    for parse in (frames.android_frame, frames.lldb_frame, frames.apple_frame):
+        _saved(*(parse(line.strip()) for line in lines))
+    _saved(*map(frames.gdb_frame, lines), *map(frames.unnumbered_frame, lines))
+
+
+def dump(text):
+    if report := read_dumps(text):
+        loads(dumps(report))
+        api.check(report)
+
+
+def paste(text):
+    with contextlib.suppress(ReportError):
+        saved.joined(Report(), reading.log_text(text))
+    saved.read_saved("issue.txt", lambda name: text)
+
+
+def block(text):
+    """The lines inside a block, which is made around them so that its checksums hold."""
+    packed = Packed(0, zlib.compress(text.encode())[2:-4])
+    reading.read_reports(write_frames([packed]))
+
+
+def _json(text, kind):
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return kind()
+    return value if isinstance(value, kind) else kind()
+
+
+def _pair(text):
+    reports = [validate(each) for each in _json(text, list)[:2] if isinstance(each, dict)]
+    if len(reports) < 2:
+        raise ReportError("not a pair")
+    return reports
+
+
+def diagnosis(text):
+    works, fails = _pair(text)
+    dumps(api.check(fails))
+    dumps(api.diff(works, fails))
+
+
+def fleet(text):
+    works, fails = _pair(text)
+    reply_markdown(api.diff([works, works], [fails, fails]), compared=True)
+    notebook.as_text(api.survey([works, works, works, fails]))
+
+
+def rendering(text):
+    works, fails = _pair(text)
+    alone, compared = api.check(fails), api.diff(works, fails)
+    screen = Screen(io.StringIO())
+    draw_report(screen, fails, everything=True)
+    draw_diagnosis(screen, compared, ("a", "b"), everything=True)
+    assert "\x1b" not in screen.text()
+    loads(dumps(fails))
+    reading.read_reports(report_markdown(fails, alone))
+    reply_markdown(compared, [fails], compared=True)
+    notebook.as_markdown(compared)
+    machine_page(alone, fails, "a")
+    pair_page(compared, (works, fails), ("a", "b"))
+
+
+def redaction(text):
+    secret = "correct horse"
+    redact = Redactor(Identity(["/data/ann"], ["ann"], ["gpu-node-17"], [secret]))
+    assert secret not in redact(f"{text} {secret}").rpartition("<secret>")[2]
