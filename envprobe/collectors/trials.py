@@ -1,7 +1,7 @@
 """The user's models, each tried in a child on every runtime and device that can read it."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from envprobe.collectors.runtime_catalogue import RUNTIMES
@@ -13,7 +13,9 @@ from envprobe.collectors.runtime_children import (
 )
 from envprobe.collectors.target import Target
 from envprobe.hosts.base import Command, Outcome
+from envprobe.hosts.local import LocalHost
 from envprobe.hosts.probing import Record, probe_answer
+from envprobe.hosts.tidiness import scratch_folder
 from envprobe.report.base import Listing, status_of
 from envprobe.report.models import ModelFile, Models
 from envprobe.report.runtimes import Backend, Runtime, Runtimes
@@ -38,6 +40,17 @@ class _Plan:
 def try_models(target: Target, runtimes: Runtimes, models: Models) -> Runtimes:
     if not target.probe or target.python is None or not target.host.live:
         return runtimes
+    if not isinstance(target.host, LocalHost):
+        return _tried(target, runtimes, models)
+    # A trial that crashes or is killed cannot remove its own temporary files.
+    with scratch_folder(target.environ.get("TMPDIR") or None) as folder:
+        if folder is not None:
+            base = target.host.environ() if target.launch_environ is None else target.launch_environ
+            target = replace(target, launch_environ={**base, "TMPDIR": folder})
+        return _tried(target, runtimes, models)
+
+
+def _tried(target: Target, runtimes: Runtimes, models: Models) -> Runtimes:
     readable = [model for model in models.files.items if _plans(model, runtimes)]
     # Those that were named come before those that were found in a folder.
     readable.sort(key=lambda model: model.found_in is not None)

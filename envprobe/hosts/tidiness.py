@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -45,6 +46,22 @@ def temporary(make: Callable[[], T], remove: Callable[[T], object]) -> Iterator[
     finally:
         removal()
         atexit.unregister(removal)
+
+
+@contextlib.contextmanager
+def scratch_folder(parent: str | None = None) -> Iterator[str | None]:
+    """None where no folder can be made."""
+    import shutil
+    import tempfile
+
+    make = functools.partial(tempfile.mkdtemp, prefix="envprobe-", dir=parent)
+    remove = functools.partial(shutil.rmtree, ignore_errors=True)
+    with contextlib.ExitStack() as stack:
+        try:
+            folder = os.path.abspath(stack.enter_context(temporary(make, remove)))
+        except OSError:
+            folder = None
+        yield folder
 
 
 def _quietly(remove: Callable[[T], object], made: T) -> None:

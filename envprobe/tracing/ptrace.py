@@ -61,6 +61,8 @@ def libc() -> Any:
 def unsupported() -> str | None:
     if sys.platform != "linux" or os.uname().machine not in MACHINES or sys.maxsize < 2**32:
         return "tracing needs 64-bit Linux on x86 or Arm"
+    if not os.path.exists("/proc/self/exe"):
+        return "tracing needs /proc"
     try:
         libc()
     except (ImportError, OSError, AttributeError):

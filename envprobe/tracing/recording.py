@@ -3,16 +3,13 @@
 import contextlib
 import os
 import shlex
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from envprobe.collectors.target import Target
-from envprobe.hosts.tidiness import temporary
+from envprobe.hosts.tidiness import scratch_folder
 from envprobe.report.secrets import secrets_in
 from envprobe.tracing.apple import with_crash_report
 from envprobe.tracing.blame import chain_of_failure, workload
@@ -29,14 +26,7 @@ def record(
     command: Sequence[str], target: Target, timeout: float | None, trace: bool, prelude: str = ""
 ) -> Iterator[Recording]:
     """`target` holds what the user named. The recording's own is good until the block ends."""
-    with contextlib.ExitStack() as stack:
-        folder = None
-        with contextlib.suppress(OSError):
-            scratch = temporary(
-                partial(tempfile.mkdtemp, prefix="envprobe-"),
-                partial(shutil.rmtree, ignore_errors=True),
-            )
-            folder = os.path.abspath(stack.enter_context(scratch))
+    with scratch_folder() as folder:
         began = time.time()
         seen = supervise(command, target, folder, timeout, trace, prelude)
         chain = chain_of_failure(seen)

@@ -27,6 +27,13 @@ def only_trial(report):
     return trial
 
 
+def test_a_trial_that_crashes_leaves_no_temporary_file(env):
+    env.variables["TMPDIR"] = str(env.cwd)
+    report = tried(env, ran="import tempfile; tempfile.mkstemp('.left'); os.abort()")
+    assert only_trial(report).failure.signal == "SIGABRT"
+    assert list(env.cwd.rglob("*.left")) == []
+
+
 def test_two_healthy_machines_give_the_same_trial(env, other_env):
     works, fails = tried(env), tried(other_env)
     trial = only_trial(works)
