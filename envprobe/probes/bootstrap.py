@@ -68,7 +68,7 @@ def start(sources: "Dict[str, str]", name: str, arguments: str) -> None:
     else:
         sys.path[:] = standard_path() or path
         traceback.print_exception(type(failed), failed, failed.__traceback__)
-        channel.emit(error="{}: {}".format(type(failed).__name__, failed))
+        channel.emit(error=": ".join(filter(None, (type(failed).__name__, str(failed)))))
     sys.stderr.flush()
     # A runtime's threads and exit handlers can hang, and have nothing more to tell.
     os._exit(0 if failed is None else 1)

@@ -66,6 +66,11 @@ def test_death_on_import_is_a_finding(env, fault, kind, words):
     assert words in finding.title + finding.explanation
 
 
+def test_an_error_without_a_message_is_only_named(env):
+    report = probed(add_runtime(env, "torch", imported="raise ImportError"))
+    assert report.runtimes.named("torch").failure.error == "ImportError"
+
+
 def test_crash_costs_that_probe_and_no_other(env):
     report = probed(add_runtime(add_runtime(env, "torch", imported=SEGFAULT)))
     assert [each.outcome for each in report.runtimes.runtimes.items] == ["ok", "failed"]
