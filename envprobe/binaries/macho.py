@@ -22,7 +22,8 @@ _PLATFORMS = {1: "macOS", 2: "iOS", 3: "tvOS", 4: "watchOS", 6: "Mac Catalyst", 
 _SEGMENT, _SYMTAB, _ID_DYLIB, _SEGMENT_64, _UUID = 0x1, 0x2, 0xD, 0x19, 0x1B
 _VERSION_MIN = {0x24: "macOS", 0x25: "iOS"}
 _BUILD_VERSION, _RPATH, _WEAK_DYLIB = 0x32, 0x8000001C, 0x80000018
-_DYSYMTAB, _REEXPORT_DYLIB = 0xB, 0x8000001F
+_DYSYMTAB, _SIGNATURE, _REEXPORT_DYLIB = 0xB, 0x1D, 0x8000001F
+_SIGNATURE_ALIGNMENT = 16
 # Ordinary, weak, re-exported and upward.
 _DYLIBS = (0xC, _WEAK_DYLIB, _REEXPORT_DYLIB, 0x80000023)
 # Where each command has the place of the exports: LC_DYLD_INFO(_ONLY), and LC_DYLD_EXPORTS_TRIE.
@@ -180,6 +181,8 @@ class MachO:
         elif command == _SYMTAB:
             symbols, _, offset, size = struct.unpack_from("<4I", body, 8)
             self._symbols, self.strings = self._base + symbols, (self._base + offset, size)
+        elif command == _SIGNATURE:
+            self.is_whole &= self._base + sum(struct.unpack_from("<2I", body, 8)) <= len(self.data)
         elif command == _DYSYMTAB:
             self._undefined = struct.unpack_from("<2I", body, 24)
         elif command in _TRIES:
@@ -197,7 +200,9 @@ class MachO:
     def _segment(self, body: bytes, word: str) -> None:
         header = struct.Struct("<8x16x4{}4I".format(word))
         _, _, offset, size, _, _, count, _ = header.unpack_from(body)
-        self.is_whole &= self._base + offset + size <= len(self.data)
+        # Signing can leave the last segment a few bytes too long, as in OpenVINO 2024.1's wheels.
+        slack = _SIGNATURE_ALIGNMENT if body[8:19] == b"__LINKEDIT\0" else 0
+        self.is_whole &= self._base + offset + size <= len(self.data) + slack
         section = struct.Struct("<16s16s2{}I{}x".format(word, 28 if word == "Q" else 24))
         for n in range(count):
             name, segment, _, size, offset = section.unpack_from(

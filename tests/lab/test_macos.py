@@ -26,6 +26,10 @@ def on_arm():
     return wheels("3.11", "--no-deps", *packages, platform="aarch64-apple-darwin")
 
 
+def older_openvino():
+    return wheels("3.11", "--no-deps", "openvino==2024.1.0", platform="aarch64-apple-darwin")
+
+
 def universal():
     packages = ("markupsafe==2.1.5", "onnxruntime==1.16.3", "protobuf==4.25.3")
     return wheels("3.11", "--no-deps", *packages, platform="x86_64-apple-darwin")
@@ -147,12 +151,18 @@ def test_a_wheel_that_understates_its_minimum_os(tmp_path):
     assert ("minimum-os", title) in installed(tmp_path, on_arm(), "13.2")
 
 
+def test_a_last_segment_that_overhangs_its_file_is_no_damage(tmp_path):
+    assert installed(tmp_path, older_openvino(), "14.5") == []
+    data = (older_openvino() / "openvino/libs/libtbbmalloc.2.dylib").read_bytes()
+    assert not macho.MachO(data[:-1], macho.slices(data)[0]).is_whole
+
+
 def test_a_library_from_another_release_lacks_symbols(tmp_path):
     """The older release's core library stands under the name of the newer one's."""
     mixed = tmp_path / "mixed"
     for name in ("openvino", "openvino-2025.3.0.dist-info"):
         shutil.copytree(on_arm() / name, mixed / name)
-    older = wheels("3.11", "--no-deps", "openvino==2024.1.0", platform="aarch64-apple-darwin")
+    older = older_openvino()
     [old], [new] = (folder.glob("openvino/libs/libopenvino.2*.dylib") for folder in (older, mixed))
     shutil.copy(old, new)
     code, title = installed(tmp_path, mixed, "14.5")[0]

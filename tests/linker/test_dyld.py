@@ -96,6 +96,19 @@ def test_a_symbol_that_may_come_from_elsewhere(tmp_path, description, reexports)
     assert findings(with_core(tmp_path, {"solve": description}, reexports=reexports)) == []
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "dlopen(/x/_core.so, 0x0002): Symbol not found: _solve\n  Referenced from: /x/_core.so",
+        "dlopen(/x/_core.so, 2): symbol not found in flat namespace '_solve'",
+        'dlopen failed: cannot locate symbol "solve" referenced by "/x/_core.so"...',
+    ],
+)
+def test_a_symbol_that_was_not_predicted_is_read_from_the_error(said):
+    (only,) = findings(Report(), said)
+    assert only.code == "load-error" and only.title.startswith("_core.so needs the symbol solve,")
+
+
 def test_a_wrong_architecture_is_named_and_a_universal_file_is_not(tmp_path):
     machine = mac(tmp_path)
     machine.install("solver", {"solver/_core.so": module(arch="x86_64")})

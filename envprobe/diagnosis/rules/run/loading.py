@@ -51,6 +51,12 @@ _MESSAGES = (
     _Message(_FILE + r": undefined symbol: (?P<name>[\w.$]+)", *_NO_SYMBOL),
     _Message(r"Error relocating " + _FILE + r": (?P<name>[\w.$]+): symbol not found", *_NO_SYMBOL),
     _Message(
+        r"dlopen\(" + _FILE + r", \w{1,9}\): "
+        r"[Ss]ymbol not found(?::| in flat namespace) [('\s]?_(?P<name>[\w.$]+)",
+        *_NO_SYMBOL,
+    ),
+    _Message(r'cannot locate symbol "(?P<name>[\w.$]+)" referenced by "' + _FILE, *_NO_SYMBOL),
+    _Message(
         _FILE + r": cannot allocate memory in static TLS block",
         "{file} is loaded too late to get its static thread-local storage",
         "Only a little of it is kept for libraries that are opened after a program has started.",
