@@ -104,6 +104,7 @@ def macho(
     sdk="14.0",
     version="1.0.0",
     platform=1,
+    text=b"",
     program=False,
     imports=(),
     reexports=(),
@@ -121,6 +122,9 @@ def macho(
     )
     trie = _trie(spelled[len(imports) :])
     after = 0x1000 + len(strings)
+    start = 0x1000 + len(strings)
+    section = struct.pack("<16s16s2Q8I", b"__cstring", b"__TEXT", 0, len(text), start, *[0] * 7)
+    end = start + len(text)
     commands = [
         *(_command(0xD, versions, each) for each in filter(None, [name])),
         *(_command(0xC, versions, each) for each in needs),
@@ -129,16 +133,14 @@ def macho(
         *(_command(0x8000001C, b"", each) for each in rpaths),
         _command(0x32, struct.pack("<4I", platform, _number(minimum), _number(sdk), 0)),
         _command(0x1B, f"{version} {name}".encode()[:16].ljust(16)),
-        _command(
-            0x19, struct.pack("<16s4Q4I", b"__TEXT", 0, 0, 0, 0x1000 + len(strings), *[0] * 4)
-        ),
+        _command(0x19, struct.pack("<16s4Q4I", b"__TEXT", 0, 0, 0, end, 0, 0, 1, 0) + section),
         _command(0x2, struct.pack("<4I", after, len(imports), 0x1000, len(strings))),
         _command(0xB, struct.pack("<6I48x", 0, 0, 0, 0, 0, len(imports))),
         _command(0x80000033, struct.pack("<2I", after + len(table), len(trie))),
     ]
     kind, body = 2 if program else 6 if name else 8, b"".join(commands)
     header = struct.pack("<8I", 0xFEEDFACF, _CPUS[arch], 0, kind, len(commands), len(body), 0x80, 0)
-    return (header + body).ljust(0x1000, b"\0") + strings + table + trie
+    return (header + body).ljust(0x1000, b"\0") + strings + text + table + trie
 
 
 def _trie(names):

@@ -1,0 +1,14 @@
+"""Failures that people reported in public, reconstructed from their descriptions.
+
+No reporter's machine was collected. The reconstructions and their verdicts are model-labelled.
+"""
+
+from tests.field import confines, devices, libraries, models, processors
+from tests.field.entries import Entry
+
+ENTRIES = {
+    entry.url: entry
+    for family in (processors, libraries, devices, models, confines)
+    for entry in vars(family).values()
+    if isinstance(entry, Entry)
+}
