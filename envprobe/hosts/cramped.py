@@ -9,6 +9,8 @@ from envprobe.probes.cgroups import hierarchies
 # Some twenty children may run at once, each with three pipes, and with a thread for every core.
 _ENOUGH_DESCRIPTORS = 128
 _ENOUGH_TASKS = 512
+# glibc reserves 72 MiB for each of our own threads, and libraries are mapped whole.
+_ENOUGH_ADDRESSES = 2 * 2**30
 
 
 @functools.cache
@@ -18,12 +20,14 @@ def is_cramped() -> bool:
         return False
     import resource
 
-    descriptors, tasks = (
-        resource.getrlimit(name)[0] for name in (resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC)
-    )
-    return 0 <= descriptors < _ENOUGH_DESCRIPTORS or any(
-        0 <= limit < _ENOUGH_TASKS for limit in (tasks, *_groups_task_limits())
-    )
+    needs = {
+        resource.RLIMIT_NOFILE: _ENOUGH_DESCRIPTORS,
+        resource.RLIMIT_NPROC: _ENOUGH_TASKS,
+        resource.RLIMIT_AS: _ENOUGH_ADDRESSES,
+    }
+    if any(0 <= resource.getrlimit(name)[0] < enough for name, enough in needs.items()):
+        return True
+    return any(limit < _ENOUGH_TASKS for limit in _groups_task_limits())
 
 
 def _groups_task_limits() -> Iterable[int]:

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from envprobe.binaries.objects import SharedObject, read_object
-from envprobe.hosts.base import Answers, Host
+from envprobe.hosts.base import Answers, Host, HostError
 
 T = TypeVar("T")
+
+# ENOMEM as glibc and as musl word it; EMFILE and ENFILE, likewise.
+_OUR_TROUBLE = ("Cannot allocate memory", "Out of memory", "Too many open files", "No file descr")
 
 Steps = Generator[list[str], None, T]
 
@@ -75,6 +78,9 @@ class Files:
             objects = self.read(unread.values())
             for identity, path in unread.items():
                 reason = objects.unknown.get(path, "it has gone")
+                if reason.startswith(_OUR_TROUBLE):
+                    # The loader might well read it, so nothing that follows from it can be told.
+                    raise HostError(f"envprobe could not read {path}: {reason}")
                 unreadable = SharedObject(damage=f"cannot be read ({reason})")
                 binary = Binary(path, objects.get(path, unreadable), path in objects)
                 self._by_identity[identity] = binary

@@ -29,6 +29,10 @@ def send(data: bytes) -> None:
         data = data[os.write(_descriptor, data) :]
 
 
+def descriptor() -> int:
+    return _descriptor
+
+
 def stage(name: str) -> None:
     """Say what is about to be tried, so that a death can be put down to it."""
     emit(stage=name)

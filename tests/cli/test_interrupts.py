@@ -1,5 +1,6 @@
 """Signals at the worst moments, full disks, and streams that are closed or that nobody reads."""
 
+import fcntl
 import json
 import os
 import resource
@@ -45,14 +46,28 @@ def test_a_signal_leaves_nothing_behind(env, number, moment, arguments):
     assert (env.cwd / "out.json").read_text() == '"as it was"'
 
 
-def test_a_probe_that_hangs_is_ended_too(tmp_path):
-    env = Environment(tmp_path)
+def signals_and_hangs(folder, number):
     # The worker's parent is the watchdog, which leads its session, and whose parent is envprobe.
-    code = """import os, time
-stat = open(f"/proc/{os.getsid(0)}/stat").read()
-os.kill(int(stat.rpartition(")")[2].split()[1]), 15)
-time.sleep(600)"""
-    env.install("openvino", "2024.1.0", {"openvino/__init__.py": code})
+    code = f"""import fcntl, os, time
+held = open("../alive", "w")
+fcntl.flock(held, fcntl.LOCK_EX)
+stat = open("/proc/%d/stat" % os.getsid(0)).read()
+os.kill(int(stat.rpartition(")")[2].split()[1]), {number:d})
+time.sleep(60)
+open("../outlived", "w")"""
+    return Environment(folder).install("openvino", "2024.1.0", {"openvino/__init__.py": code})
+
+
+def test_a_probe_that_hangs_does_not_outlive_even_a_kill(tmp_path):
+    env = signals_and_hangs(tmp_path, signal.SIGKILL)
+    assert env.envprobe("check", "--python", env.python).returncode == -signal.SIGKILL
+    with open(tmp_path / "alive") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+    assert not (tmp_path / "outlived").exists()
+
+
+def test_a_probe_that_hangs_is_ended_too(tmp_path):
+    env = signals_and_hangs(tmp_path, SIGTERM)
     done = interrupt(env, SIGTERM, "import nothing", "check", "--python", env.python)
     assert done.returncode == 128 + SIGTERM
 

@@ -13,7 +13,7 @@ import sys
 import time
 from typing import Iterator, Optional
 
-from envprobe.probes.channel import emit
+from envprobe.probes.channel import descriptor, emit
 
 _SECONDS = struct.Struct("d")
 _TICK = 0.01
@@ -60,6 +60,10 @@ def _watch(worker: int, pipe: int) -> None:
         ended, status = os.waitpid(worker, os.WNOHANG)
         if ended:
             _end_likewise(status)
+        if _is_abandoned():
+            # envprobe was killed outright, and nobody else holds a deadline for the worker.
+            os.kill(worker, signal.SIGKILL)
+            os._exit(1)
         if select.select([pipe], [], [], _TICK)[0]:
             (seconds,) = _SECONDS.unpack(os.read(pipe, _SECONDS.size))
             due = time.monotonic() + seconds if seconds else None
@@ -67,6 +71,13 @@ def _watch(worker: int, pipe: int) -> None:
             os.kill(worker, signal.SIGKILL)
             emit(hung=True)
             os._exit(1)
+
+
+def _is_abandoned() -> bool:
+    """Whether envprobe's end of the pipe is closed."""
+    poll = select.poll()
+    poll.register(descriptor(), 0)
+    return any(event & select.POLLERR for _, event in poll.poll(0))
 
 
 def _end_likewise(status: int) -> None:
