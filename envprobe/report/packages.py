@@ -46,6 +46,10 @@ class Distribution(Model):
     missing_files: FileSample | None = None
     resized_files: FileSample | None = None
     """Files of another size than RECORD says, apart from those that an overlap explains."""
+    broken_metadata: list[str] | None = None
+    """Its METADATA or RECORD, if they are missing, empty or garbled."""
+    unread: bool | None = None
+    """True if its files or its origin could not be checked, so that silence proves nothing."""
 
 
 class CondaPackage(Model):

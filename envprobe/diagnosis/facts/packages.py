@@ -5,6 +5,9 @@ from envprobe.report.document import Report
 from envprobe.report.packages import Distribution, Packages
 from envprobe.report.python import Python
 
+# What is said where nothing else was found.
+_DEFAULTS = ("index", "intact")
+
 
 def facts(report: Report) -> FactStream:
     yield from _interpreter(report.python)
@@ -53,6 +56,7 @@ def _aspects(
         "missing": distribution.missing_files,
         "changed": distribution.resized_files,
         "overwritten": overwritten,
+        "broken metadata": distribution.broken_metadata,
     }
     # The Python tag follows the interpreter, which is a fact of its own.
     platforms = sorted({tag.rpartition("-")[2] for tag in distribution.tags or ()})
@@ -63,6 +67,8 @@ def _aspects(
         "hides": ", ".join(hidden) or "nothing",
         "files": ", ".join(state for state, some in states.items() if some) or "intact",
     }
+    if distribution.unread:
+        aspects = {name: None if value in _DEFAULTS else value for name, value in aspects.items()}
     if distribution.installer == "conda":
         aspects.update(origin="conda", wheel=None)
     return [(aspect, value if looked else None) for aspect, value in aspects.items()]

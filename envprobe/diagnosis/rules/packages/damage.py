@@ -26,6 +26,9 @@ def damaged_package(report: Report) -> Results:
     or the system count only if all their code is gone, since those repackage files without
     rewriting RECORD.
 
+    An empty or garbled METADATA is possible too: the package imports, but has no version for
+    those that ask.
+
     Reinstall the package.
     """
     for _, distribution in sorted(report.packages.active().items()):
@@ -34,6 +37,39 @@ def damaged_package(report: Report) -> Results:
             yield _problem(report, distribution, missing, "missing or empty")
         if resized and (resized.code or any(map(_is_data, resized.examples))):
             yield _problem(report, distribution, resized, "changed")
+        # Python needs no RECORD, and some systems' packages leave it empty.
+        for path in distribution.broken_metadata or ():
+            if not path.endswith("/RECORD"):
+                yield _without_metadata(report, distribution, path)
+
+
+def _without_metadata(report: Report, distribution: Distribution, path: str) -> Problem:
+    name = distribution.name
+    return Problem(
+        subject=name,
+        culprit="metadata",
+        confidence="possible",
+        title=f"{titled(distribution)} has lost its metadata",
+        explanation=(
+            f"Its {posixpath.basename(path)} is missing, empty or garbled. It can still be "
+            "imported, but a library that asks for its version gets None or an error."
+        ),
+        remedy=f"Delete the folder {posixpath.dirname(path)} from site-packages, then: "
+        f"{install(report, pin(distribution), again=True)}",
+        evidence=(Evidence(f"{path} names no package", where(name)),),
+        cause=f"package:{name}",
+        affects=(name,),
+        signs=(
+            rf"(?i)(?:compare versions for|metadata was found for) '?{_spelled(name)}(?![\w-])",
+            r"packaging/version\.py(?s:.{0,600})'NoneType'|Invalid version: '?None",
+        ),
+        contrast=(f"packages.{name}", f"packages.{name}/files"),
+        weight=-2,
+    )
+
+
+def _spelled(name: str) -> str:
+    return "[-_.]".join(map(re.escape, name.split("-")))
 
 
 def _is_data(path: str) -> bool:
