@@ -3,7 +3,14 @@
 import click
 
 from envprobe.cli.diagnose import present
-from envprobe.cli.plans import WithCommand, confirmation, given_command, refusals
+from envprobe.cli.plans import (
+    WithCommand,
+    confirmation,
+    given_command,
+    refusals,
+    timeout_option,
+    yes_option,
+)
 from envprobe.cli.streams import BadInput, load_report, note, write
 
 _SIDES = ("the working side", "this machine")
@@ -27,15 +34,8 @@ _EXAMPLE = "as in: envprobe bisect works.json -- python infer.py"
 @click.option(
     "--setup", metavar="SHELL", help="A shell command that restores inputs before each run."
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    default=600,
-    show_default=True,
-    metavar="S",
-    help="Seconds that one run may take.",
-)
-@click.option("-y", "--yes", is_flag=True, help="Agree to the plan without being asked.")
+@timeout_option
+@yes_option
 @click.option(
     "--format", "form", type=click.Choice(["text", "json", "markdown", "html"]), default="text"
 )

@@ -3,7 +3,7 @@
 import click
 
 from envprobe.cli.diagnose import present
-from envprobe.cli.plans import refusals
+from envprobe.cli.plans import refusals, timeout_option
 from envprobe.cli.streams import load_report, note
 
 _PATH = click.Path(readable=False)
@@ -32,14 +32,7 @@ _PATH = click.Path(readable=False)
     type=_PATH,
     help="A new or empty folder for the reproducer.  [default: MODEL-isolated]",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    default=600,
-    show_default=True,
-    metavar="S",
-    help="Seconds that one run may take.",
-)
+@timeout_option
 @click.option("--format", "form", type=click.Choice(["text", "json", "markdown"]), default="text")
 @click.option("--all", "everything", is_flag=True, help="Fold nothing away.")
 def isolate(

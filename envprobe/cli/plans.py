@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 
 _COMMAND = "envprobe.command"
 
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=600,
+    show_default=True,
+    metavar="S",
+    help="Seconds that one run may take.",
+)
+yes_option = click.option(
+    "-y", "--yes", is_flag=True, help="Agree to the plan without being asked."
+)
+
 
 class WithCommand(click.Command):
     """What follows `--` is the user's command, and is kept apart from our own arguments."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envprobe.cli.plans import WithCommand, confirmation, given_command, refusals
+from envprobe.cli.plans import WithCommand, confirmation, given_command, refusals, yes_option
 from envprobe.cli.streams import BadInput, note, read_report, screen, write
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ _PER_SECTION = 6
     metavar="S",
     help="End the command after S seconds.",
 )
-@click.option("-y", "--yes", is_flag=True, help="Agree to the plan without being asked.")
+@yes_option
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 @click.option("--all", "everything", is_flag=True, help="Fold nothing away.")
 def reproduce(

@@ -14,7 +14,7 @@ from pathlib import Path
 
 _KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "proxy")
 _UV_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
-_UV_KEY = r"(?:index-url|extra-index-url|no-index|index)\s*="
+_UV_INDEX_KEYS = "index-url|extra-index-url|no-index|index"
 
 
 def for_uv(environ: Mapping[str, str], prefix: str | None) -> tuple[dict[str, str], list[str]]:
@@ -67,29 +67,40 @@ def _pip_files(environ: Mapping[str, str], prefix: str | None) -> Iterator[Path]
         yield Path(chosen)
 
 
+def uv_target_file(environ: Mapping[str, str]) -> Path | None:
+    """The file, if any, that sends uv's installs to a folder. It overrules `--prefix`."""
+    return next((path for path in _uv_files(environ) if _sets(path, "target")), None)
+
+
 def _uv_names_an_index(environ: Mapping[str, str]) -> bool:
     if any(map(environ.get, _UV_INDEXES)):
         return True
+    return any(_sets(path, _UV_INDEX_KEYS) for path in _uv_files(environ))
+
+
+def _uv_files(environ: Mapping[str, str]) -> list[Path]:
     if chosen := environ.get("UV_CONFIG_FILE"):
-        return _names_an_index(Path(chosen))
+        return [Path(chosen)]
     if environ.get("UV_NO_CONFIG"):
-        return False
+        return []
     folders = [Path.cwd(), *Path.cwd().parents]
     files = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
     homes = (_user_folder(environ), *_system_folders(environ), Path("/etc"))
-    return any(map(_names_an_index, [*files, *(folder / "uv/uv.toml" for folder in homes)]))
+    return [*files, *(folder / "uv/uv.toml" for folder in homes)]
 
 
-def _names_an_index(path: Path) -> bool:
+def _sets(path: Path, keys: str) -> bool:
+    """`keys` is a pattern. Python 3.10 has no reader of TOML."""
     try:
         text = path.read_text(errors="replace")
     except OSError:
         return False
     table = r"tool\.uv\.?" if path.name == "pyproject.toml" else ""
+    setting = re.compile(rf"(?m)^\s*(?:pip\.)?(?:{keys})\s*=")
     for section in re.split(r"(?m)^\s*(?=\[)", f"[]\n{text}"):
-        if re.match(rf"\[\[{table}index\]\]", section):
+        if re.match(rf"\[\[{table}(?:{keys})\]\]", section):
             return True
-        if re.match(rf"\[{table}(?:pip)?\]", section) and re.search(rf"(?m)^\s*{_UV_KEY}", section):
+        if re.match(rf"\[{table}(?:pip)?\]", section) and setting.search(section):
             return True
     return False
 

@@ -7,6 +7,7 @@ import contextlib
 import os
 import pickle
 import resource
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -37,26 +38,27 @@ def _watch(request: Request) -> Watched:
         environ=request.environ,
         launch_environ=request.environ,
         cwd=os.getcwd(),
-        python=request.python,
         spare_python=sys.executable,
         probe=False,
     )
     with contextlib.ExitStack() as stack:
         stack.callback(target.host.close)
         if not request.command:
-            report = _collect(target, "it would run the command")
-            return _answer(report, target, 0, [])
+            target = replace(target, python=request.python)
+            return _answer(_collect(target, "it would run the command"), target, [])
         # The tracer forks the command. Probes are started by `subprocess`, which skips this.
         os.register_at_fork(after_in_child=lambda: _confine(request))
         run = record(request.command, target, request.timeout, True, request.prelude)
         recording = stack.enter_context(run)
-        target = recording.target
+        seen = recording.target.python
+        target = replace(recording.target, python=request.python or seen)
         if request.collect == "always" or (request.collect == "failure" and recording.run.failed):
-            report = _collect(target, recording.because)
+            report = _collect(target, "it ran the command" if request.python else recording.because)
         else:
             values = allowed_variables(target.environ)
             report = Report(variables=Variables(status="collected", values=values, complete=True))
-        return _answer(recording.added_to(report), target, recording.status, recording.secrets)
+        answer = _answer(recording.added_to(report), target, recording.secrets)
+        return answer.model_copy(update={"status": recording.status, "python": _words(seen)})
 
 
 def _collect(target: Target, because: str) -> Report:
@@ -78,11 +80,14 @@ def _confine(request: Request) -> None:
                 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:soft])
 
 
-def _answer(report: Report, target: Target, status: int, secrets: list[str]) -> Watched:
+def _answer(report: Report, target: Target, secrets: list[str]) -> Watched:
     identity = find_identity(target)
     public = redact(report, replace(identity, secrets={*identity.secrets, *secrets}))
-    python = target.python
+    return Watched(report=public, private=rewrite(report, str))
+
+
+def _words(python: str | None) -> list[str]:
     if python and Path(python).parent.name.startswith("envprobe-"):
-        # The tracer's script, which starts the Python with its options or its emulator.
-        python = Path(python).read_text(errors="replace")
-    return Watched(report=public, private=rewrite(report, str), status=status, python=python)
+        # The tracer's script, `exec WORDS "$@"`, which adds the Python's options or its emulator.
+        return shlex.split(Path(python).read_text(errors="replace"))[2:-1]
+    return [python] if python else []

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from packaging.specifiers import Specifier
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envprobe.diagnosis.wording import clipped
@@ -46,6 +48,11 @@ class Uv:
     def __init__(self, folder: Path, prefix: str | None = None) -> None:
         """Downloaded interpreters go into `folder`. `prefix` may hold a `pip.conf`."""
         self._folder = folder
+        if file := pip_settings.uv_target_file(os.environ):
+            raise ExperimentError(
+                f"{file} sets `target`, so uv would install there and not in a scratch folder. "
+                "Take that line out, or set UV_NO_CONFIG=1"
+            )
         variables, self._index = pip_settings.for_uv(os.environ, prefix)
         self._environ = {k: v for k, v in variables.items() if k not in _REDIRECTING}
 
@@ -53,12 +60,22 @@ class Uv:
         self._run("venv", "--no-project", "--allow-existing", "--python", python, folder)
 
     def install(
-        self, pins: Iterable[Pin], python: str, *more: str | Path, dependencies: bool = False
+        self, pins: Sequence[Pin], python: str, prefix: Path, *more: str, dependencies: bool = False
     ) -> None:
-        """`more` are options, such as `--prefix`."""
-        options = ["--python", python, *_WHEELS_ONLY, *self._index, *more]
+        """`more` are options, such as `--python-platform`."""
+        options = ["--python", python, "--prefix", str(prefix), *_WHEELS_ONLY, *self._index, *more]
         options += [] if dependencies else ["--no-deps"]
         self._run("pip", "install", *options, "--", *map(str, pins))
+        # uv obeys a project's `override-dependencies`, and no option of its own undoes that.
+        infos = prefix.glob("lib/*/site-packages/*.dist-info")
+        found = {canonicalize_name(n): v for n, _, v in (i.stem.partition("-") for i in infos)}
+        for pin in pins:
+            version = found.get(canonicalize_name(pin.name))
+            if not (version and Specifier(f"=={pin.version}").contains(version, prereleases=True)):
+                raise Unavailable(
+                    f"your uv settings put {version or 'nothing'} in its place; "
+                    "UV_NO_CONFIG=1 sets them aside"
+                )
 
     def resolve(
         self,
@@ -156,7 +173,8 @@ def _refusal(output: str) -> Unavailable:
     reasons = {
         r"Python (?:ABI|version|implementation) tag|Python>?=|requires Python": "for this Python",
         "platform tag": "for this platform",
-        "no usable wheels|building from source is disabled": "at all, only source",
+        # With a source archive on the index, uv does not say which other wheels there are.
+        "no usable wheels|building from source is disabled": "for this Python, only source",
     }
     for pattern, reason in reasons.items():
         if re.search(pattern, text):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import shlex
 import signal
 import subprocess
 import sys
@@ -25,6 +26,11 @@ from pathlib import Path
 from envprobe.experiments.recorder import main
 main(Path(sys.argv[1]))"""
 
+UNTRACED_WRAPPER = (
+    "Tracing is not allowed here, so a Python that the command starts by its path may have gone "
+    "unseen, and was not replaced by the copy's"
+)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -45,9 +51,22 @@ class Watched(Model):
     """Redacted. It always has the run and the variables."""
     private: Report
     """The same, with true paths."""
-    status: int
-    python: str | None
-    """The path of the Python that did the work, or a command line that holds it."""
+    status: int = 0
+    python: list[str] = []
+    """The command line of the Python that was seen to do the work, without its arguments."""
+
+    @property
+    def untraced(self) -> bool:
+        return any(gap.startswith("it was not traced") for gap in self.report.run.gaps)
+
+    def refuse_python_outside(self, prefix: Path) -> None:
+        if self.python and not any(Path(word).is_relative_to(prefix) for word in self.python):
+            why = "tracing is not allowed here" if self.untraced else "of its -I, -E or -S"
+            raise ExperimentError(
+                f"the command ran `{clipped(shlex.join(self.python), 200)}`, outside the copy, and "
+                f"that Python cannot be redirected because {why}. Give the Python's own command "
+                "line, or have the wrapper take `python` from PATH"
+            )
 
 
 def watch(request: Request, folder: Path, output: int | None = None) -> Watched:

@@ -76,6 +76,17 @@ def test_a_pin_a_console_script_setup_and_releases(env, index):
     assert len((env.cwd / "count").read_text()) == len(diagnosis.trials)
 
 
+def test_an_edited_package_is_not_taken_for_a_bad_release(env, index):
+    index.add("alpha", "1.0").add("alpha", "1.3")
+    env.install("alpha", "1.3", {"alpha/__init__.py": "raise OSError('edited')"})
+    options = ("--good", "alpha==1.0", "--releases")
+    first = bisect(env, *options, "--", env.python, "-c", "import alpha").findings[0]
+    assert first.title == (
+        "the installed copy of alpha 1.3 causes the failure: it works with a fresh alpha 1.3"
+    )
+    assert "alpha==1.3" in first.remedy and "1 search of 100" in first.explanation
+
+
 def test_a_failure_that_destroys_its_input_asks_for_setup(env, index):
     index.add("alpha", "1.0")
     env.install("alpha", "1.3")

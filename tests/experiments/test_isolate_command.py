@@ -35,3 +35,12 @@ def test_a_python_without_a_runtime_is_not_taken_for_a_healthy_model(model, tmp_
     bare.chmod(0o755)
     with pytest.raises(envprobe.TargetError, match="no runtime that can run"):
         envprobe.isolate(model, python=bare)
+
+
+def test_a_broken_runtime_is_the_answer_only_if_it_could_read_the_model(model, env):
+    broken = "raise ImportError('broken')"
+    env.install("tflite-runtime", "2.14.0", {"tflite_runtime/__init__.py": broken})
+    with pytest.raises(envprobe.TargetError, match="no runtime that can run"):
+        envprobe.isolate(model, python=env.python)
+    env.install("onnxruntime", "1.20.1", {"onnxruntime/__init__.py": broken})
+    assert envprobe.isolate(model, python=env.python).verdict == "explained"

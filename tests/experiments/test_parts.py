@@ -1,5 +1,6 @@
 """Vetting, index settings, the mirror, and telling one failure from another."""
 
+import platform
 import subprocess
 import sys
 
@@ -8,10 +9,11 @@ from packaging.requirements import Requirement
 
 from envprobe.experiments import pip_settings, vetting
 from envprobe.experiments.bisect.mirror import Mirror
+from envprobe.experiments.bisect.pins import moves_to
 from envprobe.experiments.bisect.scratch import Scratch
 from envprobe.experiments.consent import ExperimentError
 from envprobe.experiments.sameness import same_failure
-from envprobe.experiments.uv import Uv, find_uv
+from envprobe.experiments.uv import Unavailable, Uv, find_uv
 from envprobe.parsers.variables import is_allowed
 from envprobe.report.document import Report
 from tests.environments import install
@@ -73,6 +75,42 @@ def test_pips_settings_are_passed_on_unless_uv_has_its_own(tmp_path, monkeypatch
     assert "UV_DEFAULT_INDEX" in pip_settings.for_uv(environ, None)[0]
     (tmp_path / "pyproject.toml").write_text("[[tool.uv.index]]\nurl = 'http://localhost/d'\n")
     assert "UV_DEFAULT_INDEX" not in pip_settings.for_uv(environ, None)[0]
+
+
+@pytest.fixture
+def project(env, index, monkeypatch):
+    """A working folder whose settings uv reads."""
+    for name, value in (index.variables | {"HOME": str(env.cwd)}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("UV_NO_CONFIG")
+    monkeypatch.chdir(env.cwd)
+    return env.cwd
+
+
+def test_an_overridden_pin_does_not_pass_for_installed(env, index, project):
+    index.add("alpha", "1.0").add("alpha", "2.0")
+    (project / "pyproject.toml").write_text('[tool.uv]\noverride-dependencies = ["alpha==2.0"]\n')
+    with pytest.raises(Unavailable, match=r"settings put 2\.0 in its place"):
+        Uv(project).install([vetting.Pin("alpha", "1.0")], env.python, project / "scratch")
+
+
+def test_uvs_settings_do_not_send_a_wheel_out_of_the_scratch_folder(env, index, project):
+    index.add("alpha", "1.0")
+    (project / "uv.toml").write_text('[pip]\nprefix = "mine"\n')
+    Uv(project).install([vetting.Pin("alpha", "1.0")], env.python, project / "scratch")
+    assert not (project / "mine").exists()
+    (project / "uv.toml").write_text('[pip]\ntarget = "mine"\n')
+    with pytest.raises(ExperimentError, match=r"uv\.toml sets `target`"):
+        Uv(project)
+
+
+def test_a_release_that_is_only_source_here_may_have_a_wheel_for_another_python(
+    env, index, project
+):
+    index.add("alpha", "1.0", tag=f"cp38-cp38-linux_{platform.machine()}")
+    (index.folder / "alpha-1.0.tar.gz").touch()
+    moves = moves_to([vetting.Pin("alpha", "1.0")], env.report(), Uv(project))
+    assert [str(change) for change in moves.changes] == ["alpha==1.0", "Python 3.8"]
 
 
 def test_a_missing_uv(monkeypatch, tmp_path):

@@ -11,8 +11,10 @@ from envprobe.experiments.consent import ExperimentError
 from envprobe.experiments.reproduce.emulation import choose_emulation
 from envprobe.experiments.reproduce.processors import emulation_helps, model_for
 from envprobe.experiments.reproduce.recipe import recipe_for
+from envprobe.experiments.watching import UNTRACED_WRAPPER
 from envprobe.report.cpu import Cpu
 from envprobe.report.document import Report
+from tests.cli.test_run import SANDBOX
 
 MINOR = "{}.{}".format(*sys.version_info)
 V2 = "pni ssse3 sse4_1 sse4_2 popcnt"
@@ -103,6 +105,22 @@ def test_from_pasted_text_with_children_under_the_emulator(env, index):
     done = env.envprobe("reproduce", "issue.txt", *options, "--", "python3", "-c", code)
     assert done.returncode == 0, done.stderr
     assert "Old;Old; 1.0" in done.stdout and "pasted text" in done.stdout
+
+
+@pytest.mark.parametrize("why", ["tracing is not allowed", "its -I"])
+def test_says_when_a_wrappers_python_is_not_the_copys(env, index, why):
+    (env.cwd / "issue.txt").write_text(f"$ python --version\nPython {MINOR}.1\n")
+    start, flags = [sys.executable, "-m", "envprobe"], ["-I"]
+    if "tracing" in why:
+        (env.cwd / "sandbox.c").write_text(SANDBOX)
+        subprocess.run(["cc", "sandbox.c", "-o", "sandbox"], cwd=env.cwd, check=True)
+        start, flags = ["./sandbox", *start], []
+    wrapper = ["sh", "-c", 'exec "$@"', "sh", env.python, *flags, "-c", "import asyncio"]
+    command = [*start, "reproduce", "issue.txt", "--yes", "--", *wrapper]
+    done = subprocess.run(command, env=env.variables, cwd=env.cwd, capture_output=True, text=True)
+    # Untraced, a Python that ends quickly may go unseen, and then there is only a warning.
+    unseen = not flags and UNTRACED_WRAPPER in " ".join(done.stdout.split())
+    assert unseen or (done.returncode == 2 and why in done.stderr and env.python in done.stderr)
 
 
 def test_installs_nothing_unasked(env, index):

@@ -1,6 +1,7 @@
 """The search, on benches whose outcomes are a function of the changes."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -33,6 +34,10 @@ class Bench:
     def dependencies(self, change):
         return []
 
+    def afresh(self, change, rest):
+        """What needs another Python was fetched again for it."""
+        return [] if change.afresh or change in self.needs else [replace(change, to=change.was)]
+
     def run(self, changes, purpose):
         return self.judge(changes)
 
@@ -63,7 +68,7 @@ def test_a_right_suspect_is_proved_both_ways_in_eight_runs():
 def test_finds_exactly_the_changes_that_are_needed_together(numbers):
     search, cure = solve(cured_by(*numbers))
     assert cure.changes == tuple(CHANGES[n] for n in sorted(numbers))
-    assert len(search.runs) <= 13 + 7 * len(numbers)
+    assert len(search.runs) <= 15 + 8 * len(numbers)
 
 
 @given(st.permutations(range(24)))
@@ -99,6 +104,11 @@ def test_tells_a_wheel_from_the_python_that_it_needs(cause, expected):
     assert cause or len(search.runs) == 8
 
 
+def test_a_version_is_not_blamed_if_new_files_of_the_same_one_cure():
+    search, cure = solve(lambda changes: WORKS if any(c.name == "p0" for c in changes) else FAILS)
+    assert cure == Cure((Change("package", "p0", "2", "2"),)) and search.reverse == "fails"
+
+
 def test_says_when_two_changes_cannot_be_told_apart():
     _, cure = solve(cured_by(0), needs={CHANGES[0]: CHANGES[9], CHANGES[9]: CHANGES[0]})
     assert cure.inseparable and cure.changes == (CHANGES[0], CHANGES[9])
@@ -130,7 +140,7 @@ def test_pure_chance_is_seldom_taken_for_a_cure(rate):
         except Flaky:
             return False
 
-    assert sum(fooled() for _ in range(1000)) <= 12
+    assert sum(fooled() for _ in range(1000)) <= 9
 
 
 def test_patience_finds_the_cure_of_a_flaky_failure():

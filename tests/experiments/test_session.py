@@ -25,7 +25,7 @@ def bisect(monkeypatch):
             variables = {"status": "collected", "values": values, "complete": True}
             run = {"status": "collected", **ending("OMP_NUM_THREADS" in values)}
             report = Report(variables=variables, run=run)
-            return Watched(report=report, private=report, status=0, python=None)
+            return Watched(report=report, private=report)
 
         monkeypatch.setattr(trials, "watch", watch)
         return envprobe.bisect(WORKS, ["true"], **(keywords or {"yes": True}))

@@ -154,6 +154,13 @@ def test_an_error_that_takes_real_values_says_that_they_are_included(tmp_path):
     assert "fails at Atan" in title and "REAL VALUES" in evidence and "if you may share" in remedy
 
 
+def test_an_input_that_does_not_fit_is_one_finding_and_not_blamed_on_the_runtime(tmp_path):
+    side = replace(SIDES["older"](), model=network("picky")).at(tmp_path)
+    side.run(side.python, "-c", "import numpy; numpy.save('short', numpy.ones(76, 'f'))")
+    title, _, remedy = only_finding(isolate(side, "--input", "short.npy"), "operator-crash")
+    assert "fails at Reshape" in title and remedy.startswith("Check the inputs")
+
+
 def test_an_optimiser_that_changes_the_numbers(tmp_path):
     side = planted("wrong-optimiser", ONNXRUNTIME, stack(), tmp_path)
     title, _, remedy = only_finding(isolate(side), "operator-departs")

@@ -39,6 +39,11 @@ class Change:
         return Pin(self.name, self.to) if self.kind == "package" and self.to else None
 
     @property
+    def afresh(self) -> bool:
+        """Whether it only replaces the installed files with the index's, of the same version."""
+        return self.kind == "package" and self.to == self.was
+
+    @property
     def key(self) -> str:
         """That of the difference which it removes."""
         if self.kind == "limit":
@@ -49,7 +54,7 @@ class Change:
         if self.to is None:
             return f"without {self.name}"
         if self.kind == "package":
-            return f"{self.pin}" + " afresh" * (self.to == self.was)
+            return f"{self.pin}" + " afresh" * self.afresh
         return self.state(self.to)
 
     def state(self, value: str | None) -> str:

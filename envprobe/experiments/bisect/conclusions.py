@@ -7,9 +7,8 @@ from packaging.version import Version
 
 from envprobe.diagnosis.engine import verdict_of
 from envprobe.diagnosis.facts.run import describe_run
-from envprobe.diagnosis.findings import TEXT_LIMIT
 from envprobe.diagnosis.places import file_name
-from envprobe.diagnosis.result import Confidence, Diagnosis, Difference, Finding, Trial
+from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Trial
 from envprobe.diagnosis.rules.packages.provenance import install, uninstall
 from envprobe.diagnosis.wording import clipped, counted, listed, shell
 from envprobe.experiments.bisect.changes import Change, Moves
@@ -17,6 +16,7 @@ from envprobe.experiments.bisect.releases import Boundary
 from envprobe.experiments.bisect.search import FAILS, WORKS, Cure, Search
 from envprobe.experiments.bisect.suspects import is_named
 from envprobe.experiments.bisect.trials import Trials
+from envprobe.experiments.findings import fitted_finding
 from envprobe.report.document import Report
 
 _OUT_OF_REACH = {
@@ -33,6 +33,11 @@ _REVERSE = {
     "works": "It is not the only cure: the other changes together make it work too.",
     "unchecked": "It was not checked from the working side.",
 }
+_BY_ODDS = "The command is flaky, so this rests on the odds of repeated runs."
+_BY_CHANCE = (
+    "A command that fails at random gives such runs in up to 1 search of 100: if yours may, "
+    "bisect again."
+)
 
 
 @dataclass(frozen=True)
@@ -75,12 +80,13 @@ def cured(
         sentences.append(
             f"The cure can only be installed with {carriers}, which alone cures nothing."
         )
+    if any(change.kind == "python" for change in changes):
+        sentences.append("The other Python is another build too, which may be what matters.")
     if len(search.order) > len(cure.whole):
         sentences.append(_REVERSE[search.reverse])
-    if search.patience > 1:
-        sentences.append("The command is flaky, so this rests on the odds of repeated runs.")
+    sentences.append(_BY_ODDS if search.patience > 1 else _BY_CHANCE)
     lines = [*_tallies(search, cure), *(line for b in boundaries for line in _boundary_lines(b))]
-    finding = _finding(
+    finding = fitted_finding(
         "bisected",
         "confirmed" if search.patience == 1 else "likely",
         title,
@@ -130,7 +136,7 @@ def no_cure(evidence: Evidence, search: Search) -> Diagnosis:
         remedy = (
             "Run the command under `envprobe run` on both machines, and `envprobe diff` the two"
         )
-    finding = _finding("no-cure", "possible", title, explanation, lines[:12], remedy)
+    finding = fitted_finding("no-cure", "possible", title, explanation, lines[:12], remedy)
     findings = [
         each.model_copy(update={"confidence": "possible"})
         if each.confidence == "likely" and any(is_named(change, each) for change in tried)
@@ -158,14 +164,14 @@ def not_reproduced(evidence: Evidence) -> Diagnosis:
             "the environment is, on its files' permissions, or on how its Python is started."
         )
         remedy = "Make the environment again in another folder, or give the Python's own command"
-    finding = _finding("not-reproduced", "possible", title, explanation, [], remedy)
+    finding = fitted_finding("not-reproduced", "possible", title, explanation, [], remedy)
     return _diagnosis(evidence, _after_the_serious(finding, evidence.guess.findings))
 
 
 def unsteady(evidence: Evidence) -> Diagnosis:
     runs = [trial for trial in evidence.trials.done if not trial.changes]
     failures = sum(trial.outcome == "fails" for trial in runs)
-    finding = _finding(
+    finding = fitted_finding(
         "flaky-command",
         "possible",
         "The command ends differently from run to run, so no change could be shown to cure it",
@@ -178,7 +184,7 @@ def unsteady(evidence: Evidence) -> Diagnosis:
 
 
 def no_failure(trials: Sequence[Trial]) -> Diagnosis:
-    finding = _finding(
+    finding = fitted_finding(
         "not-reproduced",
         "possible",
         "The command does not fail here, so there is nothing to bisect",
@@ -194,7 +200,7 @@ def _diagnosis(evidence: Evidence, findings: list[Finding]) -> Diagnosis:
     trials = evidence.trials
     unavailable = trials.scratches.unavailable if trials.scratches else {}
     notes = [
-        *(f"{change} cannot be had: {why}" for change, why in unavailable.items()),
+        *(_lack(change, why) for change, why in unavailable.items()),
         *(f"{c.name} could not be changed: the command sets it itself" for c in trials.overruled),
     ]
     if findings[0].code != "bisected":
@@ -216,18 +222,10 @@ def _diagnosis(evidence: Evidence, findings: list[Finding]) -> Diagnosis:
     )
 
 
-def _finding(
-    code: str, confidence: Confidence, title: str, explanation: str, lines: list[str], remedy: str
-) -> Finding:
-    title, remedy = clipped(title, 240), clipped(remedy, 300)
-    return Finding(
-        code=code,
-        confidence=confidence,
-        title=title,
-        explanation=clipped(explanation, TEXT_LIMIT - len(title) - len(remedy)),
-        evidence=[clipped(line, 400) for line in lines],
-        remedy=remedy,
-    )
+def _lack(change: Change, why: str) -> str:
+    if change.afresh:
+        return f"Whether {_culprit(change)} is unlike its release, which cannot be had: {why}"
+    return f"{change} cannot be had: {why}"
 
 
 def _after_the_serious(finding: Finding, others: Sequence[Finding]) -> list[Finding]:
@@ -242,19 +240,19 @@ def _left(differences: Sequence[Difference], tried: set[Change]) -> list[Differe
 
 
 def _culprit(change: Change) -> str:
-    damaged = change.kind == "package" and change.was == change.to
-    return "the damaged copy of " * damaged + change.state(change.was)
+    return "the installed copy of " * change.afresh + change.state(change.was)
 
 
 def _step(change: Change) -> str:
     if change.to is None:
         return str(change)
-    return f"with {'a fresh ' * (change.was == change.to)}{change.state(change.to)}"
+    return f"with {'a fresh ' * change.afresh}{change.state(change.to)}"
 
 
 def _tallies(search: Search, cure: Cure) -> Iterator[str]:
     core = frozenset(cure.changes)
-    runs = [(tried, outcome) for tried, outcome in search.runs if tried.issubset(search.order)]
+    # Not those of other releases.
+    runs = [run for run in search.runs if all(c.afresh or c in search.order for c in run[0])]
     without = [outcome for tried, outcome in runs if not core <= tried]
     with_cure = [outcome for tried, outcome in runs if core <= tried]
     before, after = listed(map(_culprit, cure.changes)), listed(map(_step, cure.changes))
@@ -292,7 +290,7 @@ def _remedy(fails: Report, cure: Cure, boundaries: Sequence[Boundary]) -> str:
     if gone := [change.name for change in packages if change.to is None]:
         steps.append(uninstall(fails, *gone))
     if pins := [f"{c.name}=={nearest.get(c, c.to)}" for c in packages if c.to]:
-        steps.append(install(fails, *pins, again=any(c.was == c.to for c in packages)))
+        steps.append(install(fails, *pins, again=any(c.afresh for c in packages)))
     for change in changes:
         if change.kind == "variable":
             setting = f"export {change.name}={shell(change.to or '')}"

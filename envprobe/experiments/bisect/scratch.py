@@ -84,7 +84,7 @@ class Scratch:
     def _fetch(self, pin: Pin) -> Files | str:
         folder = self._folder / "wheels" / f"{pin.name}-{pin.version}"
         try:
-            self._uv.install([pin], self.python, "--prefix", folder)
+            self._uv.install([pin], self.python, folder)
         except Unavailable as error:
             return str(error)
         files = files_under(str(folder), "")
@@ -128,6 +128,22 @@ class Scratches:
         kept = changes - {*map(pins.__getitem__, lacking)}
         moved = {change.name for change in kept if change.kind == "package"}
         return kept | {python} | {change for change in self._forced if change.name not in moved}
+
+    def afresh(self, change: Change, rest: Changes) -> list[Change]:
+        """The user's own versions of the packages whose files a change replaces."""
+        scratch = self.scratch_for(rest)
+        if change == self._python:
+            workload, moved = Workload(self._fails), {other.name for other in rest}
+            used = (pin for pin in self._rebuilt if workload.touches([pin.name]) is not False)
+            pins = [pin for pin in used if pin.name not in moved]
+        else:
+            own = vetting.vetted_pin(change.name, change.was) if change.pin else None
+            fetched = own == change.pin or (scratch is self._other and own in self._rebuilt)
+            pins = [own] if own and not fetched else []
+        lacking = scratch.fetch(pins, self._progress)
+        fresh = {pin: Change("package", pin.name, pin.version, pin.version) for pin in pins}
+        self.unavailable |= {fresh.pop(pin): reason for pin, reason in lacking.items()}
+        return list(fresh.values())
 
     def arrange(self, changes: Changes) -> Scratch:
         """For a completed set."""

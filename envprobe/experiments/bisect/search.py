@@ -19,7 +19,8 @@ WORKS, FAILS = 0, 1
 NOTHING: Changes = frozenset()
 # Of passes with the cure, and of failures without it.
 _SIGHTINGS = 4
-_EARLY = 3
+_EARLY = 2
+"""The place among the runs of the first suspect, after the original and the copy."""
 _TRIED_ALONE = 3
 _MOST_SPOILERS = 6
 _CHANCE = 0.005
@@ -31,6 +32,9 @@ class Bench(Protocol):
         """Without what cannot be had, and with what the rest cannot be installed without."""
 
     def dependencies(self, change: Change) -> Iterable[Change]: ...
+
+    def afresh(self, change: Change, rest: Changes) -> Sequence[Change]:
+        """New copies, at the installed versions, of the packages that a change replaces."""
 
     def run(self, changes: Changes, purpose: Purpose) -> int: ...
 
@@ -66,7 +70,7 @@ class Search:
 
     def find(self, suspects: Sequence[Change], used: Sequence[Change]) -> Cure | None:
         found = self._any_cure(suspects, used)
-        return None if found is None else self._without_carriers(self._smallest(found))
+        return None if found is None else self._least(found)
 
     def outcome(self, changes: Iterable[Change], purpose: Purpose = "search") -> int:
         whole = self.bench.complete(frozenset(changes))
@@ -96,7 +100,7 @@ class Search:
             self.reverse = "works" if back == WORKS else "fails" if back == FAILS else "unchecked"
         # A long search gave chance many openings. A relapse or a second cure may be its work too.
         relapsed = any(outcome == FAILS and core <= tried for tried, outcome in self.runs)
-        wanted = _SIGHTINGS + 2 * (first > _EARLY or relapsed or self.reverse == "works")
+        wanted = _SIGHTINGS + 3 * (first > _EARLY or relapsed or self.reverse == "works")
 
         def passes() -> int:
             """The search's own passes were picked for being passes, and prove little."""
@@ -162,6 +166,20 @@ class Search:
             if self.outcome(fewer) == WORKS:
                 kept = fewer
         return kept
+
+    def _least(self, changes: list[Change]) -> Cure:
+        """Another version brings new files too, and the old ones may be edited or ill-built."""
+        cure = self._without_carriers(self._smallest(changes))
+        for change in cure.changes:
+            rest = cure.whole - {change}
+            fresh = self.bench.afresh(change, rest)
+            lesser = [*fresh, *self._ordered(rest)]
+            apart = fresh and change not in self.bench.complete(frozenset(lesser))
+            if apart and self.outcome(lesser) == WORKS:
+                keys = {each.key for each in (change, *fresh)}
+                self.order = [*fresh, *(each for each in self.order if each.key not in keys)]
+                return self._least(lesser)
+        return cure
 
     def _without_carriers(self, changes: list[Change]) -> Cure:
         """An old wheel may need an old Python, and then it may be the Python that cures."""

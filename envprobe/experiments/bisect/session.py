@@ -31,7 +31,7 @@ from envprobe.experiments.consent import Confirm, ExperimentError, Plan, Progres
 from envprobe.experiments.handover import plain_python
 from envprobe.experiments.uv import Unavailable, Uv, find_uv
 from envprobe.experiments.vetting import Pin
-from envprobe.experiments.watching import Request, Watched, scratch_folder, watch
+from envprobe.experiments.watching import UNTRACED_WRAPPER, Request, Watched, scratch_folder, watch
 from envprobe.report.document import Report
 from envprobe.tracing.launch import locate
 
@@ -90,6 +90,8 @@ class _Session:
         if all(trials.original() == WORKS for _ in range(_TRIES)) or not trials.failure:
             return conclusions.no_failure(trials.done)
         here = trials.failure
+        if agreed is None and here.untraced:
+            self.notes.append(UNTRACED_WRAPPER)
         moves = self._moves(here)
         if agreed is None or not {*moves.changes} <= {*agreed.changes}:
             ask(self.confirm, self._plan(moves, here.private, started=True))
@@ -150,6 +152,8 @@ class _Session:
             f"`{shown}` will run 8 times or more, for at most {self.trials.request.timeout:g} s "
             "each, in a scratch copy of its environment. Your own is not changed."
         )
+        if any(change.pin and change.was for change in installs):
+            heading += " The versions that you have may be fetched again."
         if self.releases:
             heading += " The releases between a good and a bad version may be installed too."
         return Plan(heading, lists, [] if started else self._warnings())
@@ -206,7 +210,7 @@ class _Session:
 
     def _boundary(self, search: Search, cure: Cure, change: Change) -> Boundary | None:
         scratches = self.trials.scratches
-        if not (scratches and change.pin and change.was and change.was != change.to):
+        if not (scratches and change.pin and change.was and not change.afresh):
             self.notes.append(f"There are no releases to search for the change `{change}`.")
             return None
         self.trials.progress(f"Listing the releases of {change.name}")

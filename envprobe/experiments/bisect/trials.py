@@ -59,17 +59,17 @@ class Trials:
         packages = (other for other in self.changes if other.kind == "package" and other != change)
         return [other for other in packages if other.name in names or other.was is None]
 
+    def afresh(self, change: Change, rest: Changes) -> Sequence[Change]:
+        return self.scratches.afresh(change, rest) if self.scratches else []
+
     def run(self, changes: Changes, purpose: Purpose) -> int:
         assert self.failure
         ours = self.scratches.arrange(changes).prefix if self.scratches else None
         watched = self._watch(
             redirected(self.request, changes, self.failure.private.python.prefix, ours)
         )
-        if ours and watched.python and str(ours) not in watched.python and purpose == "copy":
-            raise ExperimentError(
-                "the command starts its own Python in a way that cannot be redirected (with -I or "
-                "-E, or where tracing is not allowed). Give the Python's own command line"
-            )
+        if ours and purpose == "copy":
+            watched.refuse_python_outside(ours)
         seen = watched.private.variables.values
         self.overruled |= {
             c for c in changes if c.kind == "variable" and seen.get(c.name) != (c.private or c.to)
@@ -95,10 +95,11 @@ class Trials:
 
     def _judge(self, watched: Watched, purpose: Purpose, changes: Changes) -> int:
         outcome = self._outcome(watched.report)
-        order = [change.key for change in self.changes]
+        places = {change.key: place for place, change in enumerate(self.changes)}
+        ordered = sorted(changes, key=lambda change: (places.get(change.key, -1), change.name))
         trial = Trial(
             purpose=purpose,
-            changes=[str(c) for c in sorted(changes, key=lambda c: order.index(c.key))],
+            changes=[*map(str, ordered)],
             outcome="fails-otherwise" if outcome > FAILS else "fails" if outcome else "works",
             ending=describe_run(watched.report) or "failed",
             seconds=watched.report.run.duration,

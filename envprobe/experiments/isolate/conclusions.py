@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from envprobe.diagnosis.findings import TEXT_LIMIT
 from envprobe.diagnosis.result import Confidence, Finding
 from envprobe.diagnosis.rules.runtimes.settings import advice
 from envprobe.diagnosis.rules.runtimes.subjects import BLAME_INPUTS
 from envprobe.diagnosis.wording import clipped, counted, ending, listed, shell, size
+from envprobe.experiments.findings import fitted_finding
 from envprobe.experiments.isolate.faults import Fault
 from envprobe.experiments.isolate.graph import Graph, Piece
 from envprobe.experiments.isolate.pieces import Verdict
@@ -45,7 +45,8 @@ def isolated(fault: Fault, found: Isolated, sidelined: bool) -> Finding:
         name += f" after {others[0]}"
     if count - clean > 1:
         place = f"or an earlier one of operators {clean + 1} to {count}"
-    story = [f"The first {counted(clean, 'operator')} gave no trouble." if clean else ""]
+    before = "The first operator" if clean == 1 else f"The first {clean} operators"
+    story = [f"{before} gave no trouble." if clean else ""]
     if others:
         story.append(
             f"It shows only together with {listed(others)} ({counted(len(others) + 1, 'operator')} "
@@ -54,10 +55,9 @@ def isolated(fault: Fault, found: Isolated, sidelined: bool) -> Finding:
     else:
         story.append(f"{node.kind} shows it alone, in a model of that one operator.")
     doubts = list(_doubts(fault, found, sidelined))
-    confidence = min((each for each, _ in doubts), key=("possible", "likely").index, default=None)
-    return _finding(
+    return fitted_finding(
         "operator-crash" if fault.failure else "operator-departs",
-        confidence or "confirmed",
+        _confidence(doubts),
         f"{_subject(fault)} at {node.kind}{name} ({place}){_conditions(fault)}",
         " ".join([*story, *(text for _, text in doubts)]),
         [*_whole(fault), *_piece(fault, found), *_contents(found.reproducer)],
@@ -67,15 +67,19 @@ def isolated(fault: Fault, found: Isolated, sidelined: bool) -> Finding:
 
 def not_isolated(fault: Fault, why: str, sidelined: bool) -> Finding:
     doubts = list(_doubts(fault, None, sidelined))
-    confidence = min((each for each, _ in doubts), key=("possible", "likely").index, default=None)
-    return _finding(
+    return fitted_finding(
         "not-isolated",
-        confidence or "confirmed",
+        _confidence(doubts),
         f"{_subject(fault)}{_conditions(fault)}, at an operator that could not be found",
         " ".join([f"The search stopped because {why}.", *(text for _, text in doubts)]),
         list(_whole(fault)),
         _remedy(fault, None),
     )
+
+
+def _confidence(doubts: list[tuple[Confidence, str]]) -> Confidence:
+    levels = {level for level, _ in doubts}
+    return "possible" if "possible" in levels else "likely" if levels else "confirmed"
 
 
 def _subject(fault: Fault) -> str:
@@ -172,7 +176,14 @@ def _contents(made: Reproducer | None) -> Iterator[str]:
 
 def _remedy(fault: Fault, made: Reproducer | None) -> str:
     cure = next(iter(fault.cures), None)
-    if cure is None:
+    if fault.is_complaint:
+        avoid = (
+            "Check the inputs and the model first: it fails on a size, an index or a divisor, "
+            "which may well be wrong."
+        )
+        if cure:
+            avoid += f" It does run with {cure}, which may only check less."
+    elif cure is None:
         avoid = "No setting that was tried cures it: try another release."
     else:
         avoid = advice(fault.tried, cure.setting) if cure.setting else f"Run it with {cure}."
@@ -180,18 +191,5 @@ def _remedy(fault: Fault, made: Reproducer | None) -> str:
         return avoid
     private = ", if you may share what is in it" if made.own_weights or made.own_inputs else ""
     archive = shell(str(made.folder / ARCHIVE))
-    return f"{avoid} Attach {archive} to a report to the runtime's makers{private}."
-
-
-def _finding(
-    code: str, confidence: Confidence, title: str, explanation: str, lines: list[str], remedy: str
-) -> Finding:
-    title, remedy = clipped(title, 240), clipped(remedy, 400)
-    return Finding(
-        code=code,
-        confidence=confidence,
-        title=title,
-        explanation=clipped(explanation, TEXT_LIMIT - len(title) - len(remedy)),
-        evidence=[clipped(line, 400) for line in lines],
-        remedy=remedy,
-    )
+    attach = "If they are right, attach" if fault.is_complaint else "Attach"
+    return f"{avoid} {attach} {archive} to a report to the runtime's makers{private}."

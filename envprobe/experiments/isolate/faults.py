@@ -49,6 +49,11 @@ class Fault:
     def limit(self) -> float:
         return _limit(self.tried)
 
+    @property
+    def is_complaint(self) -> bool:
+        """Whether the runtime may be right to refuse. Another that goes on may only check less."""
+        return self.tried.complains and not any(way.setting for way in self.cures)
+
     def departure(self, reference: Run, run: Run) -> Distance | None:
         return _departure(self.tried, reference.outputs, run.outputs)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
+from envprobe.collectors.runtime_catalogue import RUNTIMES
 from envprobe.collectors.target import Target
 from envprobe.diagnosis import engine
 from envprobe.diagnosis.result import Diagnosis, Finding, Trial
@@ -94,16 +95,17 @@ class _Session:
 
     def examine(self, subject: Tried, against: Report | None) -> None:
         others = [each for each in self.subjects if each is not subject]
-        sidelined = subject.foreign and any(
-            not each.foreign and each.trial.outcome == "ok" for each in others
-        )
+        natives = [each for each in others if subject.foreign and not each.foreign]
+        sidelined = any(each.trial.outcome == "ok" for each in natives)
         whole = f"the whole model in {subject.where}"
         self.progress(f"Judging {whole}")
         if failure := subject.trial.failure:
             self._record(trial(whole, True, ending(failure)))
-            fault = faults.crash(subject, others, self.runner)
+            echoes = subject.complains and any(each.complains for each in natives)
+            fault = None if echoes else faults.crash(subject, others, self.runner)
             if fault is None:
-                self.unexplained |= not sidelined
+                # The format's own runtime has had its say, whether the model ran there or not.
+                self.unexplained |= not natives
                 self.notes.append(f"No operator was looked for in {_why_not(subject)}")
         else:
             recorded = _recorded(against, subject) if against else None
@@ -192,11 +194,14 @@ def _why_not(subject: Tried) -> str:
 def _untried(report: Report, model: ModelFile) -> Diagnosis:
     """The ordinary diagnosis if it has a cause. Silence would read as a healthy model."""
     reasons = [each.trial.reason for each in tried(report) if each.trial.reason]
-    ordinary = engine.check(report)
-    if ordinary.verdict == "explained" and not reasons:
-        return ordinary
     if reasons:
         raise ExperimentError(f"{model.name} cannot be tried: {reasons[0]}")
+    readers = (name for name, runtime in RUNTIMES.items() if model.format in runtime.formats)
+    # A broken runtime that could not read the model anyway is not why it cannot be tried.
+    if model.format not in _GRAPHS or not model.intact or any(map(report.runtimes.named, readers)):
+        ordinary = engine.check(report)
+        if ordinary.verdict == "explained":
+            return ordinary
     if model.format not in _GRAPHS:
         raise ExperimentError(f"{model.name} is not an OpenVINO IR, ONNX or TFLite model")
     raise ExperimentError(

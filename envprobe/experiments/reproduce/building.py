@@ -36,8 +36,12 @@ class Copy:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def prefix(self) -> Path:
+        return self.folder / "env"
+
+    @property
     def python(self) -> Path:
-        return self.folder / "env/bin/python"
+        return self.prefix / "bin/python"
 
     @property
     def variables(self) -> dict[str, str | None]:
@@ -47,7 +51,7 @@ class Copy:
             **dict.fromkeys(("PYTHONPATH", "PYTHONHOME", *filter(vetting.may_unset, own))),
             **self.recipe.variables,
             **(self.emulation.variables if self.emulation else {}),
-            "VIRTUAL_ENV": str(self.folder / "env"),
+            "VIRTUAL_ENV": str(self.prefix),
         }
 
     def environ(self) -> dict[str, str]:
@@ -82,8 +86,8 @@ def build(copy: Copy, progress: Progress) -> None:
     progress(f"Looking for Python {copy.recipe.python or ''}".rstrip())
     if emulation and emulation.sysroot:
         base, version = _guest_python(copy, emulation, emulation.sysroot, uv)
-        (copy.folder / f"env/lib/python{version}/site-packages").mkdir(parents=True)
-        (copy.folder / "env/pyvenv.cfg").write_text(
+        (copy.prefix / f"lib/python{version}/site-packages").mkdir(parents=True)
+        (copy.prefix / "pyvenv.cfg").write_text(
             f"home = {base.parent}\ninclude-system-site-packages = false\n"
         )
         copy.python.parent.mkdir()
@@ -91,7 +95,7 @@ def build(copy: Copy, progress: Progress) -> None:
             copy.python.with_name(name).symlink_to("python")
     else:
         try:
-            uv.venv(_host_python(copy, uv), copy.folder / "env")
+            uv.venv(_host_python(copy, uv), copy.prefix)
         except Unavailable as error:
             raise ExperimentError(f"cannot make the environment: {error}") from None
         base = copy.python.resolve()
@@ -167,7 +171,7 @@ def _install(copy: Copy, uv: Uv, glibc: tuple[int, ...], progress: Progress) -> 
         """By halves, so that one wheel that cannot be had does not cost the others."""
         for options in choices if len(pins) == 1 else choices[:1]:
             try:
-                uv.install(pins, python, *options)
+                uv.install(pins, python, copy.prefix, *options)
             except Unavailable as error:
                 reason = str(error)
             else:
@@ -185,7 +189,7 @@ def _install(copy: Copy, uv: Uv, glibc: tuple[int, ...], progress: Progress) -> 
     if copy.installed and not recipe.whole:
         progress("Installing what they depend on")
         try:
-            uv.install(copy.installed, python, *choices[0], dependencies=True)
+            uv.install(copy.installed, python, copy.prefix, *choices[0], dependencies=True)
             copy.notes.append("Dependencies that the report does not list have today's versions")
         except Unavailable:
             # A reported environment is often one that no resolver would make.

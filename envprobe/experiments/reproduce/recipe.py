@@ -65,9 +65,9 @@ def _add_packages(report: Report, recipe: Recipe) -> None:
         # Of what conda or the system installed, an index has the well-known packages under the
         # same names. The rest, such as the system's own tools, may be a squatter's there.
         packaged = origin in ("conda", "the system")
-        if pin is None:
+        if origin and not (packaged and workload.relevance([name]) > Relevance.NONE):
+            recipe.left[clipped(name, 60)] = f"it comes from {origin}"
+        elif pin is None:
             recipe.left[clipped(name, 60)] = "the report gives no valid name and version"
-        elif origin and not (packaged and workload.relevance([name]) > Relevance.NONE):
-            recipe.left[name] = f"it comes from {origin}"
         elif pin.name not in {each.name for each in recipe.pins}:
             recipe.pins.append(pin)

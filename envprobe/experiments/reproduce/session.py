@@ -12,6 +12,7 @@ from envprobe.collectors.cpu import collect_cpu
 from envprobe.collectors.process import ask_process
 from envprobe.collectors.target import Target
 from envprobe.diagnosis import engine
+from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.facts.run import describe_run
 from envprobe.diagnosis.wording import clipped
 from envprobe.experiments.consent import Confirm, ExperimentError, Plan, Progress, ask
@@ -25,7 +26,7 @@ from envprobe.experiments.reproduce.result import Remaining, Reproduction
 from envprobe.experiments.reproduce.sysroots import debian_suite
 from envprobe.experiments.sameness import same_failure
 from envprobe.experiments.uv import find_uv
-from envprobe.experiments.watching import Request, scratch_folder, watch
+from envprobe.experiments.watching import UNTRACED_WRAPPER, Request, scratch_folder, watch
 from envprobe.hosts.local import LocalHost
 from envprobe.report.cpu import Cpu
 from envprobe.report.document import Report
@@ -62,9 +63,12 @@ def reproduce(
             build(copy, progress)
         words, environ = copy.launch(command) if command else ([], copy.environ())
         progress(f"Running {clipped(shlex.join(command), 200)}" if command else "Comparing")
-        prelude = handover(None, copy.folder / "env", {})
+        prelude = handover(None, copy.prefix, {})
         request = Request(words, environ, "always", str(copy.python), timeout, prelude=prelude)
         watched = watch(request, scratch, stdout)
+    if words and words[0] != str(copy.python):
+        watched.refuse_python_outside(copy.prefix)
+        copy.notes += [UNTRACED_WRAPPER] if watched.untraced else []
     here = watched.report
     compared = report.run.failed and bool(command)
     return Reproduction(
@@ -79,19 +83,19 @@ def reproduce(
         reported_ending=describe_run(report),
         same_failure=same_failure(report, here) if compared else None,
         differences=list(_remaining(report, here)),
-        notes=[*copy.notes, *left_out(recipe), *_caveats(report, copy.emulation)],
+        notes=[*copy.notes, *_left_out(recipe), *_caveats(report, copy.emulation)],
     )
 
 
 def dockerfile(report: Report, command: Sequence[str], native: bool) -> tuple[str, list[str]]:
     """The text, and what it leaves out."""
     recipe = _recipe(report)
-    sigill = report.run.signal == "SIGILL"
+    sigill = Ending(report).signal == "SIGILL"
     emulate = not native and emulation_helps("x86_64", report.cpu, _own_cpu(), sigill)
-    return write_dockerfile(recipe, report.cpu, command, emulate), left_out(recipe)
+    return write_dockerfile(recipe, report.cpu, command, emulate), _left_out(recipe)
 
 
-def left_out(recipe: Recipe) -> list[str]:
+def _left_out(recipe: Recipe) -> list[str]:
     return [f"{name} was not taken over: {why}" for name, why in recipe.left.items()]
 
 

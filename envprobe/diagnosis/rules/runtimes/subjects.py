@@ -73,14 +73,18 @@ class Tried:
         )
 
     @property
-    def objects(self) -> bool:
-        """Whether it failed by complaining of such sizes or indices, or by dividing by one."""
+    def complains(self) -> bool:
+        """Whether it failed by complaining of a size or an index, or by dividing by zero."""
         failure = self.trial.failure
-        # Invented integers include zero, which x86 traps as a divisor and Arm does not.
-        if failure and failure.signal == "SIGFPE" and failure.stage == "infer":
-            return self.guessed
-        said = failure.error if failure and failure.stage == "infer" else None
-        return self.guessed and bool(_OBJECTS.search(said or ""))
+        if failure is None or failure.stage != "infer":
+            return False
+        # x86 traps an integer division by zero, and Arm does not.
+        return failure.signal == "SIGFPE" or bool(_OBJECTS.search(failure.error or ""))
+
+    @property
+    def objects(self) -> bool:
+        """Whether the invented inputs, whose integers include zero, may be what it complains of."""
+        return self.guessed and self.complains
 
     @property
     def fell_back(self) -> bool:
