@@ -8,8 +8,8 @@ moved it toward the working one. No change can be left out of the cure. The comm
 four times with the cure and failed at least four times without it, in turn.
 
 A change that is only needed to install the cure, such as an older Python for an older wheel, is
-tried by itself, and is named as a cause only if the two cannot be told apart. A package's version is
-blamed only if a fresh copy of the installed one fails too, or cannot be had.
+tried by itself, and is named as a cause only if the two cannot be told apart. A package's version
+is blamed only if a fresh copy of the installed one fails too, or cannot be had.
 
 It is confirmed, unless the command was seen to be flaky. A command that fails at random can pass
 unseen, in up to 1 search of 100. With a flaky command it is likely: chance alone would give runs as
