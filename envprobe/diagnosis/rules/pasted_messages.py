@@ -68,12 +68,13 @@ def says_two_openmps(report: Report) -> Results:
 
 @rule("changed-interface")
 def says_old_generated_code(report: Report) -> Results:
-    """In pasted text, protobuf's refusal of code from a protoc before 3.19 is this too."""
+    """protobuf's refusal of code from a protoc before 3.19 is this too."""
     protobuf = report.packages.active().get("protobuf")
     is_old = protobuf is not None and (0,) < release(protobuf.version) < (4,)
-    if is_old or not _OLD_GENERATED.search(_said(report)):
-        return
     ending = Ending(report)
+    said = _said(report) or (ending.text if report.run.failed else "")
+    if is_old or not _OLD_GENERATED.search(said):
+        return
     generated = [frame.file for frame in ending.python_frames if frame.file.endswith("_pb2.py")]
     owners = ending.places.packages(generated[-1]) if generated else []
     who = next(iter(owners), "the code that is imported")

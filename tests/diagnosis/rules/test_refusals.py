@@ -112,6 +112,42 @@ def test_a_known_issue_lends_its_remedy_to_the_rule_that_explains_the_failure():
         assert ("ORT_DISABLE_ALL" in finding.remedy) == known
 
 
+def test_a_module_that_a_release_dropped_is_not_an_absent_package():
+    def side(version, *modules):
+        return machine(dist("setuptools", version, modules=["setuptools", *modules]))
+
+    fails = raised(side("82.0.0"), "ModuleNotFoundError", "No module named 'pkg_resources'")
+    works = ran(side("69.5.1", "pkg_resources"))
+    for diagnosis in (envprobe.check(fails), envprobe.diff(works, fails)):
+        assert outline(diagnosis) == [("changed-interface", "likely")]
+        assert "setuptools 82.0.0 does not have" in diagnosis.findings[0].title
+    assert not alarms(envprobe.diff(works, ran(side("82.0.0"))))
+
+
+def test_any_module_that_only_the_working_release_has():
+    works = ran(machine(dist("kit", "1", modules=["kit", "extras"])))
+    fails = raised(machine(dist("kit", "2")), "ModuleNotFoundError", "No module named 'extras'")
+    [finding] = envprobe.diff(works, fails).findings
+    assert finding.confidence == "likely" and finding.remedy.startswith("pip install kit==1")
+
+
+@pytest.mark.parametrize(("script", "expected"), [("a", 1), ("b", 0)])
+def test_another_project_with_the_same_module(script, expected):
+    good, bad = (machine(dist(name, modules=["jwt"])) for name in ("pyjwt", "jwt"))
+    error = "AttributeError", "module 'jwt' has no attribute 'encode'"
+    works, fails = ran(good, script_sha256="a"), raised(bad, *error, script_sha256=script)
+    assert alarms(envprobe.diff(works, fails)) == [("changed-interface", "likely")] * expected
+    assert not alarms(envprobe.diff(works, ran(bad)))
+
+
+def test_protobufs_refusal_counts_under_run_too():
+    report, said = machine(dist("protobuf", "4.25.3")), "Descriptors cannot be created directly."
+    assert [code for code, _ in alarms(envprobe.check(raised(report, "TypeError", said)))] == [
+        "changed-interface"
+    ]
+    assert not alarms(envprobe.check(ran(report, output=said)))
+
+
 def test_sme2_is_told_from_sme():
     ptrue_counter, load_four, move_four = 0x25207811, 0xA040C5E0, 0xC0840400
     assert set(map(extension_of, (ptrue_counter, load_four, move_four))) == {"sme2"}

@@ -10,6 +10,7 @@ from envprobe.diagnosis.rules.run import (
     mappings,
     memory,
     notebook,
+    providers,
     refusals,
     symptom,
 )
@@ -26,6 +27,7 @@ RULES: tuple[SingleRule, ...] = (
     refusals.refused_system_call,
     instructions.illegal_instruction,
     imports.changed_interface,
+    providers.dropped_module,
     imports.missing_package,
     loading.load_error,
     crashes.misaligned_access,
@@ -41,6 +43,7 @@ PAIR_RULES: tuple[PairRule, ...] = (
     refusals.filtered_only_here,
     imports.import_done_without,
     imports.interface_of_other_version,
+    providers.other_provider,
     crashes.crash_in_other_library,
     crashes.crash_in_preload,
     symptom.other_command,

@@ -17,6 +17,7 @@ from envprobe.diagnosis.rules.packages.provenance import (
     titled,
 )
 from envprobe.diagnosis.rules.packages.versions import REMOVED_MODULES
+from envprobe.diagnosis.rules.run.providers import dropper
 from envprobe.diagnosis.rules.run.symptom import backtrace, seen
 from envprobe.diagnosis.wording import clipped, listed
 from envprobe.report.document import Report
@@ -58,7 +59,7 @@ def missing_package(report: Report) -> Results:
     slip, or a module of the project's own that is not on the path, and is possible."""
     ending = Ending(report)
     module = ending.missing_module
-    if module is None or ending.places.providers(module):
+    if module is None or ending.places.providers(module) or dropper(report, module):
         return
     name = DISTRIBUTION_OF.get(module)
     user = ending.places.packages(ending.python_site.file) if ending.python_site else []
