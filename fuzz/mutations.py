@@ -58,36 +58,52 @@ def _places(value):
             yield from _places(value[key])
 
 
-def _changed_values(data, chance, change, most):
+@functools.cache
+def _vocabulary():
+    """The words that a report's enumerations hold. Any other in their place is only refused."""
+    from envprobe.report.document import Report
+
+    places = _places(Report.model_json_schema())
+    return {word for holder, key in places if key == "enum" for word in holder[key]}
+
+
+def _changed_values(data, chance, change):
+    """One value, a few, or a third of them."""
     try:
         document = [json.loads(data)]
     except (ValueError, RecursionError):
         return data
-    for _ in range(chance.randint(1, most)):
-        places = list(_places(document))[1:]
-        if places:
-            change(*chance.choice(places), places, chance)
+    places = [
+        (holder, key)
+        for holder, key in _places(document)
+        if holder is not document and key not in ("schema_version", "created")
+        if not (isinstance(holder[key], str) and holder[key] in _vocabulary())
+    ]
+    texts = [holder[key] for holder, key in places if isinstance(holder[key], str)]
+    count = min(len(places), chance.choice((1, 4, len(places) // 10, len(places) // 3)) or 1)
+    for holder, key in chance.sample(places, count):
+        holder[key] = change(holder[key], texts, chance)
     return json.dumps(document[0]).encode()
 
 
-def _change(holder, key, places, chance):
-    value = holder[key]
-    if chance.random() < 0.2:
-        del holder[key]
-    elif isinstance(value, bool):
-        holder[key] = not value
-    elif isinstance(value, int | float):
-        holder[key] = chance.choice(_NUMBERS if isinstance(value, int) else _FRACTIONS)
-    elif isinstance(value, str):
-        others = [each[at] for each, at in places if isinstance(each[at], str)]
+def _change(value, texts, chance):
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int | float):
+        return chance.choice(_NUMBERS if isinstance(value, int) else _FRACTIONS)
+    if isinstance(value, str):
         odd = chance.choice([*_WORDS, "\ud800"])
-        holder[key] = chance.choice((odd, _reworded(value, chance), chance.choice(others)))
-    elif isinstance(value, list):
-        holder[key] = json.loads(json.dumps(chance.choice(([], value[::-1], value + value[:2]))))
+        return chance.choice((odd, _reworded(value, chance), chance.choice(texts)))
+    if isinstance(value, list):
+        return chance.choice((value[1:], value[::-1], value + value[:2]))
+    if value and chance.random() < 0.2:
+        lost = chance.choice(list(value))
+        return {key: item for key, item in value.items() if key != lost}
+    return value
 
 
-document = functools.partial(_changed_values, change=_change, most=6)
-"""JSON with a few values changed, mostly to others of their type, so that it is still valid."""
+document = functools.partial(_changed_values, change=_change)
+"""JSON with values changed to others of their type, so that most of it is still valid."""
 
 
 def grafted(data, donor, chance):
@@ -110,10 +126,11 @@ def stretched(data, chance):
     return data[:start] + piece * (LONGEST // max(len(piece), 1)) + rest
 
 
-def _stretch(holder, key, places, chance):
-    holder, key = chance.choice([(h, k) for h, k in places if isinstance(h[k], str)] or [({}, 0)])
-    if holder:
-        holder[key] = stretched(holder[key].encode("utf-8", "replace"), chance).decode("latin-1")
+def _stretch(value, texts, chance):
+    """About four strings at most, so that a slow answer is not merely a long one."""
+    if not isinstance(value, str) or chance.randrange(len(texts)) >= 12:
+        return value
+    return stretched(value.encode("utf-8", "replace"), chance).decode("latin-1")
 
 
-stretched_document = functools.partial(_changed_values, change=_stretch, most=2)
+stretched_document = functools.partial(_changed_values, change=_stretch)

@@ -4,9 +4,11 @@ import contextlib
 import io
 import json
 import zlib
+from unittest import mock
 
 from envprobe import api
 from envprobe.binaries import mangling
+from envprobe.diagnosis import engine
 from envprobe.parsers import (
     android,
     android_services,
@@ -57,6 +59,17 @@ def _saved(*parts):
     """What a parser returns must survive being written and read again."""
     for part in filter(None, parts):
         type(part).model_validate(json.loads(dumps(part)))
+
+
+def _rules_unguarded():
+    """The engine survives a rule that raises, but that rule's findings are lost."""
+    guarded = engine._Judged.apply
+
+    def apply(judged, code, find, report):
+        results = list(find())
+        guarded(judged, code, lambda: results, report)
+
+    return mock.patch.object(engine._Judged, "apply", apply)
 
 
 def symbols(text):
@@ -139,7 +152,8 @@ def backtrace(text):
 def dump(text):
     if report := read_dumps(text):
         loads(dumps(report))
-        api.check(report)
+        with _rules_unguarded():
+            api.check(report)
 
 
 def paste(text):
@@ -171,8 +185,9 @@ def _pair(text):
 
 def diagnosis(text):
     works, fails = _pair(text)
-    dumps(api.check(fails))
-    dumps(api.diff(works, fails))
+    with _rules_unguarded():
+        dumps(api.check(fails))
+        dumps(api.diff(works, fails))
 
 
 def fleet(text):

@@ -130,7 +130,12 @@ def stretched(targets, name, seconds):
         run.attempt(data)
     chance = random.Random()
     while True:
-        run.attempt(stretch(chance.choice(inputs), chance))
+        data = chance.choice(inputs)
+        run.attempt(stretch(data, chance))
+        # Plain mutations run many times faster here than under atheris.
+        for _ in range(3):
+            data = target.mutate(data, chance)
+            run.attempt(data)
 
 
 def _loaded(way, names):

@@ -69,4 +69,4 @@ def test_mutations_change_their_input():
     for mutate in (mutations.binary, mutations.text, mutations.document):
         assert len({mutate(data, chance) for _ in range(20)}) > 5
     for stretch in (mutations.stretched, mutations.stretched_document):
-        assert max(len(stretch(data, chance)) for _ in range(5)) >= mutations.LONGEST
+        assert max(len(stretch(data, chance)) for _ in range(50)) >= mutations.LONGEST
