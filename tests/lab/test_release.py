@@ -1,0 +1,179 @@
+"""The wheel, the sdist and a git URL, each installed and used away from the checkout."""
+
+import email
+import itertools
+import json
+import os
+import re
+import tarfile
+import zipfile
+
+import pytest
+
+import envprobe
+
+from .product import transcript
+from .rigs.cache import execute
+from .rigs.debian import LIBRARIES, unpacked
+from .rigs.pythons import base_python, uv, venv
+from .rigs.releases import PROJECT, build_release, index_for, lowest_dependencies
+from .sides import Side, script
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+CASE = "tflite-numpy2"
+PYTHONS = ("3.10", "3.11", "3.12", "3.13")
+SOURCES = ("wheel", "sdist", "git")
+INSTALLERS = ("pip", "pipx", "uvx")
+# Twelve of the 36, in which every two of Python, source and installer meet.
+INSTALLS = [
+    (version, source, installer)
+    for (a, version), (b, source), (c, installer) in itertools.product(
+        *map(enumerate, (PYTHONS, SOURCES, INSTALLERS))
+    )
+    if (a + b) % 3 == c or os.environ.get("ENVPROBE_EVERY_INSTALL")
+]
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    return build_release(tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="module")
+def caches(tmp_path_factory):
+    """One copy of uv's unpacked wheels and of pipx's own pip serves every install."""
+    return tmp_path_factory.mktemp("caches")
+
+
+@pytest.fixture(scope="module")
+def installed(release, tmp_path_factory):
+    """The `bin` of an environment with the wheel."""
+    folder = tmp_path_factory.mktemp("installed")
+    uv("venv", "--python", base_python("3.11"), folder)
+    uv("pip", "install", "--python", folder, "--compile-bytecode", release.wheel)
+    return folder / "bin"
+
+
+def output(side, *command, status=0):
+    done = side.run(*command)
+    assert done.returncode == status, f"{command}: {transcript(done)}"
+    return done.stdout
+
+
+def does_the_main_job(side, command, bench):
+    assert output(side, *command, "--version") == f"envprobe, version {envprobe.__version__}\n"
+    failing = bench.side(CASE, "fails").python
+    output(side, *command, "collect", "--python", failing, "-o", "fails.json")
+    report = envprobe.load(side.cwd / "fails.json")
+    assert [name for name, part in report.sections().items() if part.status == "failed"] == []
+    diff = (*command, "diff", bench.report(CASE), "fails.json", "--format")
+    first = json.loads(output(side, *diff, "json", status=1))["findings"][0]
+    assert (first["code"], first["confidence"]) == ("numpy-abi", "confirmed")
+    assert output(side, *diff, "text", status=1).startswith("CONFIRMED  tflite-runtime")
+    assert "**Confirmed:** tflite-runtime" in output(side, *diff, "markdown", status=1)
+    page = output(side, *diff, "html", status=1)
+    assert all(part in page for part in ("<style>", "<script>", "numpy-abi"))
+    assert "C interface" in output(side, *command, "explain", "numpy-abi")
+
+
+@pytest.mark.parametrize(("version", "source", "installer"), INSTALLS)
+def test_an_install_does_the_main_job(version, source, installer, release, caches, bench, tmp_path):
+    variables = {
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": index_for(version),
+        "PIP_NO_COMPILE": "0",  # pip reads this switch backwards.
+        "PIPX_SHARED_LIBS": caches / f"pipx-{version}",
+        "UV_CACHE_DIR": caches / "uv",
+        "UV_PYTHON_DOWNLOADS": "never",
+    }
+    side = Side(variables=variables).at(tmp_path)
+    python, package = base_python(version), getattr(release, source)
+    tools = venv("3.11", ["pipx", "uv"]).parent
+    if installer == "pip":
+        output(side, python, "-m", "venv", "--without-pip", "venv")
+        pip = (python, "-m", "pip", "--python", "venv")
+        output(side, *pip, "install", package)
+        command = ["venv/bin/envprobe"]
+    elif installer == "pipx":
+        pipx = ("env", f"PIPX_DEFAULT_PYTHON={python}", "PIPX_DEFAULT_BACKEND=pip", tools / "pipx")
+        output(side, *pipx, "install", package)
+        command = [".local/bin/envprobe"]
+    else:
+        index = ("--no-index", "--find-links", index_for(version))
+        command = [tools / "uvx", *index, "--python", python, "--from", package, "envprobe"]
+    does_the_main_job(side, command, bench)
+    if installer == "uvx":
+        # uvx puts its own environment first on PATH, and that is not the one to inspect.
+        path = f"PATH={base_python('3.8').parent}:/usr/bin:/bin"
+        report = json.loads(output(side, "env", path, *command, "collect", "--no-probe"))
+        assert report["python"]["version"].startswith("3.8.")
+
+
+@pytest.mark.parametrize("version", [PYTHONS[0], PYTHONS[-1]])
+def test_the_oldest_dependencies_do_the_main_job(version, release, bench, tmp_path):
+    pins = lowest_dependencies()
+    assert len(pins) == len(PROJECT["dependencies"])
+    uv("venv", "--python", base_python(version), tmp_path / "venv")
+    uv("pip", "install", "--python", tmp_path / "venv", "--no-build", release.wheel, *pins)
+    does_the_main_job(Side().at(tmp_path), ["venv/bin/envprobe"], bench)
+
+
+def test_the_wheel_holds_the_whole_package_and_no_more(release):
+    tracked = execute("git", "ls-files", "envprobe", cwd=release.checkout).splitlines()
+    with zipfile.ZipFile(release.wheel) as wheel:
+        own = [name for name in wheel.namelist() if ".dist-info/" not in name]
+        [metadata] = (name for name in wheel.namelist() if name.endswith("/METADATA"))
+        classifiers = email.message_from_bytes(wheel.read(metadata)).get_all("Classifier")
+    assert sorted(own) == sorted(tracked)
+    assert tuple(re.findall(r"Python :: (3\.\d+)", "\n".join(classifiers))) == PYTHONS
+
+
+def test_the_sdist_holds_what_git_does_and_nothing_stray(release):
+    tracked = execute("git", "ls-files", cwd=release.checkout).splitlines()
+    with tarfile.open(release.sdist) as sdist:
+        names = {name.partition("/")[2] for name in sdist.getnames()}
+    assert names == {*tracked, "PKG-INFO"}
+
+
+def test_mypy_sees_the_types(installed, tmp_path):
+    mypy = (venv("3.11", ["mypy"]), "-m", "mypy", "--strict", "--python-executable")
+    (tmp_path / "program.py").write_text(script("typed_program")[0].read_text())
+    said = output(Side().at(tmp_path), *mypy, installed / "python", "program.py", status=1)
+    assert re.findall(r"error: .*\[([a-z-]+)\]", said) == ["assignment", "call-arg"], said
+
+
+def completer(shell):
+    """The words that run a script in a shell, and one that prints what Tab offers for a line."""
+    if shell == "bash":
+        return ["bash", "-c"], (
+            'eval "$(_ENVPROBE_COMPLETE=bash_source envprobe)"; read -ra COMP_WORDS <<<"$1"; '
+            "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); "
+            "$(complete -p envprobe | sed 's/.*-F //; s/ .*//') envprobe; echo \"${COMPREPLY[@]}\""
+        )
+    root = unpacked(shell)
+    loader = (root / LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", root / LIBRARIES)
+    if shell == "fish":
+        return [*loader, root / "usr/bin/fish", "--no-config", "-c"], (
+            "_ENVPROBE_COMPLETE=fish_source envprobe | source; complete -C $argv[2] | cut -f1"
+        )
+    # zsh offers matches only inside its line editor, so the two functions that take them are ours.
+    return [*loader, root / "usr/bin/zsh", "-fc"], (
+        f"module_path=({root}/{LIBRARIES}/zsh/*(/)); zmodload zsh/parameter; "
+        "compdef() { handler=$1 }; compadd() { print -l -- ${(P)@[-1]} }; "
+        "_describe() { print -l -- ${${(P)3}%%:*} }; "
+        'eval "$(_ENVPROBE_COMPLETE=zsh_source envprobe)"; words=(${=1}); CURRENT=$#words; $handler'
+    )
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completion(shell, installed, tmp_path):
+    side = Side(variables={"PATH": f"{installed}:/usr/bin:/bin"}).at(tmp_path)
+    words, text = completer(shell)
+    for line, expected in {
+        "envprobe di": "diff",
+        "envprobe collect --no-p": "--no-probe",
+        "envprobe diff --format ht": "html",
+        "envprobe explain numpy-a": "numpy-abi",
+    }.items():
+        assert output(side, *words, text, shell, line).split() == [expected]
