@@ -12,9 +12,9 @@ from envprobe.report.document import Report
 from envprobe.report.libraries import Component, Libraries, Library, Link, Via
 
 _SOURCES: dict[Via | None, str] = {
-    "rpath": "its user's own path",
-    "runpath": "its user's own path",
-    "path": "its user's own path",
+    "rpath": "a built-in path",
+    "runpath": "a built-in path",
+    "path": "a built-in path",
     "library-path": "LD_LIBRARY_PATH",
     "cache": "the system",
     "system": "the system",
@@ -23,7 +23,7 @@ _SOURCES: dict[Via | None, str] = {
     "package": "another package",
     "app": "the app",
     "public": "the system",
-    "beside": "its user's own path",
+    "beside": "a built-in path",
     "program": "the program's folder",
     "added": "an added folder",
     "cwd": "the working folder",

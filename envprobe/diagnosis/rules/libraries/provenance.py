@@ -165,6 +165,7 @@ def loaded_there(name: str, works: Report) -> str | None:
     exact = [(root, link) for root, link in links if link.name == name]
     for root, link in exact or links:
         library = loads.file(link.file)
-        what = " ".join(filter(None, (base(library), origin(library))))
+        owned = library.owner is None or library.owner.kind != "nobody"
+        what = " ".join(filter(None, (base(library), origin(library) if owned else None)))
         return f"The working machine loads {what}, {route(loads, root, link)}."
     return None
