@@ -25,7 +25,7 @@ _OPTIONS = (
         "--python",
         type=_PATH,
         help="The interpreter to inspect: a program, a wrapper script or an environment's folder. "
-        "By default, the one that you are working in.",
+        "By default, the active one, or that of the command being run.",
     ),
     click.option(
         "--binary",
