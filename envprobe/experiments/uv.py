@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from packaging.specifiers import Specifier
@@ -67,10 +68,10 @@ class Uv:
         options += [] if dependencies else ["--no-deps"]
         self._run("pip", "install", *options, "--", *map(str, pins))
         # uv obeys a project's `override-dependencies`, and no option of its own undoes that.
-        infos = prefix.glob("lib/*/site-packages/*.dist-info")
-        found = {canonicalize_name(n): v for n, _, v in (i.stem.partition("-") for i in infos)}
+        installed = map(PathDistribution, prefix.glob("lib*/*/site-packages/*.dist-info"))
+        versions: dict[str, str] = {canonicalize_name(d.name): d.version for d in installed}
         for pin in pins:
-            version = found.get(canonicalize_name(pin.name))
+            version = versions.get(pin.name)
             if not (version and Specifier(f"=={pin.version}").contains(version, prereleases=True)):
                 raise Unavailable(
                     f"your uv settings put {version or 'nothing'} in its place; "
