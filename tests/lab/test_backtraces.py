@@ -194,7 +194,8 @@ def test_arm_extensions_are_those_that_the_assembler_asks_for(tmp_path):
     assert len(claimed) > 5000
 
     in_sme = accepted(ARM_OPTIONS["sme"], [text for text in claimed if named[text] == "sme2"])
-    assert not in_sme
+    # This objdump ignores a bit of psel that its assembler leaves clear, and that SME2 uses.
+    assert {text.split()[0] for text in in_sme} <= {"psel"}
     in_the_base = accepted("armv8-a", claimed)
     assert not in_the_base, Counter((named[t], t.split()[0]) for t in in_the_base)
     wrong = Counter()
