@@ -72,7 +72,7 @@ KEPT = {
     ],
     "apk": [_apk(zipfile.ZIP_LZMA)],
     "wire": [NESTED],
-    "shell": [DIGITS, "1" * 100_000],
+    "shell": ["-1 0 0 0 0 0 0", DIGITS, "1" * 100_000],
     "gpu-tool": ["deviceName = a\napiVersion = " + "1" * 16_000 + "\ndeviceName = a"],
     "system-file": ["0-65535," * 12_000],
     "registry": [json.dumps({"version": DIGITS})],

@@ -134,7 +134,7 @@ class ShellHost(RemoteHost):
             if status == b"0":
                 try:
                     answers[path] = parse(data)
-                except (ValueError, LookupError):
+                except (ValueError, LookupError, OverflowError):
                     answers.unknown[path] = f"the host's answer to {question} was not understood"
                 continue
             reason = data[-200:].decode(errors="replace").strip().rpartition(": ")[2]
