@@ -35,6 +35,8 @@ def next_step(findings: Sequence[Finding], fails: Sequence[Report], compared: bo
         )
     if any(report.accelerators.nnapi is not None for report in fails):
         return "Make it crash, and then collect again: the phone's log keeps the backtrace."
+    if all(r.python.status == r.libraries.status == "skipped" and not r.partial for r in fails):
+        return "No Python or program was inspected. Name one with --python PATH or --binary PATH."
     if any(runtime.outcome == "not probed" for runtime in runtimes):
         return f"The runtimes were not tried. Run `envprobe collect` without --no-probe{where}."
     if not runtimes and all(r.python.known and r.runtimes.status != "failed" for r in fails):

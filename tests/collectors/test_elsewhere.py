@@ -174,6 +174,12 @@ def findings(report):
     return [(each.code, each.confidence) for each in envprobe.check(report).findings]
 
 
+def test_a_folder_in_which_nothing_was_inspected_is_not_cleared(tmp_path):
+    (tmp_path / "etc").mkdir()
+    next_step = envprobe.check(envprobe.collect(host=f"dir://{tmp_path}")).next_step
+    assert next_step.startswith("No Python or program was inspected")
+
+
 def test_what_a_chroot_has_mounted_is_not_the_folders_hardware(root):
     card = root / "sys/bus/pci/devices/0000:01:00.0"
     card.mkdir(parents=True)
