@@ -1,5 +1,6 @@
 """The `envprobe` command, which has to start in the broken environments that it inspects."""
 
+import atexit
 import gc
 import os
 import sys
@@ -13,6 +14,8 @@ def main() -> None:
         gc.set_threshold(200_000)
         from envprobe.cli.main import run
 
+        # Nor is there any use in looking for it while Python exits.
+        atexit.register(gc.freeze)
         run()
     except BaseException as error:
         # Ctrl-C came before the command line could see to it. A class being built wraps it.

@@ -3,7 +3,7 @@
 import re
 import struct
 from itertools import chain
-from typing import Container, Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple, Union
 
 from envprobe.binaries.elf import DT_RELA, DT_RELASZ, PF_W, PT_LOAD, WINDOW, Elf, ElfError
 from envprobe.binaries.signatures import SIGNATURES, Signature
@@ -55,8 +55,8 @@ class ReadOnlyData:
         for offset, size in self._places:
             yield from self._elf.windows(offset, size, _LONGEST_MATCH)
 
-    def __contains__(self, needle: object) -> bool:
-        return isinstance(needle, bytes) and any(needle in window for window in self)
+    def __contains__(self, needle: bytes) -> bool:
+        return any(needle in window for window in self)
 
 
 def components(elf: Elf, data: ReadOnlyData, names: bytes) -> List[Component]:
@@ -154,7 +154,7 @@ def _at(elf: Elf, address: int, size: int) -> bytes:
         return b""
 
 
-def numpy_abi(data: Container[bytes]) -> Optional[str]:
+def numpy_abi(data: Union[bytes, ReadOnlyData]) -> Optional[str]:
     """Which NumPy the code asks for its C API: "1", "2" (which runs on both) or "old-pybind11".
 
     NumPy 1's headers import `numpy.core._multiarray_umath`, and NumPy 2's try `numpy._core` first.
@@ -196,6 +196,3 @@ def cxx_abi(names: bytes) -> Optional[str]:
     if uses_new or uses_old:
         return "cxx11" if uses_new else "pre-cxx11"
     return "libc++" if b"NSt3__1" in names or b"NSt6__ndk1" in names else None
-
-
-read_only_data = ReadOnlyData

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Optional, Tuple
 
 from envprobe.binaries.components import (
     Component,
+    ReadOnlyData,
     compiler,
     components,
     cxx_abi,
     numpy_abi,
-    read_only_data,
 )
 from envprobe.binaries.elf import (
     DT_FLAGS,
@@ -153,7 +153,7 @@ def _describe(elf: Elf) -> SharedObject:
     imports = tuple(dynamic_symbols(elf).imports())
     needed = tuple(elf.strings(DT_NEEDED))
     version_needs = tuple(elf.version_needs())
-    data = read_only_data(elf)
+    data = ReadOnlyData(elf)
     flags = elf.tag(DT_FLAGS_1) or 0
     stack = elf.segment(PT_GNU_STACK)
     soname, build_id, interpreter = _last(elf, DT_SONAME), elf.build_id, elf.interpreter

@@ -3,6 +3,7 @@
 An import is written `name` or `name@VERSION`.
 """
 
+import sys
 from itertools import compress, islice
 from operator import not_
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
@@ -71,7 +72,9 @@ class SymbolTable:
         wanted = [i for i in self._undefined() if infos[i] >> 4 == _STB_GLOBAL]
         names = self._spell(map(self._names.__getitem__, wanted))
         numbers = map(self._versions.__getitem__, wanted)
-        return [name + versions.get(n & ~_HIDDEN, "") for name, n in zip(names, numbers) if name]
+        spelled = (name + versions.get(n & ~_HIDDEN, "") for name, n in zip(names, numbers) if name)
+        # Most are wanted by many files.
+        return list(map(sys.intern, spelled))
 
     def _undefined(self) -> Iterator[int]:
         return compress(range(len(self)), map(not_, self._sections))

@@ -1,8 +1,8 @@
 """Each installed runtime, imported and used in a child of its own."""
 
-from collections.abc import Callable
 from typing import Any
 
+from envprobe.collectors.head_start import Started
 from envprobe.collectors.inventory import Inventory, Module
 from envprobe.collectors.runtime_catalogue import RUNTIMES
 from envprobe.collectors.runtime_children import (
@@ -11,32 +11,12 @@ from envprobe.collectors.runtime_children import (
     refusal,
     run_side_by_side,
     runtime_command,
-    start_side_by_side,
 )
 from envprobe.collectors.target import Target
 from envprobe.hosts.base import Outcome
 from envprobe.hosts.probing import Record, probe_answer, probe_records
 from envprobe.report.base import Failure, Listing, status_of
-from envprobe.report.python import Python
 from envprobe.report.runtimes import Runtime, Runtimes
-
-
-Started = Callable[[], dict[str, Outcome]]
-"""Waits for probes that were started early, and gives their outcomes by runtime."""
-
-
-def start_probes(target: Target, python: Python) -> Started:
-    """Of the runtimes whose folders are in plain sight, before the packages have been read."""
-    if not _is_probed(target):
-        return dict
-    folders = [entry.path for entry in python.path.items if entry.kind not in ("cwd", "stdlib")]
-    found = target.host.stat(
-        f"{folder}/{name}/__init__.py" for folder in folders for name in RUNTIMES
-    )
-    names = sorted({path.split("/")[-2] for path in found}, key=lambda n: (not RUNTIMES[n].slow, n))
-    commands = [runtime_command(target, name) for name in names]
-    outcomes = start_side_by_side(target.host, commands, PROBE_MEMORY)
-    return lambda: dict(zip(names, outcomes(), strict=True))
 
 
 def collect_runtimes(target: Target, inventory: Inventory, started: Started = dict) -> Runtimes:
@@ -49,7 +29,7 @@ def collect_runtimes(target: Target, inventory: Inventory, started: Started = di
         if name in inventory.modules
     ]
     gaps = []
-    if _is_probed(target):
+    if target.probe and target.python is not None and target.host.live:
         late = [runtime.name for runtime in found if runtime.name not in outcomes]
         commands = [runtime_command(target, name) for name in late]
         outcomes.update(
@@ -62,10 +42,6 @@ def collect_runtimes(target: Target, inventory: Inventory, started: Started = di
     complete = inventory.packages.distributions.complete
     listing = Listing[Runtime](complete=complete, items=found)
     return Runtimes(status=status_of(gaps), gaps=gaps, runtimes=listing)
-
-
-def _is_probed(target: Target) -> bool:
-    return target.probe and target.python is not None and target.host.live
 
 
 def _as_installed(name: str, module: Module) -> Runtime:

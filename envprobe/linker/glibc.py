@@ -38,6 +38,7 @@ class Glibc(Policy):
         platform, self._subfolders = self._ask_about_processor(host, loader)
         self._tokens = {"LIB": built.lib, "PLATFORM": platform}
         self._tops = list(dict.fromkeys(each.partition("/")[0] for each in self._subfolders))
+        self._searched: dict[str, list[str]] = {}
 
     def _ask_about_processor(
         self, host: Host, loader: Binary | None
@@ -119,11 +120,14 @@ class Glibc(Policy):
     def candidates(self, name: str, place: Place, files: Files) -> list[str]:
         if not place.folder:
             return self._cached(name, place.listed_by is not None)
-        if not files.is_folder(place.folder):
+        folder = place.folder
+        if not files.is_folder(folder):
             return []
-        tops = [top for top in self._tops if files.is_folder(f"{place.folder}/{top}")]
-        subfolders = [each for each in self._subfolders if tops and each.partition("/")[0] in tops]
-        return [posixpath.join(place.folder, each, name) for each in (*subfolders, "")]
+        if folder not in self._searched:
+            tops = [top for top in self._tops if files.is_folder(f"{folder}/{top}")]
+            subfolders = [each for each in self._subfolders if each.partition("/")[0] in tops]
+            self._searched[folder] = [posixpath.join(folder, e, "") for e in (*subfolders, "")]
+        return [each + name for each in self._searched[folder]]
 
     def _cached(self, name: str, without_system: bool) -> list[str]:
         entries = self._cache.get(name)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from envprobe.report.packages import CondaPackage, Origin
 
+_CACHE = "__pycache__"
 _HEADER = re.compile(r"^([A-Za-z][\w-]*):[ \t]*(.*(?:\n[ \t].*)*)", re.MULTILINE)
 
 
@@ -50,9 +51,11 @@ def parse_record(text: str) -> list[RecordedFile]:
     numpy/__init__.py,sha256=Is0VNfoU10729FfMoUn_3ICHX0YL4xO4-JUnP3i8QC4,17005
     """
     files = []
+    # Half of the lines are for compiled files, and need not be parsed.
+    lines = (each for each in io.StringIO(text, newline="") if '"' in each or _CACHE not in each)
     try:
-        for row in csv.reader(io.StringIO(text, newline="")):
-            if not row or not row[0] or "__pycache__" in row[0]:
+        for row in csv.reader(lines):
+            if not row or not row[0] or _CACHE in row[0]:
                 continue
             path, digest, size = (*row, "", "")[:3]
             sha256 = digest[7:].rstrip("=") if digest.startswith("sha256=") else None

@@ -1,5 +1,6 @@
 """For a library that is not found: other versions of it, and copies that are off the path."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -29,6 +30,7 @@ _OFF_THE_PATH = (
 )
 
 
+@functools.cache
 def _stem(name: str) -> str:
     """Without its version, or the hash that auditwheel adds."""
     name = re.sub(r"(?i)(?:[-_]?\d+)*\.dll$|(?:\.\d+)*\.dylib$", "", name)

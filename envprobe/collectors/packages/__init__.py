@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from envprobe.collectors.inventory import Inventory, Module
 from envprobe.collectors.packages import editable, requirements
 from envprobe.collectors.packages.conda import read_conda
-from envprobe.collectors.packages.installed import MODULE_FILE, NATIVE, Installed, find_installed
+from envprobe.collectors.packages.installed import MODULE_FILE, Installed, find_installed
 from envprobe.collectors.packages.integrity import Integrity, check_files, is_code
 from envprobe.collectors.packages.modules import (
     MOST_HIDDEN,
@@ -185,9 +185,9 @@ def _native_files(
 ) -> dict[str, Installed | None]:
     files: dict[str, Installed | None] = {}
     for one in active.values():
-        for path, file in one.files.items():
-            if NATIVE.search(path) and path in integrity.stats:
-                top = file.path.partition("/")[0]
+        for path in one.native_files:
+            if path in integrity.stats:
+                top = one.files[path].path.partition("/")[0]
                 folder = f"{one.entry.path}/{top}"
                 is_hidden = (
                     f"{folder}/__init__.py" in one.files

@@ -22,6 +22,7 @@ from envprobe.report.python import PathEntry
 NATIVE = re.compile(r"\.(?:so(?:\.[\w.-]+)?|pyd|dll|dylib)$")
 MODULE_FILE = re.compile(r"([^\W\d]\w*)(?:\.py|\.pyc|(?:\.[\w-]+)?\.(?:so|pyd))")
 
+_SOURCE = (".py", ".pyi", ".h", ".hpp")
 _DIST_INFO = ("METADATA", "WHEEL", "RECORD", "INSTALLER", "direct_url.json", "top_level.txt")
 _EGG_INFO = ("PKG-INFO", "requires.txt", "top_level.txt", "installed-files.txt")
 
@@ -42,6 +43,10 @@ class Installed:
     top_level: list[str]
     files: Mapping[str, RecordedFile]
     """By absolute path. Empty if it keeps no list of them."""
+
+    @cached_property
+    def native_files(self) -> list[str]:
+        return [path for path in self.files if not path.endswith(_SOURCE) and NATIVE.search(path)]
 
     @cached_property
     def modules(self) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from envprobe.collectors.packages.installed import NATIVE, Installed
 from envprobe.hosts.base import Answers, Host, Stat
+from envprobe.parsers.distribution import RecordedFile
 from envprobe.report.packages import FileSample, Overlap
 
 EXAMPLES = 5
@@ -32,6 +33,8 @@ class Integrity:
     """Leftover metadata of a version that another version in the same folder has replaced."""
     spare: frozenset[str]
     """Missing `__init__.py` files whose folders import as namespace packages without them."""
+    differing: Mapping[Installed, Mapping[str, RecordedFile]]
+    """The files that were not found with the recorded size."""
 
     def is_husk(self, one: Installed) -> bool:
         """Whether all its Python files are gone."""
@@ -45,7 +48,7 @@ class Integrity:
         stats = self.stats
         return sample(
             file.path
-            for path, file in one.files.items()
+            for path, file in self.differing[one].items()
             if (
                 (file.size and stats[path].size == 0 and path not in self.holder)
                 if path in stats
@@ -59,7 +62,7 @@ class Integrity:
             return None
         return sample(
             file.path
-            for path, file in one.files.items()
+            for path, file in self.differing[one].items()
             if file.size is not None
             and path in self.stats
             and self.stats[path].size not in (0, file.size)
@@ -91,12 +94,19 @@ def check_files(host: Host, installed: Sequence[Installed]) -> Integrity:
         groups[tuple(owners)].append(path)
     overlaps = [_overlap(owners, paths, holder) for owners, paths in groups.items()]
     overwritten = _overwritten(installed, holder, stats)
-    return Integrity(stats, holder, overlaps, overwritten, _spare(claims, stats))
+    differing = {
+        one: {p: f for p, f in one.files.items() if not (s := stats.get(p)) or s.size != f.size}
+        for one in installed
+    }
+    lost = [path for files in differing.values() for path in files if stats.absent(path)]
+    return Integrity(stats, holder, overlaps, overwritten, _spare(lost, claims, stats), differing)
 
 
-def _spare(claims: Mapping[str, list[Installed]], stats: Answers[Stat]) -> frozenset[str]:
+def _spare(
+    lost: list[str], claims: Mapping[str, list[Installed]], stats: Answers[Stat]
+) -> frozenset[str]:
     """Uninstalling one of NVIDIA's wheels, say, takes the `__init__.py` that all of them list."""
-    lost = [path for path in claims if path.endswith("/__init__.py") and stats.absent(path)]
+    lost = [path for path in lost if path.endswith("/__init__.py")]
     parents = {posixpath.dirname(path) for path in claims if path in stats} if lost else set()
     in_use = {parent[: m.start()] for parent in parents for m in re.finditer("/|$", parent)}
 

@@ -1,0 +1,77 @@
+"""Ask the interpreter, and start the slowest work at once, before the packages have been read.
+
+What is started here is only a guess at what will be needed. It never decides what is reported.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from envprobe.binaries.objects import read_object
+from envprobe.collectors.guard import guarded
+from envprobe.collectors.python import Interpreter, collect_python
+from envprobe.collectors.runtime_catalogue import RUNTIMES
+from envprobe.collectors.runtime_children import PROBE_MEMORY, runtime_command, start_side_by_side
+from envprobe.collectors.target import Target
+from envprobe.hosts.base import Host, Outcome
+from envprobe.hosts.local import LocalHost
+from envprobe.hosts.second_core import spare_cores
+from envprobe.report.python import Python
+
+Started = Callable[[], dict[str, Outcome]]
+"""Waits for the probes that were started early, and gives their outcomes by runtime."""
+
+_LIBRARY_ENDING = re.compile(r"\.so(?:\.[\w.-]{1,40})?(?=,)")
+
+
+class HeadStart(NamedTuple):
+    target: Target
+    """With the interpreter's own variables, and without the interpreter if it does not start."""
+    interpreter: Interpreter
+    probes: Started = dict
+
+
+def get_head_start(launched: Target, chosen_because: str) -> HeadStart:
+    interpreter = guarded(
+        lambda: collect_python(launched, chosen_because),
+        lambda gaps: Interpreter(Python(status="failed", gaps=gaps)),
+    )
+    python, target = interpreter.section, launched
+    if interpreter.environ is not None and target.pid is None:
+        target = replace(target, environ=interpreter.environ)
+    if not python.known or python.failure:
+        # Every probe would fail for that one reason, and say nothing about its own subject.
+        target = replace(target, python=None)
+    if target.python is None or not isinstance(target.host, LocalHost):
+        return HeadStart(target, interpreter)
+
+    sites = [entry.path for entry in python.path.items if entry.kind not in ("cwd", "stdlib")]
+    probes = _start_probes(target, sites) if target.probe else dict
+    # On a small machine, the probes need the other cores.
+    if spare_cores() > (2 if target.probe else 0):
+        target.host.scan_ahead(_recorded_libraries(target.host, sites), read_object)
+    return HeadStart(target, interpreter, probes)
+
+
+def _start_probes(target: Target, sites: Sequence[str]) -> Started:
+    found = target.host.stat(f"{site}/{name}/__init__.py" for site in sites for name in RUNTIMES)
+    names = sorted({path.split("/")[-2] for path in found}, key=lambda n: (not RUNTIMES[n].slow, n))
+    commands = [runtime_command(target, name) for name in names]
+    outcomes = start_side_by_side(target.host, commands, PROBE_MEMORY)
+    return lambda: dict(zip(names, outcomes(), strict=True))
+
+
+def _recorded_libraries(host: Host, sites: Sequence[str]) -> list[str]:
+    site_of = {
+        f"{site}/{entry.name}/RECORD": site
+        for site, entries in host.entries(sites).items()
+        for entry in entries
+        if entry.name.endswith(".dist-info")
+    }
+    return [
+        f"{site_of[record]}/{path}"
+        for record, text in host.read_text(site_of).items()
+        for match in _LIBRARY_ENDING.finditer(text)
+        for path in [text[max(0, match.start() - 1024) : match.end()].rpartition("\n")[2]]
+    ]

@@ -1,0 +1,98 @@
+"""Every collector but the interpreter's, in the order in which they need one another."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timezone
+from functools import cache, partial
+
+from envprobe import __version__
+from envprobe.collectors.accelerators import collect_accelerators
+from envprobe.collectors.background import in_background
+from envprobe.collectors.cpu import collect_cpu
+from envprobe.collectors.guard import guarded, section
+from envprobe.collectors.head_start import HeadStart
+from envprobe.collectors.inventory import Inventory
+from envprobe.collectors.libraries import collect_libraries
+from envprobe.collectors.limits import collect_limits
+from envprobe.collectors.packages import collect_packages
+from envprobe.collectors.process import ask_process
+from envprobe.collectors.runtimes import collect_runtimes
+from envprobe.collectors.system import collect_system
+from envprobe.collectors.target import Target
+from envprobe.collectors.variables import collect_variables
+from envprobe.hosts.local import LocalHost
+from envprobe.report.accelerators import Accelerators
+from envprobe.report.cpu import Cpu
+from envprobe.report.document import Report
+from envprobe.report.libraries import Libraries
+from envprobe.report.limits import Limits
+from envprobe.report.models import Models
+from envprobe.report.packages import Packages
+from envprobe.report.runtimes import Runtimes
+from envprobe.report.system import System
+from envprobe.report.variables import Variables
+
+
+def collect_sections(
+    launched: Target, head_start: Callable[[], HeadStart], progress: Callable[[str], None]
+) -> Report:
+    process = in_background(lambda: guarded(lambda: ask_process(launched), lambda _: None))
+    # Early, so that a connection that drops later has given these.
+    machine = in_background(
+        lambda: (
+            section(Cpu, collect_cpu, launched, process()),
+            section(Limits, collect_limits, launched, process()),
+            section(System, collect_system, launched, process()),
+        )
+    )
+    target, interpreter, started = head_start()
+    python = interpreter.section
+    for_runtimes = replace(target, probe=target.probe and target.python is not None)
+    is_local = isinstance(target.host, LocalHost)
+    if not is_local:
+        machine()
+    progress("Reading packages")
+    inventory = guarded(
+        lambda: collect_packages(target, interpreter),
+        lambda gaps: Inventory(Packages(status="failed", gaps=gaps)),
+    )
+    gather = partial(section, Runtimes, collect_runtimes, for_runtimes, inventory, started)
+    runtimes = cache(gather) if is_local else in_background(gather)
+    accelerators = in_background(
+        lambda: section(Accelerators, collect_accelerators, target, inventory)
+    )
+
+    def wait_for_runtimes() -> Runtimes:
+        progress("Waiting for the runtimes' probes")
+        return runtimes()
+
+    progress("Resolving native libraries")
+    libraries = section(Libraries, collect_libraries, target, python, inventory, wait_for_runtimes)
+    probed = wait_for_runtimes()
+    models = Models(gaps=["no --model was given"])
+    if target.models:
+        from envprobe.collectors.models import collect_models
+        from envprobe.collectors.trials import try_models
+
+        progress("Reading models")
+        models = section(Models, collect_models, target)
+        progress("Trying models")
+        probed = guarded(
+            lambda: try_models(for_runtimes, runtimes(), models),
+            lambda gaps: runtimes().model_copy(update={"status": "partial", "gaps": gaps}),
+        )
+    progress("Waiting for the GPU drivers")
+    return Report(
+        envprobe_version=__version__,
+        created=datetime.now(timezone.utc).replace(microsecond=0),
+        cpu=machine()[0],
+        os=machine()[2],
+        limits=machine()[1],
+        variables=section(Variables, collect_variables, target),
+        python=python,
+        packages=inventory.packages,
+        libraries=libraries,
+        accelerators=accelerators(),
+        runtimes=probed,
+        models=models,
+    )
