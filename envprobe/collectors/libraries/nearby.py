@@ -108,6 +108,8 @@ def find_broken_links(host: Host, roots: Sequence[Opened]) -> dict[str, str]:
         if place.folder
     }
     links = host.readlink(list(names)) if names else {}
-    whole = host.stat(list(links)) if links else {}
-    broken = [path for path in names if path in links and path not in whole]
+    if not links:
+        return {}
+    ends = host.stat(list(links))
+    broken = [path for path in names if path in links and ends.absent(path)]
     return {names[path]: posixpath.normpath(path) for path in reversed(broken)}

@@ -171,6 +171,8 @@ def _diagnose(loads: Loads, root: Root, link: Link, names: list[str]) -> tuple[s
         if (copy.damage or "").startswith("cannot be read"):
             detail = f"{copy.path} {copy.damage}. "
             return "which this user may not read", detail, f"chmod a+r {shell(copy.path)}"
+    if unseen := next((gap for gap in report.libraries.gaps if f"/{name}: " in gap), None):
+        return "which could not be looked at", f"{unseen}. ", "Collect again where it can be read."
     installed = report.packages.active().get(wheel_of(needer) or "")
     gone = installed.missing_files.examples if installed and installed.missing_files else []
     if _HASHED.search(name) or name in map(posixpath.basename, gone):
