@@ -8,6 +8,7 @@ import zipfile
 
 from tests import images, model_files
 from tests.model_files import field
+from tests.pastes import machine
 
 DIGITS = "9" * 4400
 """More than Python turns into an integer."""
@@ -51,6 +52,10 @@ def _one_name_many_times():
     return bytes(image.replace(struct.pack("<I", 0x80000001), struct.pack("<I", 0x1008)))
 
 
+def _versions(*versions):
+    return json.dumps([machine(each, 0).model_dump(mode="json") for each in versions])
+
+
 KEPT = {
     "pe": [_one_name_many_times()],
     "cut-onnx": [
@@ -78,5 +83,6 @@ KEPT = {
     "registry": [json.dumps({"version": DIGITS})],
     "phone": [NESTED],
     "metadata": ["Tag: " + "-".join(["a." * 1000] * 3)],
+    "fleet": [_versions("1.0", DIGITS)],
     "redaction": ["eyJ-" * 25_000],
 }

@@ -143,7 +143,7 @@ def backtrace(text):
     lines = text.splitlines()
     _saved(*tracebacks.parse_exceptions(text))
     list(tracebacks.find_fatal_errors(lines))
-    frames = native_frames
+    frames, lines = native_frames, set(lines)
     for parse in (frames.android_frame, frames.lldb_frame, frames.apple_frame):
         _saved(*(parse(line.strip()) for line in lines))
     _saved(*map(frames.gdb_frame, lines), *map(frames.unnumbered_frame, lines))

@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Iterator, Mapping
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from envprobe.collectors.packages.installed import Installed
 from envprobe.parsers.distribution import normalise
@@ -49,7 +49,7 @@ def satisfies(version: str | None, specifier: str | None) -> bool:
     """True also where it cannot be told."""
     try:
         return SpecifierSet(specifier or "").contains(Version(version or ""), prereleases=True)
-    except (InvalidSpecifier, InvalidVersion):
+    except ValueError:
         return True
 
 
@@ -57,5 +57,5 @@ def satisfies(version: str | None, specifier: str | None) -> bool:
 def _parse(line: str) -> Requirement | None:
     try:
         return Requirement(line)
-    except (InvalidRequirement, RecursionError):
+    except (ValueError, RecursionError):
         return None

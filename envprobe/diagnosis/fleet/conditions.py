@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from envprobe.diagnosis.fact import Fact, Value
 from envprobe.diagnosis.fleet.table import Column, Machines
@@ -174,5 +174,5 @@ def _in_order(column: Column) -> list[Value]:
     versions = [v for v in column.values if re.search(r"\d", str(v)) and ", " not in str(v)]
     try:
         return sorted(versions, key=lambda value: Version(str(value)))
-    except InvalidVersion:
+    except ValueError:
         return sorted(versions, key=lambda v: [int(n) for n in re.findall(r"\d{1,18}", str(v))])
