@@ -1,14 +1,13 @@
 """`diff` of a fleet beside merely loading it. Usage: python -m benchmarks.fleet_speed REPORT..."""
 
 import argparse
-import os
 import random
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import envprobe
+from benchmarks.timing import measured
 from envprobe.report.files import dumps
 from tests.fleets import draw, dressed, planted
 
@@ -17,15 +16,6 @@ import envprobe, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).glob("*/*.json"):
     envprobe.load(path)
 """
-
-
-def measured(*arguments):
-    """CPU seconds and peak MiB of a Python with these arguments."""
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    assert child.returncode in (0, 1)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main():
@@ -47,12 +37,12 @@ def main():
                 report = dressed(chance.choice(bases), traits)
                 (folder / side / f"{number}.json").write_text(dumps(report))
             written = size
-            loading, _ = measured("-c", LOAD, folder)
+            loading = measured([sys.executable, "-c", LOAD, folder]).processor
             sides = ("--works", folder / "works", "--fails", folder / "fails")
-            seconds, memory = measured("-m", "envprobe", "diff", *sides)
+            _, seconds, peak = measured([sys.executable, "-m", "envprobe", "diff", *sides])
             print(
                 f"{size} reports: load {loading:.1f} s, diff {seconds:.1f} s, "
-                f"ratio {seconds / loading:.2f}, peak {memory:.0f} MiB"
+                f"ratio {seconds / loading:.2f}, peak {peak / 2**20:.0f} MiB"
             )
 
 

@@ -11,7 +11,7 @@ from elftools.elf.elffile import ELFFile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envprobe.binaries.elf import DT_STRSZ, DT_STRTAB, DT_SYMTAB, Elf, ElfError
+from envprobe.binaries.elf import DT_STRSZ, DT_STRTAB, DT_SYMTAB, WINDOW, Elf, ElfError
 from envprobe.binaries.loader import read_configuration
 from envprobe.binaries.mangling import nearest_exports, qualified_name
 from envprobe.binaries.objects import read_object
@@ -253,3 +253,12 @@ def test_demangling(symbol, name):
 @given(st.text("_ZNKSTVtsECDI0123abc", max_size=30))
 def test_any_symbol_has_a_name(tail):
     assert qualified_name(f"_Z{tail}")
+
+
+@pytest.mark.parametrize("before_the_edge", [300, 14, 5, 0, -243, -256])
+def test_a_version_is_read_whole_wherever_a_window_ends(tmp_path, before_the_edge):
+    source = f"""const struct {{ char a[{WINDOW - before_the_edge}], b[16], c[1000]; }}
+        openblas_banner = {{"-", "OpenBLAS 0.3.27"}};"""
+    data = library(tmp_path / "libblas.so", source).read_bytes()
+    assert data.index(b"OpenBLAS") - Elf(data).section(".rodata").offset == WINDOW - before_the_edge
+    assert read_object(data).components == (("OpenBLAS", "0.3.27", None),)
