@@ -63,6 +63,26 @@ def test_egg_info_and_broken_metadata(env):
     assert inventory.packages.status == "partial"
 
 
+@pytest.mark.parametrize("contents", [b"", bytes(512), b"<html>Proxy error</html>"])
+def test_metadata_that_says_nothing(env, contents):
+    works = env.install("pkg", "1", requires=["absent"]).report()
+    (env.site / "pkg-1.dist-info/METADATA").write_bytes(contents)
+    asked = env.run("from importlib.metadata import version; print(version('pkg'))")
+    assert asked.stdout != "1\n"
+    fails = env.report()
+    assert "pkg-1.dist-info/METADATA" in fails.packages.gaps[0]
+    assert not fails.packages.unmet_requirements.complete
+    assert findings(envprobe.diff(works, fails)) == [("damaged-package", "possible")]
+
+
+@pytest.mark.parametrize("contents", [b"", b"a.py,,\n\0\0,,", b"pkg/__init__.py,,\npkg/co"])
+def test_a_garbled_record_proves_nothing(env, contents):
+    (env.install("pkg", "1").site / "pkg-1.dist-info/RECORD").write_bytes(contents)
+    report = env.report()
+    assert report.packages.active()["pkg"].unread
+    assert findings(envprobe.check(report)) == []
+
+
 def test_conda_packages_lose_their_channels_url(env, tmp_path):
     from envprobe.collectors.packages.conda import read_conda
 
@@ -114,19 +134,19 @@ def test_files_in_the_working_folder(env, file, expected):
     assert checked(env) == expected
 
 
-OWN = "def score(): pass"
+NAMESAKE = "def score(): pass"
 
 
 @pytest.mark.parametrize(
     ("own", "script", "confidence"),
     [
-        (OWN, "", "possible"),
-        (OWN, "import evaluate; evaluate.score(); evaluate.__file__", "possible"),
-        (OWN, "from evaluate import score; '\\d'", "possible"),
+        (NAMESAKE, "", "possible"),
+        (NAMESAKE, "import evaluate; evaluate.score(); evaluate.__file__", "possible"),
+        (NAMESAKE, "from evaluate import score; '\\d'", "possible"),
         ("from os.path import *", "from evaluate import join", "possible"),
-        (OWN, "import evaluate as metrics; metrics.load", "likely"),
-        (OWN, "from evaluate import load", "likely"),
-        (OWN, "import trainer", "likely"),
+        (NAMESAKE, "import evaluate as metrics; metrics.load", "likely"),
+        (NAMESAKE, "from evaluate import load", "likely"),
+        (NAMESAKE, "import trainer", "likely"),
         ("import evaluate; load = evaluate.load", "import evaluate", "likely"),
     ],
 )

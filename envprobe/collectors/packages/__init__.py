@@ -90,6 +90,8 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
             native=one in with_native if active[one.name] is one else None,
             missing_files=gone.get(one) or integrity.missing(one),
             resized_files=integrity.resized(one),
+            broken_metadata=one.broken or None,
+            unread=one.unread or integrity.is_closed(one) or None,
         )
         for one in installed
     }
@@ -105,6 +107,10 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
     hidden.sort(key=lambda module: module.hides is None)
     conda = read_conda(host, python.base_prefix or "/")
     gaps += conda.gaps + integrity.stats.gaps()
+    broken = [f"{one.entry.path}/{path}" for one in installed for path in one.broken]
+    if broken:
+        more = f" and {len(broken) - 3} more" if broken[3:] else ""
+        gaps.append(f"this metadata is missing, empty or garbled: {', '.join(broken[:3])}{more}")
     packages = Packages(
         status=status_of(gaps),
         gaps=gaps,
@@ -112,11 +118,11 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
             complete=whole, items=sorted(described.values(), key=lambda d: d.name)
         ),
         conda=conda.packages,
-        overlaps=Listing[Overlap](complete=whole, items=integrity.overlaps),
+        overlaps=Listing[Overlap](complete=whole and not broken, items=integrity.overlaps),
         hidden_modules=Listing[HiddenModule](
             complete=whole and len(hidden) <= MOST_HIDDEN, items=hidden[:MOST_HIDDEN]
         ),
-        unmet_requirements=Listing[UnmetRequirement](complete=whole, items=unmet),
+        unmet_requirements=Listing[UnmetRequirement](complete=whole and not broken, items=unmet),
         foreign_wheels=Listing[ForeignWheel](
             complete=whole, items=list(_foreign(active, native, python))
         ),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from envprobe.collectors.packages.metadata import broken_parts
 from envprobe.hosts.base import Entry, Host
 from envprobe.parsers.distribution import (
     RecordedFile,
@@ -23,6 +24,7 @@ NATIVE = re.compile(r"\.(?:so(?:\.[\w.-]+)?|pyd|dll|dylib)$")
 MODULE_FILE = re.compile(r"([^\W\d]\w*)(?:\.py|\.pyc|(?:\.[\w-]+)?\.(?:so|pyd))")
 
 _SOURCE = (".py", ".pyi", ".h", ".hpp")
+_TAG = re.compile(r"[\w.]+-[\w.]+-[\w.-]+")
 _DIST_INFO = ("METADATA", "WHEEL", "RECORD", "INSTALLER", "direct_url.json", "top_level.txt")
 _EGG_INFO = ("PKG-INFO", "requires.txt", "top_level.txt", "installed-files.txt")
 
@@ -43,6 +45,10 @@ class Installed:
     top_level: list[str]
     files: Mapping[str, RecordedFile]
     """By absolute path. Empty if it keeps no list of them."""
+    broken: list[str]
+    """Those of its metadata's files that are lost or garbled, relative to the entry."""
+    unread: bool
+    """Whether one that tells of its origin or its files is garbled, or closed to us."""
 
     @cached_property
     def native_files(self) -> list[str]:
@@ -74,8 +80,9 @@ def find_installed(
     for entry, folder, files in places:
         read = {name: texts[file] for name, file in files.items() if file in texts}
         # An empty folder is what an interrupted uninstall leaves. A zipped egg has only its name.
-        if read or not files or any(file in texts.unknown for file in files.values()):
-            found.append(_installed(entry, folder, read))
+        unreadable = {name for name, file in files.items() if file in texts.unknown}
+        if read or not files or unreadable:
+            found.append(_installed(entry, folder, read, unreadable))
     return found, gaps
 
 
@@ -94,11 +101,15 @@ def _places(
             yield entry, item.name, {name: f"{folder}/{name}" for name in _DIST_INFO}
         elif item.name.endswith(".egg-info") and item.kind == "dir":
             yield entry, item.name, {name: f"{folder}/{name}" for name in _EGG_INFO}
-        elif item.name.endswith(".egg-info"):
+        elif item.name.endswith(".egg-info") and item.kind == "file":
             yield entry, item.name, {"PKG-INFO": folder}
 
 
-def _installed(entry: PathEntry, folder: str, read: Mapping[str, str]) -> Installed:
+def _installed(
+    entry: PathEntry, folder: str, read: Mapping[str, str], unreadable: set[str]
+) -> Installed:
+    broken = broken_parts(folder, read, unreadable)
+    read = {name: text for name, text in read.items() if name not in broken}
     metadata = parse_headers(read.get("METADATA") or read.get("PKG-INFO") or "")
     wheel = parse_headers(read.get("WHEEL", ""))
     name, version = parse_folder_name(folder)
@@ -112,11 +123,13 @@ def _installed(entry: PathEntry, folder: str, read: Mapping[str, str]) -> Instal
     for line in read.get("installed-files.txt", "").splitlines():
         if line and "__pycache__" not in line:
             files.append(RecordedFile(posixpath.normpath(f"{folder}/{line}"), None, None))
+    # A name that is not UTF-8 has lost its bytes in decoding, and cannot be looked for.
+    files = [file for file in files if "\ufffd" not in file.path]
     return Installed(
         name=normalise(_first(metadata, "name") or name),
         version=_first(metadata, "version") or version,
         entry=entry,
-        tags=wheel.get("tag"),
+        tags=[tag for tag in wheel.get("tag", ()) if _TAG.fullmatch(tag)] or None,
         build=_first(wheel, "build"),
         installer=installer,
         # Conda's copy of the file names the machine that built the package.
@@ -125,6 +138,8 @@ def _installed(entry: PathEntry, folder: str, read: Mapping[str, str]) -> Instal
         requirements=requirements if metadata else None,
         top_level=[line for line in read.get("top_level.txt", "").split() if line.isidentifier()],
         files={_absolute(entry.path, file.path): file for file in files},
+        broken=[f"{folder}/{name}" for name in broken],
+        unread=bool(unreadable) or "RECORD" in broken,
     )
 
 

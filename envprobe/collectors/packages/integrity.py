@@ -41,6 +41,10 @@ class Integrity:
         code = [path for path in one.files if path.endswith(".py")]
         return bool(code) and all(self.stats.absent(p) and f"{p}c" not in self.stats for p in code)
 
+    def is_closed(self, one: Installed) -> bool:
+        """Whether some of its files could not be looked at."""
+        return bool(self.stats.unknown) and not self.stats.unknown.keys().isdisjoint(one.files)
+
     def missing(self, one: Installed) -> FileSample | None:
         """An emptied file counts as missing: that is what a full disk leaves."""
         if one.installer in _REPACKAGERS and not self.is_husk(one):
