@@ -9,6 +9,7 @@ import mmap
 import struct
 import sys
 from array import array
+from contextlib import suppress
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Tuple
 
 MAGIC = b"\x7fELF"
@@ -21,7 +22,7 @@ PF_X, PF_W = 1, 2
 
 DT_NEEDED, DT_PLTRELSZ, DT_HASH, DT_STRTAB, DT_SYMTAB = 1, 2, 4, 5, 6
 DT_RELA, DT_RELASZ, DT_STRSZ, DT_SONAME, DT_RPATH = 7, 8, 10, 14, 15
-DT_REL, DT_RELSZ, DT_PLTREL, DT_JMPREL, DT_BIND_NOW = 17, 18, 20, 23, 24
+DT_REL, DT_RELSZ, DT_PLTREL, DT_JMPREL = 17, 18, 20, 23
 DT_RUNPATH, DT_FLAGS = 29, 30
 DT_GNU_HASH, DT_VERSYM, DT_RELACOUNT, DT_RELCOUNT = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFF9, 0x6FFFFFFA
 DT_FLAGS_1, DT_VERDEF, DT_VERNEED = 0x6FFFFFFB, 0x6FFFFFFC, 0x6FFFFFFE
@@ -109,7 +110,7 @@ class Elf:
         self._segment_table = (header[4], header[8], header[9])
         self._section_table = (header[5], header[10], header[11], header[12])
         self._segments: Optional[List[Segment]] = None
-        self._sections: Optional[List[Section]] = None
+        self._sections: Optional[Tuple[List[Tuple[Any, ...]], bytes]] = None
         self._dynamic: Optional[Dict[int, List[int]]] = None
 
     @property
@@ -174,31 +175,31 @@ class Elf:
         raise ElfError("points outside its own segments")
 
     @property
-    def sections(self) -> List[Section]:
-        """Empty if they are stripped or damaged: the loader does without them too."""
-        if self._sections is None:
-            try:
-                self._sections = self._read_sections()
-            except ElfError:
-                self._sections = []
-        return self._sections
+    def has_sections(self) -> bool:
+        """False if they are stripped or damaged: the loader does without them too."""
+        return bool(self._section_rows()[0])
 
-    def _read_sections(self) -> List[Section]:
-        offset, size, count, names_index = self._section_table
-        layout = "II4{0}II2{0}".format(self.word)
-        if size != struct.calcsize("<" + layout) or names_index >= count:
-            return []
-        rows = list(struct.iter_unpack(self.order + layout, self.read(offset, size * count)))
-        names = self.read(rows[names_index][4], min(rows[names_index][5], 1 << 22))
-        return [
-            Section(_text(names[r[0] : r[0] + 128]), r[1], r[3], r[4], r[5], r[6]) for r in rows
-        ]
+    def _section_rows(self) -> Tuple[List[Tuple[Any, ...]], bytes]:
+        """The section headers, and the table of their names."""
+        if self._sections is None:
+            self._sections = [], b""
+            offset, size, count, names_index = self._section_table
+            layout = self.order + "II4{0}II2{0}".format(self.word)
+            if size == struct.calcsize(layout) and names_index < count:
+                with suppress(ElfError):
+                    rows = list(struct.iter_unpack(layout, self.read(offset, size * count)))
+                    names = self.read(rows[names_index][4], min(rows[names_index][5], 1 << 22))
+                    self._sections = rows, names
+        return self._sections
 
     def section(self, name: str) -> Optional[Section]:
         """The section of this name, if its contents are in the file."""
-        for each in self.sections:
-            if each.name == name and each.type != _SHT_NOBITS:
-                return each if each.offset + each.size <= len(self.data) else None
+        rows, names = self._section_rows()
+        spelled = name.encode("ascii") + b"\0"
+        for row in rows if spelled in names else ():
+            if names.startswith(spelled, row[0]) and row[1] != _SHT_NOBITS:
+                found = Section(name, row[1], *row[3:7])
+                return found if found.offset + found.size <= len(self.data) else None
         return None
 
     @property

@@ -9,9 +9,8 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from envprobe.binaries import elf, macho, pe
 from envprobe.binaries.components import components_in, numpy_abi
-from envprobe.binaries.objects import SharedObject, what_instead
+from envprobe.binaries.objects import INITIALISER, SharedObject, what_instead
 
-_INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
 # Larger data is GPU code or weights. Strings lie at one end of it or the other.
 _MOST_DATA = 24 * 1024 * 1024
 _SAMPLE = 65536
@@ -132,7 +131,7 @@ def _other(contents: Any, otherwise: str) -> SharedObject:
 
 
 def _modules(names: bytes) -> Tuple[str, ...]:
-    return tuple(dict.fromkeys(name.decode("ascii") for name in _INITIALISER.findall(names)))
+    return tuple(dict.fromkeys(name.decode("ascii") for name in INITIALISER.findall(names)))
 
 
 def _ends(contents: Any, offset: int, size: int) -> bytes:

@@ -61,7 +61,7 @@ _OTHER_FORMATS = (
     (b"INPUT", "is a linker script"),
 )
 
-_INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
+INITIALISER = re.compile(rb"Py(?:Init|ModExport)_(\w{1,200})\0")
 
 _LONGEST_PATH_LIST = 1 << 18
 _LIBRARY_NAME = re.compile(r"\.so|\.(dll|pyd|dylib)$", re.IGNORECASE)
@@ -170,7 +170,7 @@ def _describe(elf: Elf) -> SharedObject:
         version_needs=version_needs,
         versions=tuple(elf.version_definitions().values()),
         imports=imports,
-        modules=tuple(name.decode("ascii") for name in _INITIALISER.findall(names)),
+        modules=tuple(name.decode("ascii") for name in INITIALISER.findall(names)),
         libc=_libc(needed, interpreter),
         executable_stack=bool(stack.flags & PF_X) if stack else elf.arch in _EXECUTABLE_BY_DEFAULT,
         static_tls=_static_tls(elf),

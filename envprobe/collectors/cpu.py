@@ -5,6 +5,7 @@ import re
 import sys
 from typing import Any
 
+from envprobe.collectors.enclosure import DMI
 from envprobe.collectors.process import CPU_FOLDER, NO_PROCESS, NOT_LIVE, Process
 from envprobe.collectors.target import Target
 from envprobe.hosts.base import Answers, Command, Host
@@ -25,7 +26,6 @@ _CPUINFO = "/proc/cpuinfo"
 _ARCH = "/proc/sys/kernel/arch"
 _ONLINE, _PRESENT = f"{CPU_FOLDER}/online", f"{CPU_FOLDER}/present"
 _MODEL, _COMPATIBLE = (f"/sys/firmware/devicetree/base/{n}" for n in ("model", "compatible"))
-_DMI = ("/sys/class/dmi/id/sys_vendor", "/sys/class/dmi/id/product_name")
 _KINDS = {"/sys/devices/cpu_core/cpus": "P-core", "/sys/devices/cpu_atom/cpus": "E-core"}
 _PER_CPU = (
     "regs/identification/midr_el1",
@@ -47,9 +47,7 @@ def collect_cpu(target: Target, process: Process | None) -> Cpu:
     if not host.live:
         return Cpu(status="skipped", gaps=[NOT_LIVE])
     gaps: list[str] = []
-    files = host.read_text(
-        (_CPUINFO, _ARCH, _ONLINE, _PRESENT, _MODEL, _COMPATIBLE, *_DMI, *_KINDS)
-    )
+    files = host.read_text((_CPUINFO, _ARCH, _ONLINE, _PRESENT, _MODEL, _COMPATIBLE, *DMI, *_KINDS))
     sysfs = _sysfs(host, files)
     cpu = parse_cpuinfo(files.get(_CPUINFO, ""), sysfs)
     if cpu is None:
@@ -97,7 +95,7 @@ def _kernel_arch(cpu: Cpu, files: Answers[str], process: Process | None) -> str 
 
 
 def _with_machine(cpu: Cpu, files: Answers[str], sysfs: Sysfs) -> Cpu:
-    maker, product = (chips.board_name(files.get(path, "")) for path in _DMI)
+    maker, product = (chips.board_name(files.get(path, "")) for path in DMI)
     if maker and product and not product.startswith(maker):
         product = f"{maker} {product}"
     update: dict[str, Any] = {

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from envprobe.hosts.base import Answers
 
-_DMI = ("/sys/class/dmi/id/sys_vendor", "/sys/class/dmi/id/product_name")
+DMI = ("/sys/class/dmi/id/sys_vendor", "/sys/class/dmi/id/product_name")
 _TREE = "/sys/firmware/devicetree/base/compatible"
 _XEN = "/sys/hypervisor/type"
 _SYSINFO = "/proc/sysinfo"
@@ -51,7 +51,7 @@ _FIRMWARE = {
     "z/VM": "z/VM",
 }
 
-FILES = (*_DMI, _TREE, _XEN, _SYSINFO, _MANAGER, "/proc/cpuinfo", *_MARKERS)
+FILES = (*DMI, _TREE, _XEN, _SYSINFO, _MANAGER, "/proc/cpuinfo", *_MARKERS)
 
 
 def container(files: Answers[str], proc: str, environ: Mapping[str, str]) -> str | None:
@@ -79,7 +79,7 @@ def virtualization(files: Answers[str], kernel: str, build: str, signature: str)
         return "WSL1" if "Microsoft" in kernel else "WSL2"
     if signature in _SIGNATURES:
         return _SIGNATURES[signature]
-    firmware = " ".join(files.get(path, "") for path in (*_DMI, _TREE, _XEN, _SYSINFO))
+    firmware = " ".join(files.get(path, "") for path in (*DMI, _TREE, _XEN, _SYSINFO))
     flags = re.search(r"^flags\s*:(.*)", files.get("/proc/cpuinfo", ""), re.MULTILINE)
     if ".metal" in firmware or (flags and "hypervisor" not in flags[1].split()):
         return "none"

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from envprobe.report.base import Failure
 
 _WINDOWS_ERRORS = 0x80000000
+_HEADINGS = {"cpu": "CPU", "os": "OS"}
 
 
 def size(count: int) -> str:
@@ -32,6 +33,10 @@ def listed(names: Iterable[str], most: int = 3) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def section_heading(section: str) -> str:
+    return _HEADINGS.get(section, section.capitalize())
 
 
 def clipped(text: str, limit: int) -> str:

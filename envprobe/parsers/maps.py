@@ -4,7 +4,7 @@ import re
 
 _CODE = re.compile(r"^[0-9a-f]+-[0-9a-f]+ ..x. \S+ \S+ \d+ +(/.*?)( \(deleted\))?$", re.MULTILINE)
 # Code that a process made for itself, which never was a file.
-_ANONYMOUS = ("/memfd:", "/dev/", "/SYSV", "/[aio]", "/anon_hugepage")
+ANONYMOUS = ("/memfd:", "/dev/", "/SYSV", "/[aio]", "/anon_hugepage")
 
 
 def parse_mapped_code(text: str) -> dict[str, bool]:
@@ -14,6 +14,6 @@ def parse_mapped_code(text: str) -> dict[str, bool]:
     """
     found: dict[str, bool] = {}
     for path, deleted in _CODE.findall(text):
-        if not path.startswith(_ANONYMOUS):
+        if not path.startswith(ANONYMOUS):
             found[path] = found.get(path, False) or bool(deleted)
     return dict(sorted(found.items()))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from envprobe.pasted.blocks import Span, blanked
+from envprobe.pasted.sources import REPORT_KEY
 from envprobe.report.block import OverLimit
 from envprobe.report.document import Report
 from envprobe.report.files import NotAReport, ReportError, is_ours, loads, validate
@@ -14,7 +15,6 @@ from envprobe.report.files import NotAReport, ReportError, is_ours, loads, valid
 MOST_REPORTS = 100
 
 _OPENING = re.compile(r'\{[\s>]{0,200}"schema_version"\s{0,200}:')
-_KEY = re.compile(r'"schema_version"\s{0,200}:')
 _QUOTE = re.compile(r"^[ \t]{0,8}(?:>[ ]?){1,50}", re.MULTILINE)
 
 
@@ -43,7 +43,7 @@ def find_documents(text: str) -> Documents:
             length, repaired = len(piece), False
         rewrapped |= repaired
         spans.append((start, start + length))
-    if reports or errors or not _KEY.search(text):
+    if reports or errors or not REPORT_KEY.search(text):
         return Documents(reports, errors, rewrapped, blanked(text, spans))
     # Its keys were sorted, or a log's prefix stands before each line. Its extent is not known.
     try:

@@ -18,7 +18,7 @@ MOST_MESSAGES = 10_000
 MOST_MAIL_PARTS = 200
 MOST_MULTIPARTS = 20
 
-_REPORT_KEY = re.compile(r'"schema_version"\s{0,200}:')
+REPORT_KEY = re.compile(r'"schema_version"\s{0,200}:')
 _BODY = re.compile(r'"body"\s{0,200}:\s{0,200}"')
 _STRING_END = re.compile(r'\\.|"', re.DOTALL)
 _HEADER = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,80}:|From \S")
@@ -74,7 +74,7 @@ def _posts(text: str) -> list[Message]:
     """From `gh issue view --json`, `gh api` (one page or several) or a webhook's event."""
     if not re.match(r'\s*(?:\[\s*)?\{\s*"', text) or not _BODY.search(text):
         return []
-    if _REPORT_KEY.search(text):
+    if REPORT_KEY.search(text):
         return []
     posts: list[Message] = []
     decoder, space, at = json.JSONDecoder(strict=False), re.compile(r"\s*"), 0
@@ -180,7 +180,7 @@ def _unescaped(text: str) -> str:
         decoded = binascii.a2b_qp(text.encode("utf-8", "replace"))
         text = decoded.decode("utf-8", "replace").replace("\r\n", "\n")
     # An entity beside what it would stand for is the writer's own text.
-    literal = _REPORT_KEY.search(text) and ("<" in text or ">" in text)
+    literal = REPORT_KEY.search(text) and ("<" in text or ">" in text)
     if _PAGE.match(text) and not (literal and "</" not in text):
         return _page_text(text)
     return text if literal else _without_entities(text)

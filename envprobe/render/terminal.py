@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet
-from envprobe.diagnosis.wording import clipped, counted, listed
+from envprobe.diagnosis.wording import clipped, counted, listed, section_heading
 from envprobe.render.screen import Screen
 from envprobe.render.sources import draw_partial
 from envprobe.render.summary import summary
@@ -17,7 +17,6 @@ from envprobe.report.document import Report
 _STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possible": "bold cyan"}
 _SIDE_STYLES = {"fails": "red", "works": "green"}
 _EVIDENCE = re.compile(r"(?:(works|fails): )?(.*?)(?: \[([a-z_]+(?:[.\[]\S*)?)\])?", re.DOTALL)
-_HEADINGS = {"cpu": "CPU", "os": "OS"}
 
 # What is shown without --all.
 _FULL_FINDINGS = 3
@@ -184,7 +183,7 @@ def _draw_differences(screen: Screen, differences: Sequence[Difference], everyth
         shown = items if everything else items[:_DIFFERENCES_PER_SECTION]
         if len(items) == len(shown) + 1:
             shown = items
-        screen.paragraph(_heading(section), indent=2, style="cyan")
+        screen.paragraph(section_heading(section), indent=2, style="cyan")
         for item in shown:
             sides = ["(absent)" if text is None else text for text in (item.works, item.fails)]
             short = sides if everything else [clipped(text, 70) for text in sides]
@@ -210,7 +209,7 @@ def draw_report(screen: Screen, report: Report, everything: bool = False) -> Non
             continue
         screen.blank()
         status = "" if section.status == "collected" else section.status
-        screen.paragraph(_heading(name), style="bold cyan", note=status)
+        screen.paragraph(section_heading(name), style="bold cyan", note=status)
         limit = None if everything or name in ("cpu", "os", "limits") else _FACTS_PER_SECTION
         if name == "python" and report.python.executable:
             _draw_row(screen, "Executable", report.python.executable, indent=2)
@@ -233,7 +232,3 @@ def _draw_row(screen: Screen, label: str, text: str, indent: int) -> None:
         screen.paragraph(label, indent=indent)
         label = ""
     screen.paragraph(text, lead=f"{label:<{_LABEL_WIDTH - 2}}  ", indent=indent)
-
-
-def _heading(section: str) -> str:
-    return _HEADINGS.get(section, section.capitalize())

@@ -11,14 +11,13 @@ from typing import NamedTuple
 from envprobe.binaries.call_frames import Tables
 from envprobe.binaries.elf import PT_DYNAMIC, PT_GNU_EH_FRAME, PT_LOAD, Elf, ElfError
 from envprobe.binaries.unwinding import Space
+from envprobe.parsers.maps import ANONYMOUS
 from envprobe.tracing import proc
 from envprobe.tracing.proc import Region
 
 _HEADERS = 4096
 _DT_DEBUG = 21
 _MOST_LIBRARIES = 4096
-# Code that a process made for itself, which never was a file.
-_GENERATED = ("/memfd:", "/dev/", "/SYSV", "/[aio]", "/anon_hugepage")
 
 
 class Image(NamedTuple):
@@ -169,4 +168,4 @@ def open_elf(path: str) -> Iterator[Elf | None]:
 def mapped_code(regions: list[Region]) -> list[str]:
     """Newer mappings tend to lie lower, so this is roughly the order of loading."""
     paths = (r.path for r in reversed(regions) if r.is_file and "x" in r.permissions)
-    return list(dict.fromkeys(path for path in paths if not path.startswith(_GENERATED)))
+    return list(dict.fromkeys(path for path in paths if not path.startswith(ANONYMOUS)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from envprobe.diagnosis.facts import flatten
 from envprobe.diagnosis.fleet import Member
 from envprobe.diagnosis.result import Diagnosis
-from envprobe.diagnosis.wording import counted
+from envprobe.diagnosis.wording import counted, section_heading
 from envprobe.render.html import matrix
 from envprobe.render.html.backtrace import backtrace_of
 from envprobe.render.html.chains import chains_of
@@ -17,7 +17,6 @@ from envprobe.render.html.specimen import specimen_of
 from envprobe.render.trials import describe_trial
 from envprobe.report.document import Report
 
-_HEADINGS = {"cpu": "CPU", "os": "OS"}
 _UNREDACTED = "A report was not redacted. Read this page before you share it."
 
 
@@ -37,7 +36,7 @@ def machine_page(
     diagnosis: Diagnosis, report: Report, name: str, warnings: Sequence[str] = ()
 ) -> str:
     gaps = [
-        f"{_heading(section)}: {gap}"
+        f"{section_heading(section)}: {gap}"
         for section, part in report.sections().items()
         for gap in part.gaps
     ]
@@ -166,7 +165,7 @@ def _facts(report: Report) -> Inventory:
     for fact in own:
         more = [Value("; ".join(details[fact.key]), is_word=True)] if fact.key in details else []
         line = Line(fact.label, [[value_of(fact.text), *more]])
-        sections.setdefault(_heading(fact.section), []).append(line)
+        sections.setdefault(section_heading(fact.section), []).append(line)
     return Inventory("fact", [Column("Value")], sections)
 
 
@@ -175,9 +174,5 @@ def _differences(diagnosis: Diagnosis, named: Mapping[str, int]) -> Inventory:
     for each in diagnosis.differences:
         cells = [[value_of(each.works)], [value_of(each.fails)]]
         line = Line(each.label, cells, named.get(each.key))
-        sections.setdefault(_heading(each.section), []).append(line)
+        sections.setdefault(section_heading(each.section), []).append(line)
     return Inventory("difference", [Column("", "works"), Column("", "fails")], sections)
-
-
-def _heading(section: str) -> str:
-    return _HEADINGS.get(section, section.capitalize())

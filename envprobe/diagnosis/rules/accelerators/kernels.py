@@ -22,8 +22,8 @@ from envprobe.diagnosis.rules.accelerators.nvidia import (
     driver_words,
     newest_cuda,
 )
-from envprobe.diagnosis.rules.accelerators.versions import FIRST_DRIVER, cuda_of_ptx, dotted
-from envprobe.diagnosis.versions import release
+from envprobe.diagnosis.rules.accelerators.versions import FIRST_DRIVER, cuda_of_ptx
+from envprobe.diagnosis.versions import dotted, release
 from envprobe.diagnosis.wording import listed
 from envprobe.report.accelerators import Device, GpuCode
 from envprobe.report.document import Report

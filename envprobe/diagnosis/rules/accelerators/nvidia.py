@@ -20,8 +20,8 @@ from envprobe.diagnosis.rules.accelerators.clients import (
     computes_on,
     runtime_of,
 )
-from envprobe.diagnosis.rules.accelerators.versions import FIRST_DRIVER, cuda_of_driver, dotted
-from envprobe.diagnosis.versions import release
+from envprobe.diagnosis.rules.accelerators.versions import FIRST_DRIVER, cuda_of_driver
+from envprobe.diagnosis.versions import dotted, release
 from envprobe.diagnosis.wording import listed, shell
 from envprobe.report.accelerators import Nvidia
 from envprobe.report.document import Report

@@ -17,10 +17,6 @@ FIRST_DRIVER = {
 _CUDA_OF_PTX = {(8, 6): (12, 7), (8, 7): (12, 8), (8, 8): (12, 9)}
 
 
-def dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
-
-
 def cuda_of_driver(version: str | None) -> tuple[int, ...]:
     """Empty for a driver newer than the table, which may know any later CUDA."""
     branch = release(version)[:1]

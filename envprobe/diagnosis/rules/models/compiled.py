@@ -11,7 +11,7 @@ from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile
 
-_REBUILD = "Build the engine again from its ONNX model, on this machine."
+REBUILD = "Build the engine again from its ONNX model, on this machine."
 _CONVERT_AGAIN = "Optimise the original model again at the 'extended' level, or on this machine."
 _RKNN_LITE = "rknn-toolkit-lite2"
 _BLOCKED_SIGNS = (r"(?i)nchwc|ReorderInput|ReorderOutput",)
@@ -56,7 +56,7 @@ def copied_model(works: Report, fails: Report) -> Results:
                 f"{listed(sorted(here))}",
                 "A TensorRT engine holds kernels for the compute capability that it was built on, "
                 "unless it was built for hardware compatibility.",
-                _REBUILD,
+                REBUILD,
                 Evidence(f"the GPU is {listed(sorted(here))}", "accelerators.devices"),
                 signs=(r"incompatible device|expecting compute",),
             )
@@ -88,7 +88,7 @@ def _tensorrt(model: ModelFile, report: Report) -> Iterator[Problem]:
                 f"{model.name} was built by TensorRT {built}, but {reader.label} is installed",
                 "An engine loads only in the release that built it. One built as "
                 "version-compatible also loads in later releases.",
-                f"{_REBUILD} Or install TensorRT {built}.",
+                f"{REBUILD} Or install TensorRT {built}.",
                 reader.evidence("is installed"),
                 certain=now < then or now[0] > then[0] + 1,
                 signs=(r"Version tag does not match|not compatible with this version of TensorRT",),

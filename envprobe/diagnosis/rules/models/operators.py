@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envprobe.diagnosis.problem import Evidence, Problem, Results, rule
-from envprobe.diagnosis.rules.models.readers import TFLITE, Reader, has_read, readers, spelled
+from envprobe.diagnosis.rules.models.readers import TFLITE, Reader, has_read, readers
 from envprobe.diagnosis.rules.models.spares import cause, confidence, where
 from envprobe.diagnosis.rules.packages.provenance import install
+from envprobe.diagnosis.versions import dotted
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile, Operator
@@ -128,7 +129,7 @@ def _flex(
     dropped = full if full and full.release >= _FLEX_DROPPED else None
     if full and not dropped and len(interpreters) == 1:
         return
-    last = spelled(_FLEX_DROPPED)
+    last = dotted(_FLEX_DROPPED)
     yield _Need(
         "tensorflow",
         operators,

@@ -7,9 +7,10 @@ from functools import cache
 
 from envprobe.diagnosis.facts.models import key
 from envprobe.diagnosis.problem import Evidence, Problem, Results, Undecided, rule
-from envprobe.diagnosis.rules.models.readers import data, release_of, spelled
+from envprobe.diagnosis.rules.models.readers import data, release_of
 from envprobe.diagnosis.rules.models.spares import cause, confidence, where
 from envprobe.diagnosis.rules.packages.provenance import install
+from envprobe.diagnosis.versions import dotted
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile
@@ -119,7 +120,7 @@ def _breaks(module: str, then: tuple[int, ...], now: tuple[int, ...]) -> bool:
         return True
     if then < (0, 22) and now >= (0, 24) and _MADE_PRIVATE.fullmatch(module):
         return True
-    return spelled(then) in _measured_breaks().get(module, {}).get(spelled(now), "").split()
+    return dotted(then) in _measured_breaks().get(module, {}).get(dotted(now), "").split()
 
 
 @cache
@@ -180,7 +181,7 @@ def _interpreter(model: ModelFile, report: Report) -> Iterator[Problem]:
             "python",
             title=f"{model.name} uses pickle protocol {protocol}, "
             f"which Python {version} cannot read",
-            explanation=f"The protocol came with Python {spelled(_FIRST_PYTHON[protocol])}.",
+            explanation=f"The protocol came with Python {dotted(_FIRST_PYTHON[protocol])}.",
             remedy=f"Use a newer Python, or save the model again with protocol={protocol - 1}.",
             fact=f"{model.name} has protocol {protocol}",
             signs=("unsupported pickle protocol",),

@@ -69,7 +69,7 @@ class Reader(NamedTuple):
     def upgrade(self, report: Report, release: Release | None) -> str:
         """The command that installs `release`, or failing that, anything newer than this."""
         if release:
-            return install(report, f"{self.distribution}>={spelled(release)}")
+            return install(report, f"{self.distribution}>={versions.dotted(release)}")
         return install(report, self.distribution + (f">{self.version}" if self.version else ""))
 
 
@@ -114,10 +114,6 @@ def first_release(series: str, needs: Limits) -> Release | None:
 def release_of(version: str | None) -> Release:
     """Without a build number, which TensorRT has and no table here does."""
     return versions.release(version)[:3]
-
-
-def spelled(release: Release) -> str:
-    return ".".join(map(str, release))
 
 
 def data(name: str) -> Any:

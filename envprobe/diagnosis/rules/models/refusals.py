@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from envprobe.diagnosis.ending import Ending
 from envprobe.diagnosis.problem import Problem, Results, rule
+from envprobe.diagnosis.rules.models.compiled import REBUILD
 from envprobe.diagnosis.wording import symptom_text
 from envprobe.report.document import Report
 
@@ -18,7 +19,6 @@ class _Refusal(NamedTuple):
 
 _OLDER_TFLITE = "Upgrade the interpreter, or convert the model with a converter as old as it is."
 _OLDER_ONNX = "Upgrade ONNX Runtime, or export the model for an older opset and IR version."
-_REBUILD = "Build the engine again from its ONNX model, on this machine."
 
 
 @rule("tflite-op-version")
@@ -65,12 +65,12 @@ def says_other_target(report: Report) -> Results:
         _Refusal(
             r"incompatible device, expecting compute ([\d.]{1,5}) got compute ([\d.]{1,4}\d)",
             "This GPU has compute capability {}, but the engine was built on one of {}",
-            _REBUILD,
+            REBUILD,
         ),
         _Refusal(
             r"Version tag does not match|not compatible with this version of TensorRT",
             "The file is not an engine of this release of TensorRT",
-            _REBUILD,
+            REBUILD,
         ),
         _Refusal(
             r"Invalid RKNN model version (\d{1,4})",

@@ -11,9 +11,9 @@ from envprobe.diagnosis.rules.models.readers import (
     has_read,
     readers,
     release_of,
-    spelled,
 )
 from envprobe.diagnosis.rules.models.spares import cause, confidence, where
+from envprobe.diagnosis.versions import dotted
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile, Operator
@@ -192,7 +192,7 @@ def openvino_version(report: Report) -> Results:
                     title=title,
                     explanation="OpenVINO reads an IR only if it knows its version and every "
                     "layer's operation set."
-                    + (f" This one was written by OpenVINO {spelled(made)}." if made else ""),
+                    + (f" This one was written by OpenVINO {dotted(made)}." if made else ""),
                     remedy="C" + convert[1:]
                     if too_old
                     else f"{reader.upgrade(report, target)}, or {convert}",

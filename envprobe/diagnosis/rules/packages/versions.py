@@ -15,7 +15,7 @@ from envprobe.diagnosis.rules.packages.provenance import (
     titled,
     where,
 )
-from envprobe.diagnosis.versions import release
+from envprobe.diagnosis.versions import dotted, release
 from envprobe.diagnosis.wording import listed
 from envprobe.diagnosis.workload import Relevance, Workload
 from envprobe.report.document import Report
@@ -203,7 +203,7 @@ def python_version(works: Report, fails: Report) -> Results:
     """
     ours, theirs = release(fails.python.version)[:2], release(works.python.version)[:2]
     if len(ours) == len(theirs) == 2 and ours != theirs:
-        here, there = (".".join(map(str, version)) for version in (ours, theirs))
+        here, there = dotted(ours), dotted(theirs)
         gone = [name for name, last in REMOVED_MODULES.items() if theirs <= release(last) < ours]
         signs = [rf"No module named '(?:{'|'.join(gone)})[.']"] if gone else []
         if ours < theirs and _too_new_for_python(works, fails):

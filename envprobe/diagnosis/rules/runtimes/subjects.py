@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from envprobe.diagnosis.facts.runtimes import describe_attempt, named, trial_place
 from envprobe.diagnosis.problem import Evidence
+from envprobe.diagnosis.rules.models.readers import TFLITE
 from envprobe.report.base import Failure
 from envprobe.report.document import Report
 from envprobe.report.models import ModelFile
@@ -14,7 +15,6 @@ from envprobe.report.trials import Retry, Trial
 
 BLAME_INPUTS = "The invented inputs may be to blame: give real ones with --input."
 
-_TFLITE = ("tflite_runtime", "ai_edge_litert", "tensorflow")
 # Operators by their names in ONNX, TFLite and OpenVINO.
 _RANDOM = re.compile(r"random|multinomial|bernoulli|^sampling$", re.IGNORECASE)
 _SELECTING = re.compile(r"arg_?m(ax|in)|topk|non_?max|nms|detection|proposal|search$", re.I)
@@ -33,7 +33,7 @@ class Tried:
     @property
     def family(self) -> str:
         """One interpreter goes by three names."""
-        return "tflite" if self.runtime.name in _TFLITE else self.runtime.name
+        return "tflite" if self.runtime.name in TFLITE else self.runtime.name
 
     @property
     def backend(self) -> Backend:
