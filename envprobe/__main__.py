@@ -16,6 +16,8 @@ def main() -> None:
 
         # Nor is there any use in looking for it while Python exits.
         atexit.register(gc.freeze)
+        # Other threads only tend children, and wait this long for each turn.
+        sys.setswitchinterval(0.001)
         run()
     except BaseException as error:
         # Ctrl-C came before the command line could see to it. A class being built wraps it.

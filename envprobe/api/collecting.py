@@ -34,7 +34,6 @@ def collect(
 
     from envprobe.collectors import choice, running
     from envprobe.collectors.assemble import assemble
-    from envprobe.tracing import notebook
 
     if host is not None:
         from envprobe.collectors.elsewhere import Request, collect_elsewhere
@@ -48,7 +47,7 @@ def collect(
         report, identity = collect_elsewhere(request, progress or (lambda step: None))
         return redaction.redact(report, identity) if redact else strings.rewrite(report, str)
     target = local_target(binaries, models, inputs, probe, driver_timeout, runtime_timeout)
-    looks_inward = python is None and pid is None and not target.binaries and notebook.is_session()
+    looks_inward = python is None and pid is None and not target.binaries and _is_session()
     if python is not None:
         chosen = choice.named_python(os.fspath(python))
     elif target.binaries or pid is not None:
@@ -65,6 +64,8 @@ def collect(
     finally:
         target.host.close()
     if looks_inward:
+        from envprobe.tracing import notebook
+
         report = report.model_copy(update={"run": notebook.describe_session(report.packages)})
     return published(report, target, redact)
 
@@ -158,3 +159,8 @@ def published(
         return rewrite(report, str)
     identity = find_identity(target)
     return redaction.redact(report, replace(identity, secrets={*identity.secrets, *secrets}))
+
+
+def _is_session() -> bool:
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", None)
+    return hasattr(sys, "ps1") or bool(shell and shell()) or "marimo._runtime" in sys.modules

@@ -40,7 +40,7 @@ class ReadOnlyData:
         section = elf.section(".rodata")
         if section is not None:
             places = [(section.offset, section.size)]
-        elif elf.sections:
+        elif elf.has_sections:
             places = []
         else:
             loads = [s for s in elf.segments if s.type == PT_LOAD and not s.flags & PF_W]

@@ -6,7 +6,7 @@ An import is written `name` or `name@VERSION`.
 import sys
 from itertools import compress, islice
 from operator import not_
-from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from envprobe.binaries.elf import (
     DT_GNU_HASH,
@@ -22,6 +22,8 @@ from envprobe.binaries.elf import (
 _STB_GLOBAL, _STB_WEAK = 1, 2
 _STT_FUNC, _STT_GNU_IFUNC = 2, 10
 _HIDDEN = 0x8000
+
+_hashed: Tuple[object, Set[int]] = (None, set())
 
 
 class Function(NamedTuple):
@@ -90,17 +92,18 @@ class SymbolTable:
     def is_function(self, index: int) -> bool:
         return self._infos[index] & 15 in (_STT_FUNC, _STT_GNU_IFUNC)
 
-    def supplies(self, wanted: Dict[str, List[str]]) -> List[str]:
+    def supplies(
+        self, wanted: Dict[str, List[str]], among: Optional[List[int]] = None
+    ) -> List[str]:
         """Which imports it satisfies, given the versions wanted of each name ("" for any).
 
         As `check_match` in glibc's dl-lookup.c: a definition with no version satisfies any.
         """
         defined = self._elf.version_definitions()
         found = []
-        names = self._spell(compress(self._names, self._sections))
-        exports = zip(compress(range(len(self)), self._sections), names)
-        for index, name in compress(exports, map(wanted.__contains__, names)):
-            if self._infos[index] >> 4:
+        indexes = list(compress(range(len(self)), self._sections)) if among is None else among
+        for index, name in zip(indexes, self._spell(map(self._names.__getitem__, indexes))):
+            if name in wanted and self._sections[index] and self._infos[index] >> 4:
                 number = self._versions[index]
                 own = defined.get(number & ~_HIDDEN)
                 for version in wanted[name]:
@@ -122,6 +125,45 @@ class SymbolTable:
             for index, name in self.exports()
             if self.is_function(index)
         )
+
+
+def _perhaps_named(elf: Elf, wanted: Dict[str, List[str]]) -> Optional[List[int]]:
+    """The loader's own hash table rules out most definitions without their being spelled."""
+    table = elf.table(DT_GNU_HASH)
+    if table is None or elf.table(DT_SYMTAB) is None or elf.table(DT_STRTAB) is None:
+        return None
+    bucket_count, first, bloom_size, _ = elf.unpack("4I", table)
+    buckets = table + 16 + bloom_size * elf.bits // 8
+    if not any(elf.read(buckets, 4 * bucket_count)):
+        return []
+    count = _count(elf)
+    hashes = elf.numbers("I", elf.read(buckets + 4 * bucket_count, 4 * max(0, count - first)))
+    return list(compress(range(first, count), map(_hashes(wanted).__contains__, hashes)))
+
+
+def _hashes(names: Dict[str, List[str]]) -> Set[int]:
+    """GNU's hash of each, with both values of the last bit, which marks the end of a chain.
+
+    One scan asks every file about the same names, so the last answer is kept.
+    """
+    global _hashed
+    known, hashes = _hashed
+    if known is not names:
+        hashes = {_gnu_hash(name) | 1 for name in names}
+        hashes.update([value - 1 for value in hashes])
+        _hashed = names, hashes
+    return hashes
+
+
+def _gnu_hash(name: str) -> int:
+    """`h = 33 * h + byte` reads the bytes as digits in base 33, which `int` does for each half."""
+    value = 5381
+    # Python may be set to refuse more than 640 digits.
+    for start in range(0, len(name), 512):
+        digits = name[start : start + 512].encode("latin-1", "replace").hex()
+        part = 16 * int(digits[::2], 33) + int(digits[1::2], 33)
+        value = value * 33 ** (len(digits) // 2) + part & 0xFFFFFFFF
+    return value
 
 
 def dynamic_symbols(elf: Elf) -> SymbolTable:
@@ -186,7 +228,9 @@ def _count(elf: Elf) -> int:
 def supplied_imports(contents: Any, wanted: Dict[str, List[str]]) -> Optional[List[str]]:
     """A reader for `Host.scan`: see `SymbolTable.supplies`. None if the file cannot be read."""
     try:
-        return dynamic_symbols(Elf(contents)).supplies(wanted)
+        elf = Elf(contents)
+        among = _perhaps_named(elf, wanted)
+        return [] if among == [] else dynamic_symbols(elf).supplies(wanted, among)
     except ElfError:
         return None
 

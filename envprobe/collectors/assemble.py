@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from envprobe.collectors.background import in_background
-from envprobe.collectors.head_start import get_head_start
+from envprobe.collectors.early_scan import likely_sites, scan_early
 from envprobe.collectors.target import Target
 
 if TYPE_CHECKING:
@@ -14,10 +14,15 @@ Progress = Callable[[str], None]
 
 
 def assemble(target: Target, chosen_because: str, progress: Progress) -> "Report":
-    """The report, not yet redacted."""
+    """The report, not yet redacted.
+
+    Imports take a quarter of the time, so each comes after all the work that can start without it.
+    """
     progress("Asking the interpreter")
+    scan_early(target.host, likely_sites(target.host, target.python))
+    from envprobe.collectors.head_start import get_head_start
+
     head_start = in_background(lambda: get_head_start(target, chosen_because))
-    # Importing the other collectors takes long enough for the first children to be well under way.
     from envprobe.collectors.sections import collect_sections
 
     return collect_sections(target, head_start, progress)

@@ -3,26 +3,22 @@
 What is started here is only a guess at what will be needed. It never decides what is reported.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from envprobe.binaries.objects import read_object
+from envprobe.collectors.early_scan import scan_early
 from envprobe.collectors.guard import guarded
 from envprobe.collectors.python import Interpreter, collect_python
 from envprobe.collectors.runtime_catalogue import RUNTIMES
 from envprobe.collectors.runtime_children import PROBE_MEMORY, runtime_command, start_side_by_side
 from envprobe.collectors.target import Target
-from envprobe.hosts.base import Host, Outcome
+from envprobe.hosts.base import Outcome
 from envprobe.hosts.local import LocalHost
-from envprobe.hosts.second_core import spare_cores
 from envprobe.report.python import Python
 
 Started = Callable[[], dict[str, Outcome]]
 """Waits for the probes that were started early, and gives their outcomes by runtime."""
-
-_LIBRARY_ENDING = re.compile(r"\.so(?:\.[\w.-]{1,40})?(?=,)")
 
 
 class HeadStart(NamedTuple):
@@ -48,9 +44,7 @@ def get_head_start(launched: Target, chosen_because: str) -> HeadStart:
 
     sites = [entry.path for entry in python.path.items if entry.kind not in ("cwd", "stdlib")]
     probes = _start_probes(target, sites) if target.probe else dict
-    # On a small machine, the probes need the other cores.
-    if spare_cores() > (2 if target.probe else 0):
-        target.host.scan_ahead(_recorded_libraries(target.host, sites), read_object)
+    scan_early(target.host, sites)
     return HeadStart(target, interpreter, probes)
 
 
@@ -60,18 +54,3 @@ def _start_probes(target: Target, sites: Sequence[str]) -> Started:
     commands = [runtime_command(target, name) for name in names]
     outcomes = start_side_by_side(target.host, commands, PROBE_MEMORY)
     return lambda: dict(zip(names, outcomes(), strict=True))
-
-
-def _recorded_libraries(host: Host, sites: Sequence[str]) -> list[str]:
-    site_of = {
-        f"{site}/{entry.name}/RECORD": site
-        for site, entries in host.entries(sites).items()
-        for entry in entries
-        if entry.name.endswith(".dist-info")
-    }
-    return [
-        f"{site_of[record]}/{path}"
-        for record, text in host.read_text(site_of).items()
-        for match in _LIBRARY_ENDING.finditer(text)
-        for path in [text[max(0, match.start() - 1024) : match.end()].rpartition("\n")[2]]
-    ]

@@ -37,6 +37,7 @@ QUIET_VARIABLES = {
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "OPENBLAS_THREAD_TIMEOUT": "4",  # or each idle thread spins for a tenth of a second
 }
 
 _MARK = re.compile(rb"\n%s(\d+)\n" % STAGE_MARK.encode())

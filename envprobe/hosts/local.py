@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from envprobe.hosts.base import Answers, Command, Outcome
 from envprobe.hosts.cramped import is_cramped
 from envprobe.hosts.files import FileHost, answer
-from envprobe.hosts.second_core import FEWEST_FILES, SecondCore
+from envprobe.hosts.second_core import FEWEST_FILES, SecondCore, spare_cores
 from envprobe.hosts.tidiness import uninterrupted
 from envprobe.probes.mapped import slashed
 
@@ -33,10 +33,8 @@ class LocalHost(FileHost):
     def __init__(self) -> None:
         self._children = Children()
         self._second: SecondCore | None = None
-        self._sharing = False
-        self._owner = threading.get_ident()
         self._closed = False
-        self._changing = threading.RLock()
+        self._changing = threading.Lock()
 
     def locate(self, path: str, follow: bool = True) -> str:
         if sys.platform == "win32" and path.startswith("/") and not path.startswith("//"):
@@ -68,46 +66,27 @@ class LocalHost(FileHost):
 
         return answer(folders, ask)
 
-    def scan_ahead(self, paths: Iterable[str], reader: Callable[..., Any]) -> None:
-        """Start on a scan that will soon be asked for, and share each long one after it too."""
-        with self._changing:
-            self._sharing = True
-            self._start_second(list(paths), reader)
+    def may_scan_ahead(self) -> bool:
+        return self._second is None and spare_cores() > 0
+
+    def scan_ahead(self, paths: Sequence[str], reader: Callable[..., Any]) -> None:
+        """Start on the next long scan with this reader. Only one is started at a time."""
+        with contextlib.suppress(OSError), uninterrupted(), self._changing:
+            if len(paths) >= FEWEST_FILES and self._second is None and not self._closed:
+                self._second = SecondCore(paths, reader)
 
     def scan(self, paths: Iterable[str], reader: Callable[..., T], *args: Any) -> Answers[T]:
-        paths = list(dict.fromkeys(paths))
-        if not self._sharing or self._owner != threading.get_ident() or len(paths) < FEWEST_FILES:
-            return super().scan(paths, reader, *args)
-        if self._second is None or self._second.job != (reader, args):
-            self._start_second(paths, reader, *args)
-        second = self._second
-        if second is None:
-            return super().scan(paths, reader, *args)
-        rank = {path: -index for index, path in enumerate(second.paths)}
-        order = sorted(paths, key=lambda path: rank.get(path, -len(rank)))
-        own: Answers[T] = Answers()
+        paths, second, alone = list(paths), self._second, super().scan
+        is_awaited = second and second.reader is reader and len(paths) >= FEWEST_FILES
+        if second is None or not is_awaited or not second.claim():
+            return alone(paths, reader, *args)
         try:
-            for path in order:
-                if path not in second.answers():
-                    one = super().scan([path], reader, *args)
-                    own.update(one)
-                    own.unknown.update(one.unknown)
-            found = {**second.answers(), **own}
+            return second.meet(paths, lambda path: alone([path], reader))
         finally:
             self._end_second()
-        answers: Answers[T] = Answers()
-        answers.update((path, found[path]) for path in paths if path in found)
-        answers.unknown = own.unknown
-        return answers
-
-    def _start_second(self, paths: list[str], reader: Callable[..., Any], *args: Any) -> None:
-        self._end_second()
-        if len(paths) >= FEWEST_FILES and not self._closed:
-            with contextlib.suppress(OSError), uninterrupted():
-                self._second = SecondCore(paths, reader, *args)
 
     def _end_second(self) -> None:
-        with uninterrupted():
+        with uninterrupted(), self._changing:
             if self._second is not None:
                 self._second.close()
             self._second = None
@@ -116,9 +95,8 @@ class LocalHost(FileHost):
         return self._children.run(commands, 1 if is_cramped() else parallel, self.environ())
 
     def close(self) -> None:
-        with self._changing:
-            self._closed = True
-            self._end_second()
+        self._closed = True
+        self._end_second()
         self._children.close()
 
 

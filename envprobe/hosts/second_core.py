@@ -9,10 +9,12 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from envprobe.hosts.base import Answers
 from envprobe.hosts.cramped import is_cramped
 from envprobe.probes.ahead import LENGTH
 
@@ -33,14 +35,15 @@ def spare_cores() -> int:
 class SecondCore:
     """Raises OSError if it cannot be started."""
 
-    def __init__(self, paths: Sequence[str], reader: Callable[..., Any], *arguments: Any) -> None:
-        self.job = (reader, arguments)
+    def __init__(self, paths: Sequence[str], reader: Callable[..., Any]) -> None:
+        self.reader = reader
         self.paths = sorted(paths, key=_size, reverse=True)
         """In its order. The largest come first, so that the one which both may read is small."""
         self._answers: dict[str, Any] = {}
         self._taken = 0
+        self._met = threading.Lock()
         with contextlib.ExitStack() as stack, open(os.memfd_create("job"), "w+b") as job:
-            pickle.dump((self.paths, reader, arguments), job)
+            pickle.dump((self.paths, reader), job)
             job.seek(0)
             # Not a pipe, which would hold it up while envprobe is busy with something else.
             self._output = stack.enter_context(open(os.memfd_create("answers"), "rb"))
@@ -52,6 +55,24 @@ class SecondCore:
                 start_new_session=True,
             )
             stack.pop_all()
+
+    def claim(self) -> bool:
+        """True for the first thread that asks, which alone may call `meet`."""
+        return self._met.acquire(blocking=False)
+
+    def meet(self, paths: Sequence[str], scan: Callable[[str], Answers[Any]]) -> Answers[Any]:
+        """Scan what it has not, from the end that it will reach last."""
+        rank = {path: index for index, path in enumerate(self.paths)}
+        answers: Answers[Any] = Answers()
+        own: dict[str, Any] = {}
+        for path in sorted(paths, key=lambda path: -rank.get(path, len(rank))):
+            if path not in self.answers():
+                one = scan(path)
+                own.update(one)
+                answers.unknown.update(one.unknown)
+        found = {**self._answers, **own}
+        answers.update((p, found[p]) for p in paths if p in found and p not in answers.unknown)
+        return answers
 
     def answers(self) -> dict[str, Any]:
         """All that it has given so far."""

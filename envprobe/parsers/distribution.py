@@ -57,10 +57,10 @@ def parse_record(text: str) -> list[RecordedFile]:
         for row in csv.reader(lines):
             if not row or not row[0] or _CACHE in row[0]:
                 continue
-            path, digest, size = (*row, "", "")[:3]
+            path, digest, size = row if len(row) == 3 else (*row, "", "")[:3]
             sha256 = digest[7:].rstrip("=") if digest.startswith("sha256=") else None
             known = size.isdecimal() and len(size) < 20
-            files.append(RecordedFile(path, sha256, int(size) if known else None))
+            files.append(RecordedFile._make((path, sha256, int(size) if known else None)))
     except csv.Error:
         pass
     return files

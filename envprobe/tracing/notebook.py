@@ -19,11 +19,6 @@ _MOST_COMPILED = 40
 _VERSION_FILES = ("__init__.py", "version.py", "_version.py", "__version__.py", "__about__.py")
 
 
-def is_session() -> bool:
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", None)
-    return hasattr(sys, "ps1") or bool(shell and shell()) or "marimo._runtime" in sys.modules
-
-
 def describe_session(packages: Packages) -> Run:
     from envprobe.tracing.last_words import raised
     from envprobe.tracing.memory import Memory, mapped_code

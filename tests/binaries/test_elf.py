@@ -148,7 +148,7 @@ def test_what_a_library_is(compiled):
 def test_section_headers_are_not_needed(compiled, name):
     data = compiled[name].read_bytes()
     stripped = data[:40] + bytes(8) + data[48:60] + bytes(4) + data[64:]
-    assert not Elf(stripped).sections
+    assert not Elf(stripped).has_sections
     whole = read_object(data)._replace(compiler=None, digest=None)
     assert read_object(stripped)._replace(digest=None) == whole
 
@@ -262,3 +262,13 @@ def test_a_version_is_read_whole_wherever_a_window_ends(tmp_path, before_the_edg
     data = library(tmp_path / "libblas.so", source).read_bytes()
     assert data.index(b"OpenBLAS") - Elf(data).section(".rodata").offset == WINDOW - before_the_edge
     assert read_object(data).components == (("OpenBLAS", "0.3.27", None),)
+
+
+@pytest.mark.parametrize("style", ["gnu", "sysv", "both"])
+def test_exports_are_found_through_either_hash_table(tmp_path, style):
+    names = ["f", "größe", *("n" * length for length in (511, 512, 513, 5000))]
+    source = "".join(f"int {name}() {{ return 0; }}" for name in [*names, "unwanted"])
+    data = library(tmp_path / "lib.so", source, f"-Wl,--hash-style={style}").read_bytes()
+    spelled = [name.encode().decode("latin-1") for name in names]
+    wanted = {name: [""] for name in (*spelled, "g")}
+    assert sorted(supplied_imports(data, wanted)) == sorted(spelled)

@@ -51,7 +51,7 @@ def test_whatever_becomes_of_it_the_answers_are_the_same(paths, python, tmp_path
     monkeypatch.setattr(sys, "executable", str(python))
     before, host = children(), LocalHost()
     host.scan_ahead(paths[1:], read_object)
-    for job in ((read_object,), (supplied_imports, {"one": [""]})):
+    for job in ((supplied_imports, {"one": [""]}), (read_object,)):
         shared, alone = host.scan(paths, *job), LocalHost().scan(paths, *job)
         assert list(shared.items()) == list(alone.items())
         assert shared.unknown == alone.unknown and len(alone.unknown) == 2

@@ -13,6 +13,9 @@ from envprobe.parsers.gpu.merge import API_ORDER
 from envprobe.report.accelerators import Api, ApiDevice, Driver
 from envprobe.report.base import Listing
 
+# Of a driver's deadline. The search only saves time, so it is soon given up.
+_SHARE_FOR_SEARCH = 0.1
+
 
 def _hsa_device(location: int | None, domain: int | None, **facts: Any) -> ApiDevice:
     slot = None if location is None else slot_at(domain or 0, location)
@@ -41,15 +44,25 @@ def _probed(target: Target) -> tuple[list[Driver], list[str]]:
     unasked = [Driver(api=api) for api in API_ORDER]
     if not target.probe or not target.host.live:
         return unasked, []
-    probes = [f"drivers.{api.replace('-', '_')}" for api in API_ORDER]
-    commands = [target.probe_command(name, deadline=target.driver_deadline) for name in probes]
-    if None in commands:
+    deadline = target.driver_deadline
+    search = target.probe_command("drivers.absent", deadline=deadline * _SHARE_FOR_SEARCH)
+    if search is None:
         return unasked, ["drivers were not asked: there is no Python to load them in"]
-    outcomes = target.host.run(list(filter(None, commands)), parallel=len(commands))
-    drivers = [_driver(api, outcome) for api, outcome in zip(API_ORDER, outcomes, strict=True)]
+    absent = probe_answer(target.host.run([search])[0]).get("not_found", ())
+    probes = {api: name for api in API_ORDER if (name := api.replace("-", "_")) not in absent}
+    commands = [target.probe_command(f"drivers.{n}", deadline=deadline) for n in probes.values()]
+    outcomes = (
+        target.host.run(list(filter(None, commands)), parallel=len(commands)) if probes else []
+    )
+    asked = {api: _driver(api, outcome) for api, outcome in zip(probes, outcomes, strict=True)}
+    drivers = [asked.get(api) or _absent(api) for api in API_ORDER]
     unstarted = ", ".join(driver.api for driver in drivers if driver.outcome == "not probed")
     gaps = [f"not asked, as Python with ctypes did not start in time or at all: {unstarted}"]
     return drivers, gaps if unstarted else []
+
+
+def _absent(api: Api) -> Driver:
+    return Driver(api=api, outcome="absent", devices=Listing[ApiDevice](complete=True))
 
 
 def _driver(api: Api, outcome: Outcome) -> Driver:
@@ -59,7 +72,7 @@ def _driver(api: Api, outcome: Outcome) -> Driver:
     if failure and (failure.stage == "start" or failure.kind == "error"):
         return Driver(api=api)
     if answer.get("absent"):
-        return Driver(api=api, outcome="absent", devices=Listing[ApiDevice](complete=True))
+        return _absent(api)
     facts = [record["device"] for record in probe_records(outcome) if "device" in record]
     if api == "nvml":
         facts = [{**each, "driver_version": answer.get("version")} for each in facts]

@@ -9,6 +9,7 @@ from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, ask, text
 
 LIBRARY = "libhsa-runtime64.so.1"
+NAMES = {"linux": (LIBRARY, os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib", LIBRARY))}
 ERRORS = {0x1000: "HSA_STATUS_ERROR", 0x1008: "HSA_STATUS_ERROR_OUT_OF_RESOURCES"}
 NAME = 0
 DEVICE = 17
@@ -20,8 +21,7 @@ DOMAIN = 0xA00F
 
 
 def main(arguments: Any) -> None:
-    installed = os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib", LIBRARY)
-    ask({"linux": (LIBRARY, installed)}, ERRORS, list_devices)
+    ask(NAMES, ERRORS, list_devices)
 
 
 def list_devices(hsa: Library) -> None:

@@ -82,7 +82,7 @@ def load(names: Sequence[str], announce: bool = True) -> Optional[ctypes.CDLL]:
         try:
             library = ctypes.CDLL(name)
         except OSError as error:
-            if not _is_absent(name, str(error)):
+            if not is_absent(name, str(error)):
                 broken = broken or str(error)
             continue
         if announce:
@@ -107,7 +107,7 @@ def _leave_no_trace() -> None:
         os.environ.pop(name, None)
 
 
-def _is_absent(name: str, message: str) -> bool:
+def is_absent(name: str, message: str) -> bool:
     """Whether the library itself was not found, rather than one that it needs."""
     if sys.platform in ("win32", "darwin"):
         return not os.path.exists(name)
