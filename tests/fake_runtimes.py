@@ -210,11 +210,3 @@ def probed(env, *models, **options):
     return Report(
         packages=inventory.packages, models=files, runtimes=try_models(target, runtimes, files)
     )
-
-
-def alarms(diagnosis):
-    return [each for each in diagnosis.findings if each.confidence != "possible"]
-
-
-def headlines(diagnosis):
-    return [(each.code, each.confidence) for each in diagnosis.findings]

@@ -13,6 +13,7 @@ import envprobe
 from envprobe.collectors.target import TargetError
 from envprobe.hosts import session
 from envprobe.hosts.connection import Connection
+from tests import verdicts
 from tests.environments import install
 from tests.natives import compile_c, extension, library
 from tests.remotes import differences, stand_in
@@ -26,7 +27,7 @@ def client(tmp_path, monkeypatch):
 
 
 def alarms(report):
-    return [each for each in envprobe.check(report).findings if each.confidence != "possible"]
+    return verdicts.alarms(envprobe.check(report))
 
 
 def as_json(report):

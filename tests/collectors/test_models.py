@@ -14,6 +14,7 @@ from envprobe.hosts.local import LocalHost
 from envprobe.report.document import Report
 from envprobe.report.files import dumps, loads
 from tests import model_files as build
+from tests.verdicts import outline
 
 PAGE = b"<!DOCTYPE html><html><title>Sign in</title></html>"
 SHARDS = [f"model-0000{n}-of-00002.safetensors" for n in (1, 2)]
@@ -47,10 +48,6 @@ def lay(folder, files):
     return folder
 
 
-def found(diagnosis):
-    return [(finding.code, finding.confidence) for finding in diagnosis.findings]
-
-
 def test_every_part_has_its_size_and_hash(tmp_path):
     (model,) = collect(lay(tmp_path, EXTERNAL) / "m.onnx").models.files.items
     assert [(part.name, part.size, part.sha256) for part in model.parts.items] == [
@@ -66,7 +63,7 @@ def test_any_part_or_the_folder_names_the_whole_model(tmp_path, files):
         report = collect(path)
         (model,) = report.models.files.items
         assert [part.name for part in model.parts.items] == list(files)
-        assert found(check(report)) == []
+        assert outline(check(report)) == []
 
 
 def test_hub_folder(tmp_path):
@@ -75,7 +72,7 @@ def test_hub_folder(tmp_path):
     assert (folder.architecture, folder.saved_with) == ("llama", {"transformers": "4.45.0"})
     assert [part.name for part in weights.parts.items[1:]] == SHARDS
     assert weights.types == ["float16", "float32"]
-    assert (report.models.status, found(check(report))) == ("collected", [])
+    assert (report.models.status, outline(check(report))) == ("collected", [])
 
 
 @pytest.mark.parametrize(
@@ -105,18 +102,18 @@ def test_a_bad_part_is_the_one_finding(tmp_path, files, named, part, content, co
     works = collect(lay(tmp_path / "a", files) / named)
     fails = collect(lay(tmp_path / "b", files | {part: content(files[part])}) / named)
     for diagnosis in (check(fails), diff([works], [fails])):
-        assert found(diagnosis) == [(code, "likely")]
+        assert outline(diagnosis) == [(code, "likely")]
         assert part in diagnosis.findings[0].title
 
 
 def test_a_clone_without_lfs_is_one_finding(tmp_path):
     pointers = dict.fromkeys([*SHARDS, "tokenizer.json", "onnx/model.onnx"], build.lfs_pointer())
-    assert found(check(collect(lay(tmp_path, HUB | pointers)))) == [("lfs-pointer", "likely")]
+    assert outline(check(collect(lay(tmp_path, HUB | pointers)))) == [("lfs-pointer", "likely")]
 
 
 def test_a_folder_without_its_weights(tmp_path):
     report = collect(lay(tmp_path, {"config.json": HUB["config.json"]}))
-    assert found(check(report)) == [("model-part-missing", "likely")]
+    assert outline(check(report)) == [("model-part-missing", "likely")]
 
 
 def test_shards_without_their_index(tmp_path):
@@ -136,7 +133,7 @@ def test_a_pointer_beside_a_sound_copy_is_no_alarm(tmp_path):
         "model.safetensors": build.safetensors(),
         "pytorch_model.bin": build.lfs_pointer(size=100),
     }
-    assert found(check(collect(lay(tmp_path, files)))) == [("lfs-pointer", "possible")]
+    assert outline(check(collect(lay(tmp_path, files)))) == [("lfs-pointer", "possible")]
 
 
 def test_what_else_lies_in_a_folder_is_no_alarm(tmp_path):
@@ -149,7 +146,7 @@ def test_what_else_lies_in_a_folder_is_no_alarm(tmp_path):
         "constant.xml": build.openvino(weights=0),
     }
     os.mkfifo(tmp_path / "pipe.onnx")
-    assert found(check(collect(lay(tmp_path, IR | clutter)))) == []
+    assert outline(check(collect(lay(tmp_path, IR | clutter)))) == []
 
 
 @pytest.mark.parametrize("location", ["../secret", "{}/secret"])
@@ -194,7 +191,7 @@ def test_another_model_under_the_same_name(tmp_path, other, expected):
     works, fails = (
         collect(lay(tmp_path / n, f) / "m.xml") for n, f in (("a", IR), ("b", IR | other))
     )
-    assert found(diff([works], [fails])) == expected
+    assert outline(diff([works], [fails])) == expected
 
 
 def test_a_model_that_only_the_working_folder_holds(tmp_path):
@@ -203,23 +200,23 @@ def test_a_model_that_only_the_working_folder_holds(tmp_path):
     fails = collect(lay(tmp_path / "b", files | {"decoder.onnx": None}))
     (finding,) = diff([works], [fails]).findings
     assert (finding.confidence, "lacks decoder.onnx" in finding.title) == ("possible", True)
-    assert found(diff([works], [collect(tmp_path / "b/encoder.onnx")])) == []
+    assert outline(diff([works], [collect(tmp_path / "b/encoder.onnx")])) == []
 
 
 def test_a_fault_that_both_folders_have_is_not_the_cause(tmp_path):
     files = HUB | {"tokenizer.json": build.lfs_pointer()}
-    assert found(diff(*([collect(lay(tmp_path / name, files))] for name in "ab"))) == []
+    assert outline(diff(*([collect(lay(tmp_path / name, files))] for name in "ab"))) == []
 
 
 def test_an_unknown_format_is_hashed_and_said_to_be_unknown(tmp_path):
     report = collect(lay(tmp_path, {"m.hef": b"\x01HEF" * 9}) / "m.hef")
     assert report.models.files.items[0].sha256 and "not known" in report.models.gaps[0]
-    assert found(check(report)) == []
+    assert outline(check(report)) == []
 
 
 def test_a_renamed_model_is_the_same_model(tmp_path):
     lay(tmp_path, IR | {"new.xml": IR["m.xml"], "new.bin": IR["m.bin"]})
-    assert found(diff([collect(tmp_path / "m.xml")], [collect(tmp_path / "new.xml")])) == []
+    assert outline(diff([collect(tmp_path / "m.xml")], [collect(tmp_path / "new.xml")])) == []
 
 
 def test_real_models_are_whole(shared):

@@ -10,19 +10,15 @@ import pytest
 
 import envprobe
 from tests.environments import install
+from tests.verdicts import outline
 
 OWN = f"cp3{sys.version_info.minor}"
 ARCH = sysconfig.get_platform().rpartition("-")[2]
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 
 
-def findings(diagnosis):
-    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
-    return [(finding.code, finding.confidence) for finding in diagnosis.findings]
-
-
 def checked(env):
-    return findings(envprobe.check(env.report()))
+    return outline(envprobe.check(env.report()))
 
 
 def test_a_distribution_is_read_from_disk(env):
@@ -72,7 +68,7 @@ def test_metadata_that_says_nothing(env, contents):
     fails = env.report()
     assert "pkg-1.dist-info/METADATA" in fails.packages.gaps[0]
     assert not fails.packages.unmet_requirements.complete
-    assert findings(envprobe.diff(works, fails)) == [("damaged-package", "possible")]
+    assert outline(envprobe.diff(works, fails)) == [("damaged-package", "possible")]
 
 
 @pytest.mark.parametrize("contents", [b"", b"a.py,,\n\0\0,,", b"pkg/__init__.py,,\npkg/co"])
@@ -80,7 +76,7 @@ def test_a_garbled_record_proves_nothing(env, contents):
     (env.install("pkg", "1").site / "pkg-1.dist-info/RECORD").write_bytes(contents)
     report = env.report()
     assert report.packages.active()["pkg"].unread
-    assert findings(envprobe.check(report)) == []
+    assert outline(envprobe.check(report)) == []
 
 
 def test_conda_packages_lose_their_channels_url(env, tmp_path):
@@ -184,7 +180,7 @@ def test_the_order_of_installation_decides_whose_files_are_on_disk(env, other_en
     other_env.install("engine-gpu", "1", FAST).install("engine", "1", PLAIN)
     assert other_env.run("import engine; print(engine.backend)").stdout == "cpu\n"
     diagnosis = envprobe.diff(env.report(), other_env.report())
-    assert findings(diagnosis) == [("file-conflict", "likely")]
+    assert outline(diagnosis) == [("file-conflict", "likely")]
     assert diagnosis.findings[0].title == "engine 1 has overwritten the files of engine-gpu 1"
     assert "other order" in diagnosis.findings[0].explanation
     assert diagnosis.findings[0].remedy.endswith("pip install engine-gpu==1 alone")
@@ -194,7 +190,7 @@ def test_a_sibling_wheel_on_top_is_only_untidy(env, other_env):
     env.install("engine-headless", "1", PLAIN)
     other_env.install("engine-headless", "1", PLAIN).install("engine", "1", FAST)
     diagnosis = envprobe.diff(env.report(), other_env.report())
-    assert findings(diagnosis) == [("file-conflict", "possible")]
+    assert outline(diagnosis) == [("file-conflict", "possible")]
 
 
 def test_shared_test_files_and_identical_files_are_no_conflict(env):

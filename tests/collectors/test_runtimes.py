@@ -17,7 +17,8 @@ from envprobe.hosts.directory import DirectoryHost
 from envprobe.probes.channel import MARKER
 from envprobe.report.base import Listing
 from envprobe.report.libraries import Libraries, Library
-from tests.fake_runtimes import HANG, SEGFAULT, add_runtime, alarms, headlines, probed
+from tests.fake_runtimes import HANG, SEGFAULT, add_runtime, probed
+from tests.verdicts import alarms, outline
 
 GIB = 1024**3
 CUDA = 'providers.insert(0, "CUDAExecutionProvider")'
@@ -81,7 +82,7 @@ def test_hang_ends_at_the_deadline_and_is_only_a_suspect(env):
     fault = f"signal.signal(signal.SIGTERM, signal.SIG_IGN); {HANG}"
     report = probed(add_runtime(env, "torch", imported=fault), runtime_deadline=3)
     assert report.runtimes.named("torch").failure.kind == "timeout"
-    assert headlines(check(report)) == [("probe-failed", "possible")]
+    assert outline(check(report)) == [("probe-failed", "possible")]
 
 
 def test_hung_driver_costs_only_the_list_of_devices(env):
@@ -170,18 +171,18 @@ def test_crash_on_a_device_leaves_the_runtime_working(env):
         ("CPU", True),
         ("GPU", False),
     ]
-    assert headlines(check(report)) == [("probe-failed", "likely")]
+    assert outline(check(report)) == [("probe-failed", "likely")]
 
 
 def test_illegal_instruction_is_named(env):
     report = probed(add_runtime(env, "torch", imported="signal.raise_signal(signal.SIGILL)"))
-    assert headlines(check(report)) == [("illegal-instruction", "confirmed")]
+    assert outline(check(report)) == [("illegal-instruction", "confirmed")]
 
 
 @pytest.mark.parametrize("fault", ["data = data * 0", "raise RuntimeError('not available')"])
 def test_misread_array_confirms_the_numpy_rule(env, fault):
     report = probed(add_runtime(env, "openvino", wrapped=fault))
-    assert headlines(check(report)) == [("probe-failed", "confirmed")]
+    assert outline(check(report)) == [("probe-failed", "confirmed")]
 
     env.install("numpy", "2.2.6", {})
     owner = {"kind": "wheel", "name": "openvino"}

@@ -9,8 +9,9 @@ import pytest
 from envprobe import check, diff
 from envprobe.collectors.models import collect_models
 from envprobe.collectors.trials import try_models
-from tests.fake_runtimes import HANG, SEGFAULT, add_model, add_runtime, alarms, headlines, probed
+from tests.fake_runtimes import HANG, SEGFAULT, add_model, add_runtime, probed
 from tests.model_files import onnx_node, onnx_weights
+from tests.verdicts import alarms, outline
 
 F16 = "precision = 'f16'"
 CUDA = 'providers.insert(0, "CUDAExecutionProvider")'
@@ -92,21 +93,21 @@ def test_two_healthy_machines_give_the_same_trial(env, other_env):
 )
 def test_safer_setting_that_cures_it_is_found(env, name, faults, code, confidence, setting):
     diagnosis = check(tried(env, name, **faults), known_issues=False)
-    assert headlines(diagnosis) == [(code, confidence)]
+    assert outline(diagnosis) == [(code, confidence)]
     assert setting in diagnosis.findings[0].remedy
 
 
 def test_crash_that_comes_and_goes_is_not_put_down_to_a_setting(env):
     once = f"if not os.path.exists('crashed'): open('crashed', 'w'); {SEGFAULT}"
     diagnosis = check(tried(env, "openvino", selected=F16, ran=once))
-    assert headlines(diagnosis) == [("trial-failed", "likely")]
+    assert outline(diagnosis) == [("trial-failed", "likely")]
     assert "now and then" in diagnosis.findings[0].explanation
 
 
 def test_crash_that_nothing_cures_is_confirmed_by_the_other_machine(env, other_env):
     works, fails = tried(env), tried(other_env, version="1.21.0", ran=SEGFAULT)
     assert [each.setting for each in only_trial(fails).retries] == ["one-thread", "no-optimisation"]
-    assert headlines(check(fails)) == [("trial-failed", "likely")]
+    assert outline(check(fails)) == [("trial-failed", "likely")]
     [finding] = alarms(diff(works, fails))
     assert (finding.code, finding.confidence) == ("trial-failed", "confirmed")
     assert "onnxruntime 1.20.1" in finding.remedy
@@ -161,7 +162,7 @@ def test_wrong_numbers_are_found_and_drift_is_not(env, other_env):
     works = tried(env)
     assert not diff(works, tried(other_env, ran="y = y * (1 + 1e-5)")).findings
     wrong = diff(works, tried(other_env, ran="y = y[:, ::-1]"))
-    assert headlines(wrong) == [("outputs-differ", "confirmed")]
+    assert outline(wrong) == [("outputs-differ", "confirmed")]
     assert "wrong numbers" in wrong.findings[0].title
 
 
@@ -183,8 +184,8 @@ def test_provider_that_takes_no_node_is_a_fallback(env, other_env):
     (other_env.folder / "tmp").mkdir()
     other_env.variables["TMPDIR"] = str(other_env.folder / "tmp")
     works, fails = tried(env, listed=CUDA), tried(other_env, listed=CUDA, loaded="taker = CPU")
-    assert headlines(check(fails)) == [("model-fallback", "possible")]
-    assert headlines(diff(works, fails)) == [("model-fallback", "likely")]
+    assert outline(check(fails)) == [("model-fallback", "possible")]
+    assert outline(diff(works, fails)) == [("model-fallback", "likely")]
     assert not list((other_env.folder / "tmp").iterdir())
 
 

@@ -4,51 +4,9 @@ import pytest
 
 import envprobe
 from envprobe.diagnosis.rules import TEXTS
-from envprobe.report.base import Failure, Listing
 from envprobe.report.document import Report
-from envprobe.report.libraries import Libraries, Library, Owner
-from envprobe.report.packages import Distribution, FileSample, Packages, UnmetRequirement
-from envprobe.report.runtimes import Runtime, Runtimes
-
-BROKEN = FileSample(count=1, code=1, examples=["pkg/core.py"])
-
-
-def dist(name, version="1.0", **fields):
-    fields = {"modules": [name.replace("-", "_")], "location": "/site", **fields}
-    return Distribution(name=name, version=version, **fields)
-
-
-def machine(*distributions, runtime=None, error=None, stale=None, unmet=(), complete=True):
-    failure = Failure(kind="error", stage="load", error=error) if error else None
-    outcome = "failed" if error else "ok"
-    runtimes = [
-        Runtime(name=name.replace("-", "_"), distribution=name, outcome=outcome, failure=failure)
-        for name in filter(None, [runtime])
-    ]
-    files = [
-        Library(path=f"/site/{name}/_c.so", owner=Owner(kind="wheel", name=name), numpy_abi=abi)
-        for name, abi in (stale or {}).items()
-    ]
-    return Report(
-        packages=Packages(
-            status="collected",
-            distributions=Listing[Distribution](complete=complete, items=distributions),
-            unmet_requirements=Listing[UnmetRequirement](complete=True, items=unmet),
-        ),
-        libraries=Libraries(status="collected", files=Listing[Library](complete=True, items=files)),
-        runtimes=Runtimes(status="collected", runtimes=Listing[Runtime](items=runtimes)),
-    )
-
-
-def lite(numpy, *more, **keywords):
-    runtime = dist("tflite-runtime", "2.14.0", requires=["numpy"])
-    keywords = {"runtime": "tflite-runtime", "stale": {"tflite-runtime": "1"}, **keywords}
-    return machine(runtime, dist("numpy", numpy, native=True), *more, **keywords)
-
-
-def outline(diagnosis):
-    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
-    return [(finding.code, finding.confidence) for finding in diagnosis.findings]
+from tests.diagnosis.reports import BROKEN, dist, lite, machine
+from tests.verdicts import outline
 
 
 def test_mechanism_and_symptom_are_one_confirmed_finding_with_both_sides():

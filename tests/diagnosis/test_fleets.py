@@ -12,11 +12,12 @@ from envprobe.report.accelerators import Accelerators, Chip
 from envprobe.report.files import dumps
 from envprobe.report.run import Run
 from envprobe.report.system import System
+from tests.diagnosis.reports import dist, lite
 from tests.diagnosis.rules.test_trial_outputs import RIGHT, trial
 from tests.diagnosis.rules.test_trial_outputs import machine as with_trials
-from tests.diagnosis.test_engine import dist, lite, outline
 from tests.environments import envprobe as command
 from tests.fleets import PACKAGES, VERSIONS, draw, dressed, fleet, planted
+from tests.verdicts import outline
 
 BASES = [lite("1.26.4"), lite("1.24.4")]
 

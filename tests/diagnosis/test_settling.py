@@ -9,6 +9,7 @@ from envprobe.pasted.dumps import read_dumps
 from envprobe.render.screen import Screen
 from envprobe.render.terminal import draw_diagnosis, draw_report
 from tests.pasted import samples as s
+from tests.verdicts import outline
 
 CPU_BUILD = (
     s.COLLECT_ENV.replace("+cu121", "+cpu")
@@ -21,10 +22,6 @@ def drawn(draw, *arguments):
     screen = Screen(io.StringIO(), width=100)
     draw(screen, *arguments)
     return screen.text()
-
-
-def findings(diagnosis):
-    return [(finding.code, finding.confidence) for finding in diagnosis.findings]
 
 
 @pytest.mark.parametrize("name", sorted(set(s.ALL) - {"LDD", "TRACEBACK", "PHONE_TOMBSTONE"}))
@@ -73,18 +70,18 @@ def test_a_diff_ends_with_the_facts_that_each_side_lacks():
 def test_numpys_own_message_shows_its_abi(error, numpy, expected):
     text = s.TRACEBACK.rpartition("ImportError")[0] + f"{error}\n\n"
     text += f"numpy=={numpy}\n" if numpy else ""
-    assert (("numpy-abi", "confirmed") in findings(api.check(read_dumps(text)))) == expected
+    assert (("numpy-abi", "confirmed") in outline(api.check(read_dumps(text)))) == expected
 
 
 def test_a_build_without_cuda_is_the_cause_only_beside_one_that_has_it():
     fails = read_dumps(CPU_BUILD)
-    assert findings(api.check(fails)) == [("cpu-fallback", "possible")]
-    assert findings(api.diff(read_dumps(s.COLLECT_ENV), fails)) == [("cpu-fallback", "likely")]
+    assert outline(api.check(fails)) == [("cpu-fallback", "possible")]
+    assert outline(api.diff(read_dumps(s.COLLECT_ENV), fails)) == [("cpu-fallback", "likely")]
 
 
 def test_rival_wheels_in_a_list_are_a_suspect():
     report = read_dumps("onnxruntime==1.18.0\nonnxruntime-gpu==1.18.0\n")
-    assert findings(api.check(report)) == [("file-conflict", "possible")]
+    assert outline(api.check(report)) == [("file-conflict", "possible")]
 
 
 def test_show_gives_lines_and_conflicts_and_no_escapes():

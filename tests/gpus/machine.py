@@ -21,6 +21,7 @@ from envprobe.report.runtimes import Runtimes
 from envprobe.report.system import System
 from tests.environments import Environment
 from tests.gpus import compiled
+from tests.verdicts import findings_of
 
 _CAPTURED = re.compile(r"/(sys|dev|proc/driver|opt/rocm|etc/(nv_tegra_release|OpenCL))(/|$)")
 
@@ -260,9 +261,8 @@ def findings(*reports):
     """Those of `check` for one report or machine, and of `diff` for two."""
     reports = [each.report() if isinstance(each, Machine) else each for each in reports]
     diagnosis = envprobe.check(*reports) if len(reports) == 1 else envprobe.diff(*reports)
-    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
     assert not diagnosis.reversed
-    return diagnosis.findings
+    return findings_of(diagnosis)
 
 
 def verdicts(found):

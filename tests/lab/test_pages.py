@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.diagnosis.test_engine import lite
+from tests.diagnosis.reports import lite
 from tests.fleets import fleet, planted
 from tests.pages import hostile_pages, page_of_fleet, parsed
 from tests.pastes import run

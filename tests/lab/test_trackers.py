@@ -13,6 +13,7 @@ from envprobe.pasted.reading import read_reports
 from envprobe.report.document import Report
 from envprobe.report.shedding import lighter
 from tests.pastes import CARRIERS, flowed, paste, prefixed
+from tests.verdicts import alarms
 
 from .rigs.cache import REPOSITORY, execute
 from .rigs.pythons import conda, venv
@@ -45,10 +46,6 @@ def remnants(report):
             yield read_reports(damaged)[0].report
     for data, _ in lighter(report.model_dump(mode="json", exclude_none=True), set()):
         yield Report.model_validate(data)
-
-
-def alarms(diagnosis):
-    return [each.title for each in diagnosis.findings if each.confidence != "possible"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import pytest
 
 from envprobe import api
 from envprobe.pasted.dumps import read_dumps
+from tests.verdicts import findings_of
 
 SITE = "/v/lib/python3.10/site-packages"
 SYMBOL = "undefined symbol: _ZN3c104cuda9SetDeviceEi"
@@ -14,9 +15,7 @@ PROVIDER = (
 
 
 def first(text):
-    diagnosis = api.check(read_dumps(text))
-    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
-    return diagnosis.findings[0]
+    return findings_of(api.check(read_dumps(text)))[0]
 
 
 @pytest.mark.parametrize(

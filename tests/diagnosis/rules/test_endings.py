@@ -6,57 +6,27 @@ import envprobe
 from envprobe.report.base import Listing
 from envprobe.report.cpu import Cpu
 from envprobe.report.libraries import Libraries, Library, Link, Owner
-from envprobe.report.limits import Limits
 from envprobe.report.models import ModelFile, Models, Part, StandIn
 from envprobe.report.run import (
-    Crash,
     FileChange,
     Instruction,
     Mapping,
-    NativeFrame,
-    PythonFrame,
-    Raised,
-    Run,
     StaleModule,
 )
-from envprobe.report.system import System
 from envprobe.report.variables import Variables
-from tests.diagnosis.test_engine import BROKEN, dist, lite, machine, outline
-
-MIB = 2**20
-SCRIPT = "~/project/infer.py"
-
-
-def ran(report, modules=("numpy", "tflite_runtime"), outcome="ok", **fields):
-    modules = Listing[str](complete=True, items=list(modules))
-    run = Run(status="collected", source="command", outcome=outcome, modules=modules, **fields)
-    return report.model_copy(update={"run": run})
-
-
-def raised(report, kind, message, *files, **fields):
-    frames = [PythonFrame(file=file, line=7, function="f") for file in (SCRIPT, *files)]
-    exceptions = [Raised(type=kind, message=message, frames=frames)]
-    return ran(report, outcome="failed", exit_code=1, exceptions=exceptions, **fields)
-
-
-def crashed(report, signal, *libraries, run=None, **fields):
-    frames = Listing[NativeFrame](items=[NativeFrame(library=path) for path in libraries])
-    python = [PythonFrame(file=SCRIPT, line=7)]
-    crash = Crash(signal=signal, frames=frames, python_frames=python, **fields)
-    return ran(report, outcome="failed", signal=signal, crash=crash, **(run or {}))
-
-
-def having(report=None, **sections):
-    return (report or lite("1.26.4")).model_copy(update=sections)
-
-
-def limited(**fields):
-    system = System(status="collected", memory=2**34)
-    return having(limits=Limits(status="collected", **fields), os=system)
-
-
-def alarms(diagnosis):
-    return [pair for pair in outline(diagnosis) if pair[1] != "possible"]
+from tests.diagnosis.reports import (
+    BROKEN,
+    MIB,
+    crashed,
+    dist,
+    having,
+    limited,
+    lite,
+    machine,
+    raised,
+    ran,
+)
+from tests.verdicts import accused, alarms, outline
 
 
 def test_the_error_confirms_the_mechanism_that_predicts_it():
@@ -90,7 +60,7 @@ def test_a_quiet_fault_survives_a_failed_check_but_not_a_slip(kind, confidence):
 def test_a_command_that_ran_clears_all_but_quiet_faults():
     assert not alarms(envprobe.check(ran(lite("2.2.6"))))
     silent = lite("2.2.6", stale={"tflite-runtime": "old-pybind11"})
-    assert alarms(envprobe.check(ran(silent))) == [("numpy-abi", "likely")]
+    assert accused(envprobe.check(ran(silent))) == [("numpy-abi", "likely")]
 
 
 def test_an_import_that_was_caught_comes_to_light_by_its_name():
@@ -98,7 +68,7 @@ def test_an_import_that_was_caught_comes_to_light_by_its_name():
     message = "AutoModel requires the PyTorch library but it was not found"
     inside = "/site/transformers/utils.py"
     fails = raised(report, "ImportError", message, inside, modules=["transformers", "torch"])
-    assert alarms(envprobe.check(fails)) == [("damaged-package", "likely")]
+    assert accused(envprobe.check(fails)) == [("damaged-package", "likely")]
 
 
 def test_a_warning_that_the_command_survived_raises_nothing():
@@ -135,7 +105,7 @@ def test_a_name_that_one_package_asks_of_another_is_a_mismatch():
     message = "cannot import name 'cached_download' from 'hub' (/site/hub/__init__.py)"
     used = ["diffusers", "hub"]
     fails = raised(side("0.26"), "ImportError", message, "/site/diffusers/a.py", modules=used)
-    assert alarms(envprobe.check(fails)) == [("changed-interface", "likely")]
+    assert accused(envprobe.check(fails)) == [("changed-interface", "likely")]
     diagnosis = envprobe.diff(ran(side("0.25"), used), fails)
     assert outline(diagnosis) == [("changed-interface", "likely")]
     assert diagnosis.findings[0].remedy == "pip install hub==0.25"
@@ -146,7 +116,7 @@ def test_a_name_that_the_script_asks_for_counts_only_if_the_same_script_ran(scri
     works = ran(lite("1.19.5"), script_sha256="aa")
     message = "module 'numpy' has no attribute 'asscalar'"
     fails = raised(lite("1.26.4"), "AttributeError", message, script_sha256=script)
-    assert alarms(envprobe.diff(works, fails)) == [("changed-interface", "likely")] * expected
+    assert accused(envprobe.diff(works, fails)) == [("changed-interface", "likely")] * expected
 
 
 def test_a_missing_module_is_pinned_to_the_working_version():
@@ -169,7 +139,7 @@ def test_truncation_accounts_for_the_damaged_model_and_clears_a_small_shm():
     )
     works = ran(limited(shm_size=2**33))
     diagnosis = envprobe.diff(works, crashed(small, "SIGBUS", mapping=mapping, run=change))
-    assert alarms(diagnosis) == [("mapped-file-truncated", "confirmed")]
+    assert accused(diagnosis) == [("mapped-file-truncated", "confirmed")]
     assert "is now damaged: it is empty. It had 1 MiB" in diagnosis.findings[0].explanation
     # With any other ending, the damage is still an effect.
     assert not alarms(envprobe.diff(works, raised(small, "RuntimeError", "x", **change)))
@@ -182,7 +152,7 @@ def test_truncation_accounts_for_the_damaged_model_and_clears_a_small_shm():
 def test_a_kill_is_the_limits_doing_only_if_counted_and_not_shared(kills, theirs, expected):
     ending = {"signal": "SIGKILL", "oom_kills": kills, "peak_memory": 120 * MIB}
     fails = ran(limited(memory=128 * MIB), outcome="failed", **ending)
-    assert alarms(envprobe.diff(ran(limited(memory=theirs)), fails)) == expected
+    assert accused(envprobe.diff(ran(limited(memory=theirs)), fails)) == expected
 
 
 @pytest.mark.parametrize(("asked", "count"), [("3.00 GiB", 1), ("512. TiB", 0)])
@@ -198,7 +168,7 @@ def test_too_many_open_files(ours, theirs, alone, compared):
     fails = raised(limited(rlimits={"nofile": ours}), "OSError", "[Errno 24] Too many open files")
     works = ran(limited(rlimits={"nofile": theirs}))
     assert len(alarms(envprobe.check(fails))) == alone
-    assert alarms(envprobe.diff(works, fails)) == [("limit-reached", "likely")] * compared
+    assert accused(envprobe.diff(works, fails)) == [("limit-reached", "likely")] * compared
 
 
 def on_cpu(features, **variables):
@@ -218,7 +188,7 @@ def test_a_variable_is_blamed_only_for_the_code_that_obeys_it(library, title):
     report = on_cpu("avx avx2 fma", OPENBLAS_CORETYPE="SkylakeX")
     fails = crashed(report, "SIGILL", library, instruction=Instruction(extension="avx512f"))
     diagnosis = envprobe.diff(ran(on_cpu("avx avx2 fma avx512f")), fails)
-    assert alarms(diagnosis) == [("illegal-instruction", "confirmed")]
+    assert accused(diagnosis) == [("illegal-instruction", "confirmed")]
     assert diagnosis.findings[0].title.startswith(title)
 
 
@@ -293,4 +263,6 @@ def test_a_method_that_only_a_later_python_has(method, count):
         return having(report, python=report.python.model_copy(update={"version": version}))
 
     fails = raised(on("3.8.20"), "AttributeError", f"'str' object has no attribute '{method}'")
-    assert alarms(envprobe.diff(ran(on("3.11.2")), fails)) == [("python-version", "likely")] * count
+    assert (
+        accused(envprobe.diff(ran(on("3.11.2")), fails)) == [("python-version", "likely")] * count
+    )

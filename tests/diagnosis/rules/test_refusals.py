@@ -8,8 +8,8 @@ from envprobe.report.cpu import Cpu
 from envprobe.report.libraries import Libraries, Library, Link
 from envprobe.report.limits import Limits
 from envprobe.report.system import System
-from tests.diagnosis.rules.test_endings import MIB, alarms, crashed, having, limited, raised, ran
-from tests.diagnosis.test_engine import dist, machine, outline
+from tests.diagnosis.reports import MIB, crashed, dist, having, limited, machine, raised, ran
+from tests.verdicts import accused, alarms, outline
 
 NO_ENGINE = "AttributeError", "'NoneType' object has no attribute 'create_execution_context'"
 OTHER_GPU = "[TRT] [E] generated on an incompatible device, expecting compute 8.0 got compute 8.9"
@@ -30,14 +30,14 @@ def cpu(**fields):
     ],
 )
 def test_a_refusal_explains_a_failure_but_not_one_that_was_survived(message, code):
-    assert alarms(envprobe.check(raised(having(), "RuntimeError", message))) == [(code, "likely")]
+    assert accused(envprobe.check(raised(having(), "RuntimeError", message))) == [(code, "likely")]
     assert not outline(envprobe.check(ran(having(), output=message)))
     assert not outline(envprobe.check(raised(having(), "KeyError", "0", output=message)))
 
 
 def test_a_librarys_log_counts_only_beside_its_own_bare_status():
     found = envprobe.check(raised(having(), *NO_ENGINE, output=OTHER_GPU))
-    assert alarms(found) == [("compiled-model", "likely")]
+    assert accused(found) == [("compiled-model", "likely")]
     assert not alarms(envprobe.check(raised(having(), "NameError", "x", output=OTHER_GPU)))
     assert not alarms(envprobe.check(raised(having(), *NO_ENGINE)))
 
@@ -56,7 +56,7 @@ def test_nccl_without_its_reason(shm, codes):
 )
 def test_a_misaligned_access(arch, code, expected):
     fails = crashed(cpu(arch=arch), "SIGBUS", "/app/libreader.so", code=code)
-    assert alarms(envprobe.check(fails)) == [("misaligned-access", "likely")] * expected
+    assert accused(envprobe.check(fails)) == [("misaligned-access", "likely")] * expected
     assert not alarms(envprobe.check(ran(cpu(arch=arch))))
 
 
@@ -70,7 +70,7 @@ def preloading(*names):
 def test_a_crash_inside_a_preload_that_the_working_machine_does_without():
     bare, loaded = preloading(), preloading("libtcmalloc.so")
     fails = crashed(loaded, "SIGABRT", "/lib/libtcmalloc.so", run={"script_sha256": "a"})
-    assert alarms(envprobe.diff(ran(bare), fails)) == [("preloaded-library", "likely")]
+    assert accused(envprobe.diff(ran(bare), fails)) == [("preloaded-library", "likely")]
     assert not alarms(envprobe.diff(ran(loaded), fails))
     assert not alarms(envprobe.diff(ran(bare, script_sha256="b"), fails))
     assert not alarms(envprobe.diff(ran(bare), crashed(loaded, "SIGSEGV", "/app/libown.so")))
@@ -88,7 +88,7 @@ def test_a_shared_state_is_half_of_a_cause_only_if_its_sign_is_new():
     pinned = having(cpu(online=16), limits=Limits(status="collected", cpuset_cpus=4))
     said = "pthread_setaffinity_np failed"
     fails = raised(pinned, "RuntimeError", said, script_sha256="a")
-    assert alarms(envprobe.diff(ran(pinned), fails)) == [("tighter-limit", "likely")]
+    assert accused(envprobe.diff(ran(pinned), fails)) == [("tighter-limit", "likely")]
     assert not alarms(envprobe.diff(ran(pinned, output=said), fails))
     assert not alarms(envprobe.diff(ran(pinned, script_sha256="b"), fails))
     assert not outline(envprobe.diff(ran(pinned), raised(pinned, "KeyError", "0")))
@@ -136,13 +136,13 @@ def test_another_project_with_the_same_module(script, expected):
     good, bad = (machine(dist(name, modules=["jwt"])) for name in ("pyjwt", "jwt"))
     error = "AttributeError", "module 'jwt' has no attribute 'encode'"
     works, fails = ran(good, script_sha256="a"), raised(bad, *error, script_sha256=script)
-    assert alarms(envprobe.diff(works, fails)) == [("changed-interface", "likely")] * expected
+    assert accused(envprobe.diff(works, fails)) == [("changed-interface", "likely")] * expected
     assert not alarms(envprobe.diff(works, ran(bad)))
 
 
 def test_protobufs_refusal_counts_under_run_too():
     report, said = machine(dist("protobuf", "4.25.3")), "Descriptors cannot be created directly."
-    assert [code for code, _ in alarms(envprobe.check(raised(report, "TypeError", said)))] == [
+    assert [code for code, _ in accused(envprobe.check(raised(report, "TypeError", said)))] == [
         "changed-interface"
     ]
     assert not alarms(envprobe.check(ran(report, output=said)))

@@ -6,7 +6,7 @@ import pytest
 from envprobe import check, diff
 from envprobe.probes.runtimes.tensors import summarise
 from envprobe.report.document import Report
-from tests.fake_runtimes import headlines
+from tests.verdicts import findings_of, outline
 
 RIGHT = numpy.linspace(1, 2, 20)
 SPOILT = numpy.where(RIGHT > 1.9, numpy.nan, RIGHT)
@@ -40,8 +40,7 @@ def machine(*trials, operator="MatMul", **model):
 
 def compared(works, fails, **model):
     diagnosis = diff(machine(works, **model), machine(fails, **model))
-    assert not [line for line in diagnosis.unknowns if "a fix in envprobe" in line]
-    return next(iter(diagnosis.findings), None)
+    return next(iter(findings_of(diagnosis)), None)
 
 
 @pytest.mark.parametrize(
@@ -113,12 +112,12 @@ def test_tf32_is_named():
 def test_second_reader_of_a_format_is_only_a_suspect():
     native = trial(RIGHT, runtime="onnxruntime")
     diagnosis = diff(machine(native, trial(RIGHT)), machine(native, trial(-RIGHT)))
-    assert headlines(diagnosis) == [("outputs-differ", "possible")]
+    assert outline(diagnosis) == [("outputs-differ", "possible")]
 
 
 def test_overflow_on_both_machines_is_not_the_cause():
     report = machine(trial(SPOILT, "f16", at_f32=RIGHT))
-    assert headlines(check(report)) == [("precision-overflow", "likely")]
+    assert outline(check(report)) == [("precision-overflow", "likely")]
     assert not diff(report, report).findings
 
 
@@ -146,6 +145,6 @@ def test_a_lower_default_precision_is_a_suspect_without_a_model(name, kind, prec
 
     exact, reduced = computing_in("f32"), computing_in(precision)
     diagnosis = diff(exact, reduced)
-    assert headlines(diagnosis) == [("precision-differs", "possible")]
+    assert outline(diagnosis) == [("precision-differs", "possible")]
     assert setting in diagnosis.findings[0].remedy
     assert not diff(reduced, reduced).findings

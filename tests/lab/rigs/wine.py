@@ -14,7 +14,6 @@ from .pythons import base_python, install
 from .systems import inside
 
 USER, MACHINE = "marta", "MARTAS-LAPTOP"
-PYTHON = r"C:\Python311\python.exe"
 PROJECT_PYTHON = rf"C:\users\{USER}\env\Scripts\python.exe"
 ENVPROBE = r"wine 'C:\envprobe\Scripts\python.exe' -m envprobe"
 SITE = f"users/{USER}/env/Lib/site-packages"
