@@ -134,8 +134,8 @@ class Elf:
         """A long stretch piece by piece, so that it is never resident all at once."""
         for start in range(0, size, WINDOW):
             yield self.read(offset + start, min(WINDOW + overlap, size - start))
-            if start % (16 * WINDOW) == 15 * WINDOW and hasattr(self.data, "madvise"):
-                self.data.madvise(mmap.MADV_DONTNEED)
+            if start % (16 * WINDOW) == 15 * WINDOW:
+                advise(self.data, "MADV_DONTNEED")
 
     def unpack(self, layout: str, offset: int) -> Tuple[Any, ...]:
         layout = self.order + layout
@@ -310,6 +310,12 @@ class Elf:
             if offset is not None:
                 found += self.numbers(self.word, self.read(offset + skipped, length))[1::columns]
         return found
+
+
+def advise(data: Any, advice: str) -> None:
+    """Only a mapping takes advice, from Python 3.8 on, and a locked one may refuse it."""
+    with suppress(AttributeError, OSError):
+        data.madvise(getattr(mmap, advice))
 
 
 def _round_up(value: int, step: int) -> int:

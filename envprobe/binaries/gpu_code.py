@@ -4,12 +4,11 @@ NVIDIA does not document the fat binary: this layout was checked against `cuobjd
 Clang's offload bundle (clang.llvm.org/docs/ClangOffloadBundler.html).
 """
 
-import mmap
 import re
 import struct
 from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Set, Tuple
 
-from envprobe.binaries.elf import DT_NEEDED, Elf, ElfError, Section
+from envprobe.binaries.elf import DT_NEEDED, Elf, ElfError, Section, advise
 from envprobe.binaries.zstd import ZstdError, zstd_head
 
 FATBIN_MAGIC = 0xBA55ED50
@@ -59,9 +58,8 @@ class _Unreadable(Exception):
 
 def read_kernels(data: Any) -> Optional[Kernels]:
     """None for anything but an ELF file. One with no GPU code has a `size` of zero."""
-    if hasattr(data, "madvise"):
-        # Read-ahead would fetch the kernels between the headers: hundreds of megabytes.
-        data.madvise(mmap.MADV_RANDOM)
+    # Read-ahead would fetch the kernels between the headers: hundreds of megabytes.
+    advise(data, "MADV_RANDOM")
     try:
         elf = Elf(data)
         needed = elf.strings(DT_NEEDED)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from envprobe.collectors.background import in_background
-from envprobe.collectors.early_scan import likely_sites, scan_early
+from envprobe.collectors.early_scan import scan_early
 from envprobe.collectors.target import Target
+from envprobe.hosts.local import LocalHost
 
 if TYPE_CHECKING:
     from envprobe.report.document import Report
@@ -19,10 +19,14 @@ def assemble(target: Target, chosen_because: str, progress: Progress) -> "Report
     Imports take a quarter of the time, so each comes after all the work that can start without it.
     """
     progress("Asking the interpreter")
-    scan_early(target.host, likely_sites(target.host, target.python))
-    from envprobe.collectors.head_start import get_head_start
+    try:
+        scan_early(target.host, target.python)
+        from envprobe.collectors.head_start import get_head_start
 
-    head_start = in_background(lambda: get_head_start(target, chosen_because))
-    from envprobe.collectors.sections import collect_sections
+        head_start = get_head_start(target, chosen_because)
+        from envprobe.collectors.sections import collect_sections
 
-    return collect_sections(target, head_start, progress)
+        return collect_sections(target, head_start, progress)
+    finally:
+        if isinstance(target.host, LocalHost):
+            target.host.end_scan_ahead()

@@ -8,26 +8,34 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from envprobe.binaries.gpu_code import read_kernels
 from envprobe.binaries.objects import read_object
 from envprobe.hosts.base import Host
 from envprobe.hosts.local import LocalHost
+from envprobe.hosts.second_core import FEWEST_FILES
 
 _LIBRARY_ENDING = re.compile(r"\.so(?:\.[\w.-]{1,40})?(?=,)")
 
 
-def scan_early(host: Host, sites: Sequence[str]) -> None:
-    if isinstance(host, LocalHost) and host.may_scan_ahead():
-        host.scan_ahead(_recorded_libraries(host, sites), read_object)
+def scan_early(host: Host, python: str | None, sites: Sequence[str] | None = None) -> None:
+    """Without `sites`, they are taken to be where a virtual or conda environment has them."""
+    if python is None or not isinstance(host, LocalHost) or not host.may_scan_ahead():
+        return
+    real = host.realpath([python]).get(python, python)
+    if sites is None:
+        sites = [f"{folder}/site-packages" for folder in _library_folders(host, python)]
+    libraries = _recorded_libraries(host, sites)
+    if len(libraries) >= FEWEST_FILES:
+        listings = host.entries(f"{each}/lib-dynload" for each in _library_folders(host, real))
+        standard = [f"{folder}/{e.name}" for folder, entries in listings.items() for e in entries]
+        host.scan_ahead([real, *standard, *libraries], read_object, read_kernels)
 
 
-def likely_sites(host: Host, python: str | None) -> list[str]:
-    """Where a virtual or conda environment keeps its packages, told without asking its Python."""
-    if python is None or not isinstance(host, LocalHost):
-        return []
+def _library_folders(host: Host, python: str) -> list[str]:
     lib = f"{posixpath.dirname(posixpath.dirname(python))}/lib"
     # conda adds a link called python3.1.
     names = [entry.name for entry in host.entries([lib]).get(lib, ()) if not entry.is_link]
-    return [f"{lib}/{name}/site-packages" for name in names if name.startswith("python3")]
+    return [f"{lib}/{name}" for name in names if name.startswith("python3")]
 
 
 def _recorded_libraries(host: Host, sites: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from envprobe.collectors.background import in_background
 from envprobe.collectors.early_scan import scan_early
 from envprobe.collectors.guard import guarded
 from envprobe.collectors.python import Interpreter, collect_python
@@ -15,7 +16,8 @@ from envprobe.collectors.runtime_children import PROBE_MEMORY, runtime_command, 
 from envprobe.collectors.target import Target
 from envprobe.hosts.base import Outcome
 from envprobe.hosts.local import LocalHost
-from envprobe.report.python import Python
+from envprobe.report.base import Failure, Listing
+from envprobe.report.python import PathEntry, Python
 
 Started = Callable[[], dict[str, Outcome]]
 """Waits for the probes that were started early, and gives their outcomes by runtime."""
@@ -28,7 +30,15 @@ class HeadStart(NamedTuple):
     probes: Started = dict
 
 
-def get_head_start(launched: Target, chosen_because: str) -> HeadStart:
+def get_head_start(target: Target, chosen_because: str) -> Callable[[], HeadStart]:
+    """It works in the background. The function that is returned waits for it."""
+    # pydantic 2.11 and 2.12 can fail when two threads are the first to use one model.
+    for model in (Failure, PathEntry, Listing[PathEntry], Python):
+        model.model_rebuild()
+    return in_background(lambda: _start(target, chosen_because))
+
+
+def _start(launched: Target, chosen_because: str) -> HeadStart:
     interpreter = guarded(
         lambda: collect_python(launched, chosen_because),
         lambda gaps: Interpreter(Python(status="failed", gaps=gaps)),
@@ -43,8 +53,8 @@ def get_head_start(launched: Target, chosen_because: str) -> HeadStart:
         return HeadStart(target, interpreter)
 
     sites = [entry.path for entry in python.path.items if entry.kind not in ("cwd", "stdlib")]
-    probes = _start_probes(target, sites) if target.probe else dict
-    scan_early(target.host, sites)
+    scan_early(target.host, target.python, sites)
+    probes = guarded(lambda: _start_probes(target, sites) if target.probe else dict, lambda _: dict)
     return HeadStart(target, interpreter, probes)
 
 

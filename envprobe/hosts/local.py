@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from envprobe.hosts.base import Answers, Command, Outcome
 from envprobe.hosts.cramped import is_cramped
 from envprobe.hosts.files import FileHost, answer
-from envprobe.hosts.second_core import FEWEST_FILES, SecondCore, spare_cores
+from envprobe.hosts.second_core import FEWEST_FILES, Reader, SecondCore, spare_cores
 from envprobe.hosts.tidiness import uninterrupted
 from envprobe.probes.mapped import slashed
 
@@ -69,34 +69,31 @@ class LocalHost(FileHost):
     def may_scan_ahead(self) -> bool:
         return self._second is None and spare_cores() > 0
 
-    def scan_ahead(self, paths: Sequence[str], reader: Callable[..., Any]) -> None:
-        """Start on the next long scan with this reader. Only one is started at a time."""
+    def scan_ahead(self, paths: Sequence[str], *readers: Reader) -> None:
+        """Start on scans that will be asked for later. It is done once, and only for many files."""
         with contextlib.suppress(OSError), uninterrupted(), self._changing:
             if len(paths) >= FEWEST_FILES and self._second is None and not self._closed:
-                self._second = SecondCore(paths, reader)
+                self._second = SecondCore(paths, *readers)
 
-    def scan(self, paths: Iterable[str], reader: Callable[..., T], *args: Any) -> Answers[T]:
-        paths, second, alone = list(paths), self._second, super().scan
-        is_awaited = second and second.reader is reader and len(paths) >= FEWEST_FILES
-        if second is None or not is_awaited or not second.claim():
-            return alone(paths, reader, *args)
-        try:
-            return second.meet(paths, lambda path: alone([path], reader))
-        finally:
-            self._end_second()
-
-    def _end_second(self) -> None:
+    def end_scan_ahead(self) -> None:
+        """Its answers are dropped too: the files may change."""
         with uninterrupted(), self._changing:
             if self._second is not None:
                 self._second.close()
             self._second = None
+
+    def scan(self, paths: Iterable[str], reader: Callable[..., T], *args: Any) -> Answers[T]:
+        second, alone = self._second, super().scan
+        if second is None or reader not in second.readers:
+            return alone(paths, reader, *args)
+        return second.meet(list(dict.fromkeys(paths)), reader, lambda path: alone([path], reader))
 
     def run(self, commands: Sequence[Command], parallel: int = 4) -> list[Outcome]:
         return self._children.run(commands, 1 if is_cramped() else parallel, self.environ())
 
     def close(self) -> None:
         self._closed = True
-        self._end_second()
+        self.end_scan_ahead()
         self._children.close()
 
 

@@ -18,6 +18,8 @@ from envprobe.hosts.base import Answers
 from envprobe.hosts.cramped import is_cramped
 from envprobe.probes.ahead import LENGTH
 
+Reader = Callable[..., Any]
+
 # With fewer, starting a Python takes as long as it saves.
 FEWEST_FILES = 100
 
@@ -29,21 +31,25 @@ def spare_cores() -> int:
     is_python = Path(sys.executable or "").name.startswith(("python", "pypy"))
     if not hasattr(os, "memfd_create") or not is_python or is_cramped():
         return 0
-    return len(os.sched_getaffinity(0)) - 1
+    try:
+        return len(os.sched_getaffinity(0)) - 1
+    except OSError:
+        return 0
 
 
 class SecondCore:
     """Raises OSError if it cannot be started."""
 
-    def __init__(self, paths: Sequence[str], reader: Callable[..., Any]) -> None:
-        self.reader = reader
-        self.paths = sorted(paths, key=_size, reverse=True)
-        """In its order. The largest come first, so that the one which both may read is small."""
-        self._answers: dict[str, Any] = {}
+    def __init__(self, paths: Sequence[str], *readers: Reader) -> None:
+        self.readers = readers
+        # The largest come first, so that the file which both may read is a small one.
+        paths = sorted(paths, key=_size, reverse=True)
+        self._rank = {path: index for index, path in enumerate(paths)}
+        self._answers: dict[str, list[Any]] = {}
         self._taken = 0
-        self._met = threading.Lock()
+        self._reading = threading.Lock()
         with contextlib.ExitStack() as stack, open(os.memfd_create("job"), "w+b") as job:
-            pickle.dump((self.paths, reader), job)
+            pickle.dump((paths, readers), job)
             job.seek(0)
             # Not a pipe, which would hold it up while envprobe is busy with something else.
             self._output = stack.enter_context(open(os.memfd_create("answers"), "rb"))
@@ -56,36 +62,34 @@ class SecondCore:
             )
             stack.pop_all()
 
-    def claim(self) -> bool:
-        """True for the first thread that asks, which alone may call `meet`."""
-        return self._met.acquire(blocking=False)
-
-    def meet(self, paths: Sequence[str], scan: Callable[[str], Answers[Any]]) -> Answers[Any]:
+    def meet(
+        self, paths: Sequence[str], reader: Reader, scan: Callable[[str], Answers[Any]]
+    ) -> Answers[Any]:
         """Scan what it has not, from the end that it will reach last."""
-        rank = {path: index for index, path in enumerate(self.paths)}
         answers: Answers[Any] = Answers()
-        own: dict[str, Any] = {}
-        for path in sorted(paths, key=lambda path: -rank.get(path, len(rank))):
-            if path not in self.answers():
+        found: dict[str, Any] = {}
+        for path in sorted(paths, key=lambda path: -self._rank.get(path, len(self._rank))):
+            if path in self.answers():
+                found[path] = self._answers[path][self.readers.index(reader)]
+            else:
                 one = scan(path)
-                own.update(one)
+                found.update(one)
                 answers.unknown.update(one.unknown)
-        found = {**self._answers, **own}
-        answers.update((p, found[p]) for p in paths if p in found and p not in answers.unknown)
+        answers.update((path, found[path]) for path in paths if path in found)
         return answers
 
-    def answers(self) -> dict[str, Any]:
-        """All that it has given so far."""
-        descriptor = self._output.fileno()
-        written = os.fstat(descriptor).st_size
-        while self._taken + LENGTH <= written:
-            start = self._taken + LENGTH
-            size = int.from_bytes(os.pread(descriptor, LENGTH, self._taken), "little")
-            if start + size > written:
-                break
-            path, found = pickle.loads(os.pread(descriptor, size, start))
-            self._answers[path] = found
-            self._taken = start + size
+    def answers(self) -> dict[str, list[Any]]:
+        """Each reader's, for all the files that it has finished so far."""
+        with self._reading:
+            written = 0 if self._output.closed else os.fstat(self._output.fileno()).st_size
+            while self._taken + LENGTH <= written:
+                descriptor, start = self._output.fileno(), self._taken + LENGTH
+                size = int.from_bytes(os.pread(descriptor, LENGTH, self._taken), "little")
+                if start + size > written:
+                    break
+                path, found = pickle.loads(os.pread(descriptor, size, start))
+                self._answers[path] = found
+                self._taken = start + size
         return self._answers
 
     def close(self) -> None:
@@ -93,7 +97,8 @@ class SecondCore:
         # One that is stuck on a network drive outlives SIGKILL.
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(0.5)
-        self._output.close()
+        with self._reading:
+            self._output.close()
 
 
 def _size(path: str) -> int:

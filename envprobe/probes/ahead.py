@@ -11,14 +11,15 @@ LENGTH = 4
 
 
 def main() -> None:
-    paths, reader = pickle.load(sys.stdin.buffer)
+    paths, readers = pickle.load(sys.stdin.buffer)
     for path in paths:
         try:
             # Opening a FIFO blocks, and opening a device can start it.
             if not stat.S_ISREG(os.stat(path).st_mode):
                 continue
             with open(path, "rb", buffering=0) as file:
-                found = reader(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            found = [reader(contents) for reader in readers]
         except (OSError, ValueError):
             continue
         answer = pickle.dumps((path, found))

@@ -9,8 +9,11 @@ import pytest
 
 from envprobe.binaries.objects import read_object
 from envprobe.binaries.symbols import supplied_imports
+from envprobe.collectors.assemble import assemble
+from envprobe.collectors.target import Target
 from envprobe.hosts.local import LocalHost
 from envprobe.hosts.second_core import FEWEST_FILES, SecondCore
+from tests.environments import Environment
 from tests.natives import library
 
 
@@ -37,7 +40,7 @@ def test_the_second_process_answers_for_every_regular_file(paths):
     [process] = children() - before
     os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
     alone = LocalHost().scan(paths, read_object)
-    assert second.answers() == {p: each for p, each in alone.items() if "empty" not in p}
+    assert second.answers() == {p: [each] for p, each in alone.items() if "empty" not in p}
     second.close()
     assert children() <= before
 
@@ -55,6 +58,7 @@ def test_whatever_becomes_of_it_the_answers_are_the_same(paths, python, tmp_path
         shared, alone = host.scan(paths, *job), LocalHost().scan(paths, *job)
         assert list(shared.items()) == list(alone.items())
         assert shared.unknown == alone.unknown and len(alone.unknown) == 2
+    host.close()
     assert children() <= before
 
 
@@ -65,3 +69,19 @@ def test_closing_ends_a_scan_that_nobody_asked_for(paths):
     host.close()
     host.scan_ahead(paths, read_object)
     assert children() <= before
+
+
+def test_a_second_collection_sees_a_library_that_changed_in_between(tmp_path):
+    one = library(tmp_path / "libone.so").read_bytes()
+    files = {f"many/lib{number}.so": one for number in range(FEWEST_FILES)}
+    environment = Environment(tmp_path).install("many", "1.0", {"many/__init__.py": "", **files})
+    target = Target(LocalHost(), python=environment.python, environ={}, probe=False)
+
+    def damaged():
+        libraries = assemble(target, "", lambda step: None).libraries.files.items
+        return [os.path.basename(each.path) for each in libraries if each.damage]
+
+    before = children()
+    assert damaged() == [] and children() <= before
+    (environment.site / "many/lib0.so").write_bytes(one[:2000])
+    assert damaged() == ["lib0.so"]

@@ -3,6 +3,7 @@
 import json
 import mmap
 import struct
+from contextlib import suppress
 from typing import Any, Protocol
 
 _BLOCK = 16 * 1024
@@ -91,7 +92,9 @@ class Source:
             and isinstance(self._buffer, mmap.mmap)
             and hasattr(mmap, "MADV_DONTNEED")
         ):
-            self._buffer.madvise(mmap.MADV_DONTNEED)
+            # Refused in a process that has locked its memory.
+            with suppress(OSError):
+                self._buffer.madvise(mmap.MADV_DONTNEED)
         return bytes(self._buffer[start : start + count])
 
 
