@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple, Union
 
 from envprobe.binaries.elf import DT_RELA, DT_RELASZ, PF_W, PT_LOAD, WINDOW, Elf, ElfError
-from envprobe.binaries.signatures import SIGNATURES, Signature
+from envprobe.binaries.signatures import NAMESPACES, SIGNATURES, Signature
 
 # Larger data is GPU code or weights. Strings lie at one end of it or the other.
 _MOST_DATA = 48 * 1024 * 1024
@@ -104,7 +104,8 @@ def _by_private_names(elf: Elf, name: str) -> Component:
     if section is None:
         return Component(name)
     own = [s._replace(in_symbols=False) for s in SIGNATURES if s.component == name and s.in_symbols]
-    names = elf.windows(section.offset, min(section.size, _MOST_DATA), _LONGEST_MATCH)
+    windows = elf.windows(section.offset, min(section.size, _MOST_DATA), _LONGEST_MATCH)
+    names = (each for each in windows if NAMESPACES[name].encode("ascii") in each)
     return _first_matches(own, names, b"").get(name, Component(name))
 
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+import sys
+from array import array
 from typing import Any, NamedTuple, Optional, Tuple
 
 from envprobe.binaries.components import (
@@ -179,7 +181,7 @@ def _describe(elf: Elf) -> SharedObject:
         digest=None if build_id else _digest(elf),
         compiler=compiler(elf),
         cxx_abi=cxx_abi(names),
-        numpy_abi=numpy_abi(data) if b"Py" in names else None,
+        numpy_abi=numpy_abi(data) if b"\0Py" in names else None,
         components=tuple(components(elf, data, names)),
     )
 
@@ -206,8 +208,10 @@ def _static_tls(elf: Elf) -> int:
     if (elf.tag(DT_FLAGS) or 0) & _DF_STATIC_TLS:
         return segment.memory_size
     # Not every linker sets the flag, and the loader goes by the relocations.
-    mask = 0xFFFFFFFF if elf.bits == 64 else 0xFF
-    kinds = {info & mask for info in elf.relocations()}
+    # The type is the low 32 bits of r_info, or in a 32-bit file the low 8.
+    code, step = ("I", 2) if elf.bits == 64 else ("B", 4)
+    lowest = 0 if sys.byteorder == "little" else step - 1
+    kinds = set(array(code, elf.relocations().tobytes())[lowest::step])
     return segment.memory_size if kinds & set(_STATIC_TLS_RELOCATIONS.get(elf.arch, ())) else 0
 
 

@@ -20,12 +20,18 @@ class Signature(NamedTuple):
     """Look only if a symbol's name holds this. The default picks out C++."""
 
 
+_FLATBUFFERS = b"11flatbuffers"
+
 # For each component, the first signature that matches counts.
 SIGNATURES = (
     # flatbuffer_version_string was last defined in 2.0.6. Later releases only give bounds.
     Signature("FlatBuffers", b"FlatBuffers ", rb"FlatBuffers (\d+\.\d+\.\d+)\0"),
-    Signature("FlatBuffers", b"11flatbuffers16VerifierTemplate", b"", True, "24.3.26"),
-    Signature("FlatBuffers", b"11flatbuffers21FlatBufferBuilderImpl", b"", True, "23.3.4"),
+    Signature(
+        "FlatBuffers", b"11flatbuffers16VerifierTemplate", b"", True, "24.3.26", _FLATBUFFERS
+    ),
+    Signature(
+        "FlatBuffers", b"11flatbuffers21FlatBufferBuilderImpl", b"", True, "23.3.4", _FLATBUFFERS
+    ),
     Signature(
         "FlatBuffers",
         b"11flatbuffers5Table11VerifyFieldI",
@@ -33,8 +39,9 @@ SIGNATURES = (
         True,
         # 2.0.0 has two arguments and 2.0.7 three; the change lies between them.
         "2.0.1",
+        _FLATBUFFERS,
     ),
-    Signature("FlatBuffers", b"N11flatbuffers", in_symbols=True),
+    Signature("FlatBuffers", b"N11flatbuffers", in_symbols=True, hint=_FLATBUFFERS),
     Signature("FlatBuffers", b"N11flatbuffers"),
     Signature("TBB", b"TBB: VERSION", rb"TBB: VERSION\s+(\d[\d.]+)", hint=b"TBB_runtime"),
     Signature("protobuf", b"google/protobuf/"),

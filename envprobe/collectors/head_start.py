@@ -54,7 +54,9 @@ def _start(launched: Target, chosen_because: str) -> HeadStart:
 
     sites = [entry.path for entry in python.path.items if entry.kind not in ("cwd", "stdlib")]
     scan_early(target.host, target.python, sites)
-    probes = guarded(lambda: _start_probes(target, sites) if target.probe else dict, lambda _: dict)
+    probes: Started = dict
+    if target.probe:
+        probes = guarded(lambda: _start_probes(target, sites), lambda _: dict)
     return HeadStart(target, interpreter, probes)
 
 
