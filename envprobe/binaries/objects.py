@@ -34,7 +34,7 @@ from envprobe.binaries.elf import (
     ElfError,
     VersionNeed,
 )
-from envprobe.binaries.symbols import dynamic_symbols
+from envprobe.binaries.symbols import dynamic_symbols, export_hashes
 
 _DF_STATIC_TLS = 0x10
 _DF_1_NODEFLIB, _DF_1_PIE = 0x800, 0x8000000
@@ -87,6 +87,7 @@ class SharedObject(NamedTuple):
     version_needs: Tuple[VersionNeed, ...] = ()
     versions: Tuple[str, ...] = ()
     imports: Tuple[str, ...] = ()
+    export_hashes: Optional[bytes] = None
     modules: Tuple[str, ...] = ()
     """The Python modules for which it names an initialising function."""
     libc: Optional[str] = None
@@ -172,6 +173,7 @@ def _describe(elf: Elf) -> SharedObject:
         version_needs=version_needs,
         versions=tuple(elf.version_definitions().values()),
         imports=imports,
+        export_hashes=export_hashes(elf),
         modules=tuple(name.decode("ascii") for name in INITIALISER.findall(names)),
         libc=_libc(needed, interpreter),
         executable_stack=bool(stack.flags & PF_X) if stack else elf.arch in _EXECUTABLE_BY_DEFAULT,

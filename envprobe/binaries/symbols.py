@@ -3,6 +3,7 @@
 An import is written `name` or `name@VERSION`.
 """
 
+import struct
 import sys
 from itertools import compress, islice
 from operator import not_
@@ -92,16 +93,20 @@ class SymbolTable:
     def is_function(self, index: int) -> bool:
         return self._infos[index] & 15 in (_STT_FUNC, _STT_GNU_IFUNC)
 
-    def supplies(
-        self, wanted: Dict[str, List[str]], among: Optional[List[int]] = None
-    ) -> List[str]:
+    def supplies(self, wanted: Dict[str, List[str]]) -> List[str]:
         """Which imports it satisfies, given the versions wanted of each name ("" for any).
 
         As `check_match` in glibc's dl-lookup.c: a definition with no version satisfies any.
         """
         defined = self._elf.version_definitions()
         found = []
-        indexes = list(compress(range(len(self)), self._sections)) if among is None else among
+        # The loader's own hash table rules out most definitions without their being spelled.
+        chain = _chain(self._elf)
+        if chain is None:
+            indexes = list(compress(range(len(self)), self._sections))
+        else:
+            hits = map(_hashes(wanted).__contains__, chain[1])
+            indexes = list(compress(range(chain[0], len(self)), hits))
         for index, name in zip(indexes, self._spell(map(self._names.__getitem__, indexes))):
             if name in wanted and self._sections[index] and self._infos[index] >> 4:
                 number = self._versions[index]
@@ -127,18 +132,32 @@ class SymbolTable:
         )
 
 
-def _perhaps_named(elf: Elf, wanted: Dict[str, List[str]]) -> Optional[List[int]]:
-    """The loader's own hash table rules out most definitions without their being spelled."""
+def export_hashes(elf: Elf) -> Optional[bytes]:
+    """The loader's own hash of each definition, if the file has GNU's table: see `may_supply`."""
+    try:
+        chain = _chain(elf)
+    except ElfError:
+        return None
+    return None if chain is None else struct.pack("<{}I".format(len(chain[1])), *chain[1])
+
+
+def may_supply(hashes: Optional[bytes], wanted: Dict[str, List[str]]) -> bool:
+    """False if no name of a file with these `export_hashes` is wanted."""
+    if hashes is None:
+        return True
+    return not _hashes(wanted).isdisjoint(struct.unpack("<{}I".format(len(hashes) // 4), hashes))
+
+
+def _chain(elf: Elf) -> Optional[Tuple[int, Sequence[int]]]:
+    """The index of the first symbol in GNU's hash table, and the hashes from there on."""
     table = elf.table(DT_GNU_HASH)
     if table is None or elf.table(DT_SYMTAB) is None or elf.table(DT_STRTAB) is None:
         return None
     bucket_count, first, bloom_size, _ = elf.unpack("4I", table)
     buckets = table + 16 + bloom_size * elf.bits // 8
-    if not any(elf.read(buckets, 4 * bucket_count)):
-        return []
-    count = _count(elf)
-    hashes = elf.numbers("I", elf.read(buckets + 4 * bucket_count, 4 * max(0, count - first)))
-    return list(compress(range(first, count), map(_hashes(wanted).__contains__, hashes)))
+    is_empty = not any(elf.read(buckets, 4 * bucket_count))
+    size = 0 if is_empty else 4 * max(0, _count(elf) - first)
+    return first, elf.numbers("I", elf.read(buckets + 4 * bucket_count, size))
 
 
 def _hashes(names: Dict[str, List[str]]) -> Set[int]:
@@ -228,9 +247,7 @@ def _count(elf: Elf) -> int:
 def supplied_imports(contents: Any, wanted: Dict[str, List[str]]) -> Optional[List[str]]:
     """A reader for `Host.scan`: see `SymbolTable.supplies`. None if the file cannot be read."""
     try:
-        elf = Elf(contents)
-        among = _perhaps_named(elf, wanted)
-        return [] if among == [] else dynamic_symbols(elf).supplies(wanted, among)
+        return dynamic_symbols(Elf(contents)).supplies(wanted)
     except ElfError:
         return None
 

@@ -54,10 +54,12 @@ def _start(launched: Target, chosen_because: str) -> HeadStart:
 
     sites = [entry.path for entry in python.path.items if entry.kind not in ("cwd", "stdlib")]
     scan_early(target.host, target.python, sites)
-    probes: Started = dict
-    if target.probe:
-        probes = guarded(lambda: _start_probes(target, sites), lambda _: dict)
-    return HeadStart(target, interpreter, probes)
+    if not target.probe:
+        return HeadStart(target, interpreter)
+    return guarded(
+        lambda: HeadStart(target, interpreter, _start_probes(target, sites)),
+        lambda _: HeadStart(target, interpreter),
+    )
 
 
 def _start_probes(target: Target, sites: Sequence[str]) -> Started:

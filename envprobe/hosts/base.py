@@ -143,6 +143,13 @@ class Host(ABC):
     def close(self) -> None:  # noqa: B027
         """End whatever this host still has running."""
 
+    def sizes(self, paths: Iterable[str]) -> Answers[int]:
+        stats = self.stat(paths)
+        sizes: Answers[int] = Answers()
+        sizes.update((path, stat.size) for path, stat in stats.items())
+        sizes.unknown = stats.unknown
+        return sizes
+
     def read_text(self, paths: Iterable[str], limit: int = READ_LIMIT) -> Answers[str]:
         raw = self.read(paths, limit)
         texts: Answers[str] = Answers()

@@ -1,7 +1,6 @@
 """A host's file questions, answered from this machine's file system."""
 
 import errno
-import functools
 import hashlib
 import mmap
 import os
@@ -27,14 +26,12 @@ class FileHost(Host):
         return path
 
     def stat(self, paths: Iterable[str]) -> Answers[Stat]:
-        kinds = functools.cache(lambda mode: (kind_of(mode), stat.S_IMODE(mode)))
-
         def ask(path: str) -> Stat:
             s = os.stat(self.locate(path))
-            kind, mode = kinds(s.st_mode)
+            kind, mode = kind_of(s.st_mode), stat.S_IMODE(s.st_mode)
             # Some of Windows' network and cloud drives number no file.
             identity = (s.st_dev, s.st_ino or hash(path.lower()))
-            return Stat._make((kind, s.st_size, mode, s.st_uid, s.st_gid, s.st_mtime, identity))
+            return Stat(kind, s.st_size, mode, s.st_uid, s.st_gid, s.st_mtime, identity)
 
         return answer(paths, ask)
 

@@ -56,6 +56,10 @@ class LocalHost(FileHost):
         except OSError:
             return None
 
+    def sizes(self, paths: Iterable[str]) -> Answers[int]:
+        """It is asked of every installed file, and a whole `Stat` would double the cost."""
+        return answer(paths, lambda path: os.stat(self.locate(path)).st_size)
+
     def realpath(self, paths: Iterable[str]) -> Answers[str]:
         return answer(paths, lambda path: _real(self.locate(path)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from envprobe.binaries.symbols import supplied_imports
+from envprobe.binaries.symbols import may_supply, supplied_imports
 from envprobe.hosts.base import Host
 from envprobe.linker.files import Binary
 from envprobe.linker.process import Load
@@ -21,17 +21,17 @@ class Symbols:
 
     def __init__(self, host: Host, binaries: Iterable[Binary]) -> None:
         sound = [each for each in dict.fromkeys(binaries) if each.elf.damage is None]
-        self._imports = {each: frozenset(each.elf.imports) for each in sound}
         wanted: dict[str, list[str]] = {}
-        for symbol in frozenset().union(*self._imports.values()):
+        for symbol in set().union(*(each.elf.imports for each in sound)):
             name, _, version = symbol.partition("@")
             # Bare as well, for a loader that pays no heed to versions.
             wanted.setdefault(name, [""]).extend(filter(None, [version]))
-        answers = host.scan([each.path for each in sound], supplied_imports, wanted)
+        asked = {each for each in sound if may_supply(each.elf.export_hashes, wanted)}
+        answers = host.scan([e.path for e in sound if e in asked], supplied_imports, wanted)
         self._exports = {
             each: frozenset(names)
             for each in sound
-            if (names := answers.get(each.path)) is not None
+            if (names := answers.get(each.path) if each in asked else ()) is not None
         }
 
     def defined_by(self, binary: Binary) -> frozenset[str]:
@@ -46,13 +46,15 @@ class Symbols:
         for each in load.added:
             if load.process.policy.is_sealed(each):
                 continue
-            left = self._imports.get(each.binary, frozenset())
+            left = set(each.binary.elf.imports)
             if not load.process.policy.checks_versions:
-                left = frozenset(name.partition("@")[0] for name in left)
+                left = {name.partition("@")[0] for name in left}
             for provider in scope:
                 if not left:
                     break
-                left -= self._exports[provider]
+                # Not `-=`, which would go through all of a large library's names.
+                if exports := self._exports[provider]:
+                    left = left - exports
             if left:
                 gaps.append(Gap(each.binary, tuple(sorted(left))))
         return gaps

@@ -1,5 +1,6 @@
 """glibc's /etc/ld.so.cache (sysdeps/generic/dl-cache.h)."""
 
+import functools
 import struct
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ class CacheEntry(NamedTuple):
     """It serves only processors with some capability, which its folder names."""
 
 
+@functools.lru_cache(1)
 def parse_cache(data: bytes) -> dict[str, list[CacheEntry]]:
     """The entries for each name. Like the loader, this takes a malformed cache for an empty one."""
     # Before 2.32, a table in the old format came first.

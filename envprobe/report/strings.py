@@ -30,7 +30,9 @@ def rewrite(model: M, personal: Rewrite) -> M:
                 for name, item in vars(value).items()
                 if item and not isinstance(item, int | float)
             }
-            return value.model_copy(update=update)
+            # Parts that came back as they were compare by identity, and so at once.
+            is_same = all(item == getattr(value, name) for name, item in update.items())
+            return value if is_same else value.model_copy(update=update)
         if isinstance(value, dict):
             # Keys are our own vocabulary, unless they are paths.
             return {
@@ -38,7 +40,7 @@ def rewrite(model: M, personal: Rewrite) -> M:
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            return [walk(item, change) for item in value]
+            return [item if type(item) is int else walk(item, change) for item in value]
         if isinstance(value, tuple):
             return tuple(walk(item, change) for item in value)
         return value

@@ -106,7 +106,7 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
     hidden = with_uses(host, hidden, candidates, [m for m, by in providers.items() if by])
     hidden.sort(key=lambda module: module.hides is None)
     conda = read_conda(host, python.base_prefix or "/")
-    gaps += conda.gaps + integrity.stats.gaps()
+    gaps += conda.gaps + integrity.sizes.gaps()
     broken = [f"{one.entry.path}/{path}" for one in installed for path in one.broken]
     if broken:
         more = f" and {len(broken) - 3} more" if broken[3:] else ""
@@ -192,7 +192,7 @@ def _native_files(
     files: dict[str, Installed | None] = {}
     for one in active.values():
         for path in one.native_files:
-            if path in integrity.stats:
+            if path in integrity.sizes:
                 top = one.files[path].path.partition("/")[0]
                 folder = f"{one.entry.path}/{top}"
                 is_hidden = (

@@ -123,8 +123,6 @@ def _installed(
     for line in read.get("installed-files.txt", "").splitlines():
         if line and "__pycache__" not in line:
             files.append(RecordedFile(posixpath.normpath(f"{folder}/{line}"), None, None))
-    # A name that is not UTF-8 has lost its bytes in decoding, and cannot be looked for.
-    files = [file for file in files if "\ufffd" not in file.path]
     return Installed(
         name=normalise(_first(metadata, "name") or name),
         version=_first(metadata, "version") or version,
@@ -137,7 +135,7 @@ def _installed(
         requires_python=_first(metadata, "requires-python"),
         requirements=requirements if metadata else None,
         top_level=[line for line in read.get("top_level.txt", "").split() if line.isidentifier()],
-        files={_absolute(entry.path, file.path): file for file in files},
+        files=_by_absolute_path(entry.path, files),
         broken=[f"{folder}/{name}" for name in broken],
         unread=bool(unreadable) or "RECORD" in broken,
     )
@@ -147,7 +145,12 @@ def _first(fields: Mapping[str, list[str]], name: str) -> str | None:
     return fields.get(name, [""])[0][:200] or None
 
 
-def _absolute(site: str, path: str) -> str:
-    if path.startswith((".", "/")):
-        return posixpath.normpath(posixpath.join(site, path))
-    return f"{site}/{path}"
+def _by_absolute_path(site: str, files: Sequence[RecordedFile]) -> dict[str, RecordedFile]:
+    return {
+        posixpath.normpath(posixpath.join(site, path))
+        if path[0] in "./"
+        else f"{site}/{path}": file
+        for file in files
+        # A name that is not UTF-8 has lost its bytes in decoding, and cannot be looked for.
+        if "\ufffd" not in (path := file.path)
+    }

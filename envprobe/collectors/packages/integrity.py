@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from envprobe.collectors.packages.installed import NATIVE, Installed
-from envprobe.hosts.base import Answers, Host, Stat
+from envprobe.hosts.base import Answers, Host
 from envprobe.parsers.distribution import RecordedFile
 from envprobe.report.packages import FileSample, Overlap
 
@@ -25,7 +25,7 @@ _REPACKAGERS = ("conda", "debian", "dpkg", "rpm", "apk", "nix", "brew", "spack")
 
 @dataclass(frozen=True)
 class Integrity:
-    stats: Answers[Stat]
+    sizes: Answers[int]
     holder: Mapping[str, Installed | None]
     """For each file that several distributions claim with different contents: whose is on disk."""
     overlaps: list[Overlap]
@@ -39,24 +39,24 @@ class Integrity:
     def is_husk(self, one: Installed) -> bool:
         """Whether all its Python files are gone."""
         code = [path for path in one.files if path.endswith(".py")]
-        return bool(code) and all(self.stats.absent(p) and f"{p}c" not in self.stats for p in code)
+        return bool(code) and all(self.sizes.absent(p) and f"{p}c" not in self.sizes for p in code)
 
     def is_closed(self, one: Installed) -> bool:
         """Whether some of its files could not be looked at."""
-        return bool(self.stats.unknown) and not self.stats.unknown.keys().isdisjoint(one.files)
+        return bool(self.sizes.unknown) and not self.sizes.unknown.keys().isdisjoint(one.files)
 
     def missing(self, one: Installed) -> FileSample | None:
         """An emptied file counts as missing: that is what a full disk leaves."""
         if one.installer in _REPACKAGERS and not self.is_husk(one):
             return None
-        stats = self.stats
+        sizes = self.sizes
         return sample(
             file.path
             for path, file in self.differing[one].items()
             if (
-                (file.size and stats[path].size == 0 and path not in self.holder)
-                if path in stats
-                else stats.absent(path) and f"{path}c" not in stats and path not in self.spare
+                (file.size and sizes[path] == 0 and path not in self.holder)
+                if path in sizes
+                else sizes.absent(path) and f"{path}c" not in sizes and path not in self.spare
             )
             and _is_inside(file.path)
         )
@@ -68,50 +68,49 @@ class Integrity:
             file.path
             for path, file in self.differing[one].items()
             if file.size is not None
-            and path in self.stats
-            and self.stats[path].size not in (0, file.size)
+            and path in self.sizes
+            and self.sizes[path] not in (0, file.size)
             and self.holder.get(path) is None
             and _is_inside(file.path)
         )
 
 
 def check_files(host: Host, installed: Sequence[Installed]) -> Integrity:
-    claims: dict[str, list[Installed]] = defaultdict(list)
+    claims: dict[str, tuple[Installed, ...]] = {}
     for one in installed:
-        for path in one.files:
-            claims[path].append(one)
-    stats = host.stat(claims)
+        shared = {path: (*claims[path], one) for path in claims.keys() & one.files.keys()}
+        claims.update(dict.fromkeys(one.files, (one,)) | shared)
+    sizes = host.sizes(claims)
     # An image may ship compiled modules in place of their sources.
-    stats.update(host.stat(f"{p}c" for p in claims if p not in stats and p.endswith(".py")))
+    sizes.update(host.sizes(f"{p}c" for p in claims if p not in sizes and p.endswith(".py")))
 
     disputed = {
         path: owners
         for path, owners in claims.items()
         if len(owners) > 1
         and len({one.files[path].sha256 for one in owners} - {None}) > 1
-        and path in stats
+        and path in sizes
         and _is_inside(owners[0].files[path].path)
     }
-    holder = _holders(host, disputed, stats)
+    holder = _holders(host, disputed, sizes)
     groups: dict[tuple[Installed, ...], list[str]] = defaultdict(list)
     for path, owners in disputed.items():
-        groups[tuple(owners)].append(path)
+        groups[owners].append(path)
     overlaps = [_overlap(owners, paths, holder) for owners, paths in groups.items()]
-    overwritten = _overwritten(installed, holder, stats)
+    overwritten = _overwritten(installed, holder, sizes)
     differing = {
-        one: {p: f for p, f in one.files.items() if not (s := stats.get(p)) or s.size != f.size}
-        for one in installed
+        one: {p: f for p, f in one.files.items() if sizes.get(p, -1) != f.size} for one in installed
     }
-    lost = [path for files in differing.values() for path in files if stats.absent(path)]
-    return Integrity(stats, holder, overlaps, overwritten, _spare(lost, claims, stats), differing)
+    lost = [path for files in differing.values() for path in files if sizes.absent(path)]
+    return Integrity(sizes, holder, overlaps, overwritten, _spare(lost, claims, sizes), differing)
 
 
 def _spare(
-    lost: list[str], claims: Mapping[str, list[Installed]], stats: Answers[Stat]
+    lost: list[str], claims: Mapping[str, Sequence[Installed]], sizes: Answers[int]
 ) -> frozenset[str]:
     """Uninstalling one of NVIDIA's wheels, say, takes the `__init__.py` that all of them list."""
     lost = [path for path in lost if path.endswith("/__init__.py")]
-    parents = {posixpath.dirname(path) for path in claims if path in stats} if lost else set()
+    parents = {posixpath.dirname(path) for path in claims if path in sizes} if lost else set()
     in_use = {parent[: m.start()] for parent in parents for m in re.finditer("/|$", parent)}
 
     def is_marker(path: str) -> bool:
@@ -144,10 +143,10 @@ def _is_inside(relative_path: str) -> bool:
 
 
 def _holders(
-    host: Host, disputed: Mapping[str, list[Installed]], stats: Answers[Stat]
+    host: Host, disputed: Mapping[str, Sequence[Installed]], sizes: Answers[int]
 ) -> dict[str, Installed | None]:
     fitting = {
-        path: [one for one in owners if one.files[path].size in (stats[path].size, None)]
+        path: [one for one in owners if one.files[path].size in (sizes[path], None)]
         for path, owners in disputed.items()
     }
     for path, digest in host.sha256(p for p, owners in fitting.items() if len(owners) > 1).items():
@@ -178,7 +177,7 @@ def _overlap(
 
 
 def _overwritten(
-    installed: Sequence[Installed], holder: Mapping[str, Installed | None], stats: Answers[Stat]
+    installed: Sequence[Installed], holder: Mapping[str, Installed | None], sizes: Answers[int]
 ) -> frozenset[Installed]:
     copies: dict[tuple[str, str], list[Installed]] = defaultdict(list)
     for one in installed:
@@ -186,7 +185,7 @@ def _overwritten(
     held = Counter(holder.values())
 
     def fit(one: Installed) -> tuple[int, int]:
-        intact = (path in stats and stats[path].size == f.size for path, f in one.files.items())
+        intact = (path in sizes and sizes[path] == f.size for path, f in one.files.items())
         return held[one], sum(intact)
 
     return frozenset(
