@@ -23,6 +23,7 @@ _COMPILERS = (
 
 # dnnl_version_t on a 64-bit little-endian machine: major, minor, patch, padding, a pointer.
 _ONEDNN_VERSION = re.compile(rb"[\1-\4]\0\0\0[\0-\40]\0\0\0[\0-\40]\0{7}.{8}[\1-\100]\0", re.DOTALL)
+_ONEDNN_MAJOR = re.compile(rb"[\1-\4]")
 _COMMIT = re.compile(rb"(?:[0-9a-f]{40}|N/A)\0")
 
 
@@ -131,12 +132,7 @@ def onednn_version(elf: Elf) -> Optional[str]:
     if table is None or (elf.bits, elf.order) != (64, "<"):
         return None
     try:
-        candidates = {
-            section.address + match.start() + 16: match.group()
-            # gold keeps the second apart.
-            for section in filter(None, map(elf.section, (".data.rel.ro", ".data.rel.ro.local")))
-            for match in _ONEDNN_VERSION.finditer(elf.read(section.offset, section.size))
-        }
+        candidates = dict(_onednn_candidates(elf))
         for window in elf.windows(table, elf.tag(DT_RELASZ) or 0):
             rows = elf.numbers("Q", window)
             if not candidates.keys().isdisjoint(rows[::3]):
@@ -146,6 +142,19 @@ def onednn_version(elf: Elf) -> Optional[str]:
     except (ElfError, struct.error):
         pass
     return None
+
+
+def _onednn_candidates(elf: Elf) -> Iterator[Tuple[int, bytes]]:
+    """What looks like the version, by the address of the pointer that would follow it."""
+    # gold keeps the second apart.
+    for section in filter(None, map(elf.section, (".data.rel.ro", ".data.rel.ro.local"))):
+        data = elf.read(section.offset, section.size)
+        # It is aligned like the pointer, so only every eighth byte can start it.
+        skip = -section.address % 8
+        for major in _ONEDNN_MAJOR.finditer(data[skip::8]):
+            match = _ONEDNN_VERSION.match(data, skip + 8 * major.start())
+            if match:
+                yield section.address + match.start() + 16, match.group()
 
 
 def _at(elf: Elf, address: int, size: int) -> bytes:

@@ -112,6 +112,8 @@ class Elf:
         self._segments: Optional[List[Segment]] = None
         self._sections: Optional[Tuple[List[Tuple[Any, ...]], bytes]] = None
         self._dynamic: Optional[Dict[int, List[int]]] = None
+        self._tables: Dict[int, Optional[int]] = {}
+        self._needs: Optional[List[VersionNeed]] = None
 
     @property
     def arch(self) -> str:
@@ -224,8 +226,10 @@ class Elf:
 
     def table(self, tag: int) -> Optional[int]:
         """The file offset of the table to which a dynamic tag points."""
-        address = self.tag(tag)
-        return None if address is None else self.offset_of(address)
+        if tag not in self._tables:
+            address = self.tag(tag)
+            self._tables[tag] = None if address is None else self.offset_of(address)
+        return self._tables[tag]
 
     def string(self, index: int, longest: int = _LONGEST_NAME) -> str:
         """An entry of the dynamic string table, spelled as Python spells file names."""
@@ -236,7 +240,7 @@ class Elf:
         end = self.data.find(b"\0", start, start + longest)
         if end < 0:
             raise ElfError("has a malformed string table")
-        return _text(self.read(start, end - start))
+        return _text(self.data[start:end])
 
     def strings(self, tag: int) -> List[str]:
         return [self.string(index) for index in self.dynamic.get(tag, ())]
@@ -264,6 +268,11 @@ class Elf:
         return None
 
     def version_needs(self) -> List[VersionNeed]:
+        if self._needs is None:
+            self._needs = self._read_needs()
+        return self._needs
+
+    def _read_needs(self) -> List[VersionNeed]:
         needs = []
         for offset, (_, _, library, first, _) in self._chain("HHIII", self.table(DT_VERNEED)):
             name = self.string(library)

@@ -5,8 +5,8 @@ An import is written `name` or `name@VERSION`.
 
 import struct
 import sys
-from itertools import compress, islice
-from operator import not_
+from itertools import compress, islice, repeat
+from operator import add, not_
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from envprobe.binaries.elf import (
@@ -23,6 +23,12 @@ from envprobe.binaries.elf import (
 _STB_GLOBAL, _STB_WEAK = 1, 2
 _STT_FUNC, _STT_GNU_IFUNC = 2, 10
 _HIDDEN = 0x8000
+
+# Python may be set to refuse more than 640.
+_MOST_DIGITS = 512
+_POWERS = [pow(33, exponent, 1 << 32) for exponent in range(_MOST_DIGITS + 1)]
+_LOW = b"0123456789abcdef" * 16
+_HIGH = bytes(sorted(_LOW))
 
 _hashed: Tuple[object, Set[int]] = (None, set())
 
@@ -71,11 +77,12 @@ class SymbolTable:
     def imports(self) -> List[str]:
         """What must be found elsewhere. An undefined weak symbol need not be."""
         versions = {need.number: "@" + need.version for need in self._elf.version_needs()}
+        versions.update({number | _HIDDEN: version for number, version in versions.items()})
         infos = self._infos
         wanted = [i for i in self._undefined() if infos[i] >> 4 == _STB_GLOBAL]
         names = self._spell(map(self._names.__getitem__, wanted))
-        numbers = map(self._versions.__getitem__, wanted)
-        spelled = (name + versions.get(n & ~_HIDDEN, "") for name, n in zip(names, numbers) if name)
+        endings = map(versions.get, map(self._versions.__getitem__, wanted), repeat(""))
+        spelled = compress(map(add, names, endings), names)
         # Most are wanted by many files.
         return list(map(sys.intern, spelled))
 
@@ -177,11 +184,11 @@ def _hashes(names: Dict[str, List[str]]) -> Set[int]:
 def _gnu_hash(name: str) -> int:
     """`h = 33 * h + byte` reads the bytes as digits in base 33, which `int` does for each half."""
     value = 5381
-    # Python may be set to refuse more than 640 digits.
-    for start in range(0, len(name), 512):
-        digits = name[start : start + 512].encode("latin-1", "replace").hex()
-        part = 16 * int(digits[::2], 33) + int(digits[1::2], 33)
-        value = value * 33 ** (len(digits) // 2) + part & 0xFFFFFFFF
+    left = name.encode("latin-1", "replace")
+    while left:
+        digits, left = left[:_MOST_DIGITS], left[_MOST_DIGITS:]
+        part = 16 * int(digits.translate(_HIGH), 33) + int(digits.translate(_LOW), 33)
+        value = value * _POWERS[len(digits)] + part & 0xFFFFFFFF
     return value
 
 

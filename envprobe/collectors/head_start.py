@@ -64,7 +64,7 @@ def _start(launched: Target, chosen_because: str) -> HeadStart:
 
 def _start_probes(target: Target, sites: Sequence[str]) -> Started:
     found = target.host.stat(f"{site}/{name}/__init__.py" for site in sites for name in RUNTIMES)
-    names = sorted({path.split("/")[-2] for path in found}, key=lambda n: (not RUNTIMES[n].slow, n))
+    names = sorted({path.split("/")[-2] for path in found}, key=lambda n: (-RUNTIMES[n].seconds, n))
     commands = [runtime_command(target, name) for name in names]
     outcomes = start_side_by_side(target.host, commands, PROBE_MEMORY)
     return lambda: dict(zip(names, outcomes(), strict=True))

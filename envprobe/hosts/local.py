@@ -2,8 +2,10 @@
 
 import contextlib
 import errno
+import functools
 import os
 import shutil
+import stat
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -61,7 +63,16 @@ class LocalHost(FileHost):
         return answer(paths, lambda path: os.stat(self.locate(path)).st_size)
 
     def realpath(self, paths: Iterable[str]) -> Answers[str]:
-        return answer(paths, lambda path: _real(self.locate(path)))
+        real_folder = functools.cache(_real)
+
+        def ask(path: str) -> str:
+            # Hundreds of libraries share a few long folders.
+            folder, name = os.path.split(path)
+            if os.name == "posix" and folder and stat.S_ISREG(os.lstat(path).st_mode):
+                return os.path.join(real_folder(folder), name)
+            return _real(path)
+
+        return answer(paths, lambda path: ask(self.locate(path)))
 
     def space(self, folders: Iterable[str]) -> Answers[tuple[int, int]]:
         def ask(folder: str) -> tuple[int, int]:

@@ -46,6 +46,7 @@ class SecondCore:
         paths = sorted(paths, key=_size, reverse=True)
         self._rank = {path: index for index, path in enumerate(paths)}
         self._answers: dict[str, list[Any]] = {}
+        self._read_here: dict[tuple[str, Reader], Answers[Any]] = {}
         self._taken = 0
         self._reading = threading.Lock()
         with contextlib.ExitStack() as stack, open(os.memfd_create("job"), "w+b") as job:
@@ -65,14 +66,16 @@ class SecondCore:
     def meet(
         self, paths: Sequence[str], reader: Reader, scan: Callable[[str], Answers[Any]]
     ) -> Answers[Any]:
-        """Scan what it has not, from the end that it will reach last."""
+        """Scan what it has not, from the end that it will reach last, and each file once."""
         answers: Answers[Any] = Answers()
         found: dict[str, Any] = {}
         for path in sorted(paths, key=lambda path: -self._rank.get(path, len(self._rank))):
             if path in self.answers():
                 found[path] = self._answers[path][self.readers.index(reader)]
             else:
-                one = scan(path)
+                if (path, reader) not in self._read_here:
+                    self._read_here[path, reader] = scan(path)
+                one = self._read_here[path, reader]
                 found.update(one)
                 answers.unknown.update(one.unknown)
         answers.update((path, found[path]) for path in paths if path in found)

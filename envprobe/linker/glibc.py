@@ -39,6 +39,7 @@ class Glibc(Policy):
         self._tokens = {"LIB": built.lib, "PLATFORM": platform}
         self._tops = list(dict.fromkeys(each.partition("/")[0] for each in self._subfolders))
         self._searched: dict[str, list[str]] = {}
+        self._usual = [Place("", "cache"), *(Place(folder, "system") for folder in self._system)]
 
     def _ask_about_processor(
         self, host: Host, loader: Binary | None
@@ -89,8 +90,7 @@ class Glibc(Policy):
         folders = self._folders(elf.runpath, requester)
         places += [Place(folder, "runpath", requester.binary) for folder in folders]
         if not elf.no_default_folders:
-            places.append(Place("", "cache"))
-            places += [Place(folder, "system") for folder in self._system]
+            places += self._usual
         else:
             # The marker makes `candidates` leave out the cache's entries for system folders.
             places.append(Place("", "cache", requester.binary))
@@ -98,7 +98,9 @@ class Glibc(Policy):
 
     def _folders(self, text: str | None, owner: Loaded) -> list[str]:
         """An empty entry is the working folder, but an empty list has no entries."""
-        expanded = [self.expand(entry, owner) for entry in text.split(":")] if text else []
+        if not text:
+            return []
+        expanded = [self.expand(entry, owner) for entry in text.split(":")]
         return self.surroundings.absolute(each or "." for each in expanded if each is not None)
 
     def expand(self, path: str, requester: Loaded) -> str | None:

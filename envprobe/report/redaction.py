@@ -55,6 +55,8 @@ _NAMED_HOST = re.compile(
     r"|((?<![\w\\:.])\\{2}(?:\\{2})?)([A-Za-z][\w.-]{3,62})(?=\\)"
     r"|()(?<![\w.-])(ip(?:-\d{1,3}){4}|\w{1,63}(?:-\w{1,63}){1,8}\.local)(?![\w-]|\.\w)"
 )
+# Each of its matches holds one of these, and they are ten times quicker to look for.
+_SIGNS_OF_NAMED_HOST = (" ", "=", "\\", "ip-", ".local")
 _REMOTE_LOGIN = re.compile(
     r"(\b(?:ssh|scp|sftp|rsync) (?:\S{1,200} ){0,6}?)([A-Za-z_][\w.-]{0,62})@([\w.-]{1,200})"
 )
@@ -122,13 +124,14 @@ class Redactor:
             text = _REMOTE_LOGIN.sub(self._remote_login, text)
             text = _MAIL.sub(self._mail, text)
         text = _PRIVATE_HOST.sub(lambda m: self._host(m[0]), text)
-        text = _NAMED_HOST.sub(self._named_host, text)
+        if any(sign in text for sign in _SIGNS_OF_NAMED_HOST):
+            text = _NAMED_HOST.sub(self._named_host, text)
         for kind, pattern in self._names:
             text = pattern.sub(lambda m, kind=kind: self._stand_in(kind, m[0]), text)  # type: ignore[misc]
         text = _UUID.sub(lambda m: self._stand_in("id", m[0]), text)
         text = _MAC.sub(lambda m: self._stand_in("address", m[0]), text)
         text = _IPV4.sub(self._ipv4, text)
-        return _IPV6.sub(self._ipv6, text)
+        return _IPV6.sub(self._ipv6, text) if ":" in text else text
 
     def _stand_in(self, kind: str, name: str) -> str:
         if name.startswith("<"):

@@ -85,9 +85,11 @@ def _after_options(command: Sequence[str]) -> Iterator[str]:
 
 def remove_secrets(text: str) -> str:
     text = _SHAPES.sub(SECRET, text)
-    text = _SCHEME.sub(rf"\1 {SECRET}", text)
-    text = _LOGIN_OPTION.sub(rf"\1{SECRET}", text)
-    text = _ASSIGNED.sub(rf"\1{SECRET}", text)
+    # These need something between a name and its value, which few paths and symbols have.
+    if " " in text or "=" in text or ":" in text:
+        text = _SCHEME.sub(rf"\1 {SECRET}", text)
+        text = _LOGIN_OPTION.sub(rf"\1{SECRET}", text)
+        text = _ASSIGNED.sub(rf"\1{SECRET}", text)
     kept = len(text)
     for start, end in sorted(places_of_passwords(text), reverse=True):
         text, kept = text[:start] + SECRET + text[min(end, kept) :], start

@@ -33,7 +33,7 @@ _OFF_THE_PATH = (
 @functools.cache
 def _stem(name: str) -> str:
     """Without its version, or the hash that auditwheel adds."""
-    name = re.sub(r"(?i)(?:[-_]?\d+)*\.dll$|(?:\.\d+)*\.dylib$", "", name)
+    name = re.sub(r"(?i)(?:[-_]?\d)*\.dll$|(?:\.\d+)*\.dylib$", "", name)
     return re.sub(r"(-[0-9a-f]{8})*(-[\d.]+)?\.so.*", "", name)
 
 
@@ -51,17 +51,22 @@ def find_similar(
         folders += path_folders(roots[0].load.process.policy.surroundings.environ)
     real = set(host.realpath(folders).values())
     wanted = {_stem(posixpath.basename(edge.name)) for edge in missing}
+    starts = tuple(wanted)
+
+    def is_wanted(name: str) -> bool:
+        return name.startswith(starts) and _stem(name) in wanted
+
     paths = [
         f"{folder}/{entry.name}"
         for folder, entries in host.entries(sorted(real)).items()
         for entry in entries
-        if entry.kind == "file" and _LIBRARY.search(entry.name) and _stem(entry.name) in wanted
+        if entry.kind == "file" and is_wanted(entry.name) and _LIBRARY.search(entry.name)
     ]
     process = roots[0].load.process
     if not host.live and process.policy.kind != "bionic":
         objects = process.files.read(_anywhere(host, {edge.name for edge in missing}))
         paths += [path for path, each in objects.items() if each.arch == process.policy.arch]
-    paths += [path for path in wheels.owner if _stem(posixpath.basename(path)) in wanted]
+    paths += [path for path in wheels.owner if is_wanted(posixpath.basename(path))]
     similar = {}
     for name in {edge.name for edge in missing}:
         base = posixpath.basename(name)
