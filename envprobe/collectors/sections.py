@@ -36,26 +36,20 @@ from envprobe.report.variables import Variables
 def collect_sections(
     launched: Target, head_start: Callable[[], HeadStart], progress: Callable[[str], None]
 ) -> Report:
-    process = in_background(lambda: guarded(lambda: ask_process(launched), lambda _: None))
-    # Early, so that a connection that drops later has given these.
-    machine = in_background(
-        lambda: (
-            section(Cpu, collect_cpu, launched, process()),
-            section(Limits, collect_limits, launched, process()),
-            section(System, collect_system, launched, process()),
-        )
-    )
+    is_local = isinstance(launched.host, LocalHost)
+    start_machine = cache(lambda: in_background(partial(_collect_machine, launched)))
+    if not is_local:
+        # First, so that a connection that drops later has given these. Here, the cores are busy.
+        start_machine()()
     target, interpreter, started = head_start()
     python = interpreter.section
     for_runtimes = replace(target, probe=target.probe and target.python is not None)
-    is_local = isinstance(target.host, LocalHost)
-    if not is_local:
-        machine()
     progress("Reading packages")
     inventory = guarded(
         lambda: collect_packages(target, interpreter),
         lambda gaps: Inventory(Packages(status="failed", gaps=gaps)),
     )
+    machine = start_machine()
     gather = partial(section, Runtimes, collect_runtimes, for_runtimes, inventory, started)
     runtimes = cache(gather) if is_local else in_background(gather)
     accelerators = in_background(
@@ -82,12 +76,13 @@ def collect_sections(
             lambda gaps: runtimes().model_copy(update={"status": "partial", "gaps": gaps}),
         )
     progress("Waiting for the GPU drivers")
+    cpu, limits, system = machine()
     return Report(
         envprobe_version=__version__,
         created=datetime.now(timezone.utc).replace(microsecond=0),
-        cpu=machine()[0],
-        os=machine()[2],
-        limits=machine()[1],
+        cpu=cpu,
+        os=system,
+        limits=limits,
         variables=section(Variables, collect_variables, target),
         python=python,
         packages=inventory.packages,
@@ -95,4 +90,13 @@ def collect_sections(
         accelerators=accelerators(),
         runtimes=probed,
         models=models,
+    )
+
+
+def _collect_machine(launched: Target) -> tuple[Cpu, Limits, System]:
+    process = guarded(lambda: ask_process(launched), lambda _: None)
+    return (
+        section(Cpu, collect_cpu, launched, process),
+        section(Limits, collect_limits, launched, process),
+        section(System, collect_system, launched, process),
     )

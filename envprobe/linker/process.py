@@ -11,6 +11,8 @@ from envprobe.linker.policy import Loaded, Place, Policy, Via
 Fallback = Callable[[str], str | None]
 """Given a name that no search finds, the path of a file that something else will have loaded."""
 
+Search = tuple[str, tuple[Place, ...]]
+
 
 class Found(NamedTuple):
     binary: Binary
@@ -42,7 +44,9 @@ class Process:
     names: dict[str, Loaded]
     members: dict[Binary, Loaded]
     global_scope: tuple[Loaded, ...] = ()
-    searches: dict[tuple[str, tuple[Place, ...]], list[Found]] = field(default_factory=dict)
+    searches: dict[Search, list[Found]] = field(default_factory=dict)
+    pending: dict[Search, list[tuple[str, Place]]] = field(default_factory=dict)
+    """The paths of searches that have been asked for, and not yet gone through."""
 
     def usable(self, binary: Binary) -> bool:
         return binary.elf.damage is None and binary.elf.arch == self.policy.arch
@@ -141,17 +145,20 @@ def _prepare(
             new.append((name, places[requester]))
     distinct = {place: None for _, among in new for place in among}
     yield [*direct, *(folder for place in distinct for folder in policy.landmarks(place))]
-    candidates = {
+    # Roots advance in step, so hundreds may come here for one search before the first has ended it.
+    pending = process.pending
+    begun = {
         (name, among): [
             (path, place) for place in among for path in policy.candidates(name, place, files)
         ]
         for name, among in new
-        if (name, among) not in process.searches
+        if (name, among) not in process.searches and (name, among) not in pending
     }
-    yield [path for paths in candidates.values() for path, _ in paths]
-    for key, paths in candidates.items():
+    pending.update(begun)
+    yield [path for paths in begun.values() for path, _ in paths]
+    for key in filter(pending.__contains__, new):
         copies: dict[Binary, Found] = {}
-        for path, place in paths:
+        for path, place in pending.pop(key):
             if (binary := files.get(path)) is not None and binary not in copies:
                 listed_by = place.listed_by if place.folder else None
                 copies[binary] = Found(binary, path, place.via, listed_by)
