@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Tuple, Union
 
 from envprobe.binaries.elf import DT_RELA, DT_RELASZ, PF_W, PT_LOAD, WINDOW, Elf, ElfError
-from envprobe.binaries.signatures import NAMESPACES, SIGNATURES, Signature
+from envprobe.binaries.signatures import CXX, NAMESPACES, SIGNATURES, Signature
 
 # Larger data is GPU code or weights. Strings lie at one end of it or the other.
 _MOST_DATA = 48 * 1024 * 1024
@@ -74,7 +74,7 @@ def components(elf: Elf, data: ReadOnlyData, names: bytes) -> List[Component]:
 
 def components_in(data: bytes, names: bytes) -> List[Component]:
     """For a Windows or macOS binary, whose names need not show that it is C++."""
-    signatures = [each for each in SIGNATURES if each.hint == b"_Z" or each.hint in names]
+    signatures = [each for each in SIGNATURES if each.hint == CXX or each.hint in names]
     return sorted(_first_matches(signatures, [data], names).values())
 
 

@@ -5,6 +5,9 @@ Each was read off real binaries, and tests/lab/test_libraries.py holds it to one
 
 from typing import NamedTuple, Optional
 
+CXX = b"\0_Z"
+"""In a table of names, the start of a mangled one."""
+
 
 class Signature(NamedTuple):
     component: str
@@ -16,7 +19,7 @@ class Signature(NamedTuple):
     """Look among the dynamic symbols' names, not in the read-only data."""
     at_least: Optional[str] = None
     """The first release known to leave this trace, for a component that states no version."""
-    hint: bytes = b"_Z"
+    hint: bytes = CXX
     """Look only if a symbol's name holds this. The default picks out C++."""
 
 

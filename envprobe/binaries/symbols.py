@@ -4,8 +4,7 @@ An import is written `name` or `name@VERSION`.
 """
 
 import struct
-import sys
-from itertools import compress, islice, repeat
+from itertools import accumulate, compress, islice, repeat
 from operator import add, not_
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
@@ -26,7 +25,7 @@ _HIDDEN = 0x8000
 
 # Python may be set to refuse more than 640.
 _MOST_DIGITS = 512
-_POWERS = [pow(33, exponent, 1 << 32) for exponent in range(_MOST_DIGITS + 1)]
+_POWERS = list(accumulate([1] + [33] * _MOST_DIGITS, lambda a, b: a * b & 0xFFFFFFFF))
 _LOW = b"0123456789abcdef" * 16
 _HIGH = bytes(sorted(_LOW))
 
@@ -82,9 +81,7 @@ class SymbolTable:
         wanted = [i for i in self._undefined() if infos[i] >> 4 == _STB_GLOBAL]
         names = self._spell(map(self._names.__getitem__, wanted))
         endings = map(versions.get, map(self._versions.__getitem__, wanted), repeat(""))
-        spelled = compress(map(add, names, endings), names)
-        # Most are wanted by many files.
-        return list(map(sys.intern, spelled))
+        return list(compress(map(add, names, endings), names))
 
     def _undefined(self) -> Iterator[int]:
         return compress(range(len(self)), map(not_, self._sections))
@@ -114,8 +111,9 @@ class SymbolTable:
         else:
             hits = map(_hashes(wanted).__contains__, chain[1])
             indexes = list(compress(range(chain[0], len(self)), hits))
+        sections, infos = self._sections, self._infos
         for index, name in zip(indexes, self._spell(map(self._names.__getitem__, indexes))):
-            if name in wanted and self._sections[index] and self._infos[index] >> 4:
+            if name in wanted and sections[index] and infos[index] >> 4:
                 number = self._versions[index]
                 own = defined.get(number & ~_HIDDEN)
                 for version in wanted[name]:

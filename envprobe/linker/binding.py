@@ -25,7 +25,9 @@ class Symbols:
         for symbol in set().union(*(each.elf.imports for each in sound)):
             name, _, version = symbol.partition("@")
             # Bare as well, for a loader that pays no heed to versions.
-            wanted.setdefault(name, [""]).extend(filter(None, [version]))
+            versions = wanted.setdefault(name, [""])
+            if version:
+                versions.append(version)
         asked = {each for each in sound if may_supply(each.elf.export_hashes, wanted)}
         answers = host.scan([e.path for e in sound if e in asked], supplied_imports, wanted)
         self._exports = {

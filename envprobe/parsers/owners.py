@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection
 
+_DPKG_FIELD = re.compile(r"\n(Package|Status|Architecture|Version): (.*)")
+
 
 def parse_dpkg_status(text: str) -> dict[str, str]:
     """The version of each installed package, by `name` and by `name:architecture`."""
     versions = {}
     for stanza in text.split("\n\n"):
-        fields = dict(re.findall(r"^(Package|Status|Architecture|Version): (.*)", stanza, re.M))
+        fields = dict(_DPKG_FIELD.findall(f"\n{stanza}"))
         # Distroless images keep no Status field.
         installed = not fields.get("Status", "").endswith(("not-installed", "config-files"))
         if installed and "Package" in fields and "Version" in fields:

@@ -17,11 +17,9 @@ def wrapped(mark: str) -> str:
     return r"[\s>]{0,200}".join(map(re.escape, mark.replace(" ", "")))
 
 
-_ANY = re.compile(
-    "|".join(map(wrapped, (BEGIN, END, FRAME_START, SUMMARY_START, REPLY_START, REPLY_END)))
-)
+_ANY = "|".join(map(wrapped, (BEGIN, END, FRAME_START, SUMMARY_START, REPLY_START, REPLY_END)))
 
 
 def disarmed(text: str) -> str:
     """A report's own text, which may quote another block, changed so as not to pass for one."""
-    return _ANY.sub(lambda match: f"{match[0][0]}_{match[0][1:]}", text)
+    return re.sub(_ANY, lambda match: f"{match[0][0]}_{match[0][1:]}", text)

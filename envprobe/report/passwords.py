@@ -35,7 +35,7 @@ _OPTIONS = (
 _VALUE = r"""(?P<value>"[^"\n]+"|'[^'\n]+'|[^\s"'$<-][^\s"']*)"""
 _BETWEEN = r"(?: [^\s;|&]{1,200}){0,12}?"
 _COMMANDS = [
-    re.compile(rf"(?<![\w.-])(?:{program})(?:\.exe)?{between} {option}{_VALUE}")
+    rf"(?<![\w.-])(?:{program})(?:\.exe)?{between} {option}{_VALUE}"
     for program, option, between in (
         *((program, option, _BETWEEN) for program, option in _OPTIONS),
         # What follows its own options is another program's.
@@ -62,4 +62,4 @@ def places_of_passwords(text: str) -> Iterator[tuple[int, int]]:
 
 
 def places_after_options(command: str) -> Iterator[tuple[int, int]]:
-    return (match.span("value") for each in _COMMANDS for match in each.finditer(command))
+    return (match.span("value") for each in _COMMANDS for match in re.finditer(each, command))

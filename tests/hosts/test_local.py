@@ -98,3 +98,14 @@ def test_a_probe_runs_none_of_the_users_files_and_ignores_their_noise(env):
     [outcome] = LocalHost().run([env.target().probe_command("interpreter", deadline=60)])
     assert probe_answer(outcome)["version"].startswith("3.")
     assert not list(env.folder.rglob("__pycache__"))
+
+
+def test_real_paths_are_those_of_the_standard_library(tmp_path):
+    (tmp_path / "real/inner").mkdir(parents=True)
+    (tmp_path / "real/lib.so.1").touch()
+    (tmp_path / "real/lib.so").symlink_to("lib.so.1")
+    (tmp_path / "link").symlink_to("real/inner")
+    (tmp_path / "loop").symlink_to("loop")
+    there = [f"{tmp_path}/link/../{name}" for name in ("lib.so.1", "lib.so", "inner", "inner/")]
+    absent = [f"{tmp_path}/{name}" for name in ("link/gone", "loop/lib.so", "lib.so.1")]
+    assert LocalHost().realpath([*there, *absent]) == {p: os.path.realpath(p) for p in there}

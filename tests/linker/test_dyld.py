@@ -1,4 +1,4 @@
-"""dyld's search, on hand-made files. Nothing here was run on a Mac."""
+"""dyld's search, on made-up files. Nothing here was run on a Mac."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Windows' search, on hand-made files. The lab repeats the main cases under wine."""
+"""Windows' search, on made-up files. The lab repeats the main cases under wine."""
 
 import pytest
 

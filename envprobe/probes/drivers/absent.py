@@ -10,15 +10,13 @@ import sys
 from typing import Any
 
 from envprobe.probes.channel import emit
-from envprobe.probes.drivers import cuda, gles, hsa, level_zero, nvml, opencl, vulkan
 from envprobe.probes.drivers.loading import is_absent
+from envprobe.probes.drivers.names import NAMES
 
 
 def main(arguments: Any) -> None:
     if sys.platform == "linux":
-        drivers = (cuda, gles, hsa, level_zero, nvml, opencl, vulkan)
-        absent = [each for each in drivers if all(map(_is_not_found, each.NAMES["linux"]))]
-        emit(not_found=[each.__name__.rpartition(".")[2] for each in absent])
+        emit(not_found=[each for each in NAMES if all(map(_is_not_found, NAMES[each]["linux"]))])
 
 
 def _is_not_found(name: str) -> bool:

@@ -6,7 +6,6 @@ from typing import Any, Dict, Optional
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, ask, text
 
-NAMES = {"linux": ("libcuda.so.1",), "win32": ("nvcuda.dll",)}
 # The stub does not implement cuGetErrorName.
 ERRORS = {
     2: "CUDA_ERROR_OUT_OF_MEMORY",
@@ -29,7 +28,7 @@ COMPUTE_CAPABILITY = (75, 76)
 
 
 def main(arguments: Any) -> None:
-    ask(NAMES, ERRORS, list_devices)
+    ask("cuda", ERRORS, list_devices)
 
 
 def list_devices(cuda: Library) -> None:

@@ -6,7 +6,6 @@ from typing import Any, Dict, Iterator, List, Optional
 from envprobe.probes.channel import emit, stage
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, ask, load, text
 
-NAMES = {"linux": ("libEGL.so.1", "libEGL.so"), "win32": ("libEGL.dll",)}
 GLES_NAMES = ("libGLESv2.so.2", "libGLESv2.so")
 
 NONE = 0x3038
@@ -22,7 +21,7 @@ GL_STRINGS = {"vendor": 0x1F00, "renderer": 0x1F01, "version": 0x1F02}
 
 
 def main(arguments: Any) -> None:
-    ask(NAMES, {}, list_devices)
+    ask("gles", {}, list_devices)
 
 
 def list_devices(egl: Library) -> None:

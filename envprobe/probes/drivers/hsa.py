@@ -1,6 +1,5 @@
 """ROCm's HSA runtime, on which HIP stands. Constants are from `hsa.h` and `hsa_ext_amd.h`."""
 
-import os
 from ctypes import CFUNCTYPE, byref, c_int, c_uint16, c_uint32, c_uint64, c_void_p
 from ctypes import create_string_buffer as buffer
 from typing import Any, Dict, List, Optional
@@ -8,8 +7,6 @@ from typing import Any, Dict, List, Optional
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, ask, text
 
-LIBRARY = "libhsa-runtime64.so.1"
-NAMES = {"linux": (LIBRARY, os.path.join(os.environ.get("ROCM_PATH", "/opt/rocm"), "lib", LIBRARY))}
 ERRORS = {0x1000: "HSA_STATUS_ERROR", 0x1008: "HSA_STATUS_ERROR_OUT_OF_RESOURCES"}
 NAME = 0
 DEVICE = 17
@@ -21,7 +18,7 @@ DOMAIN = 0xA00F
 
 
 def main(arguments: Any) -> None:
-    ask(NAMES, ERRORS, list_devices)
+    ask("hsa", ERRORS, list_devices)
 
 
 def list_devices(hsa: Library) -> None:

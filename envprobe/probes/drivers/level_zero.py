@@ -6,7 +6,6 @@ from typing import Any
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, Refused, ask, text
 
-NAMES = {"linux": ("libze_loader.so.1",), "win32": ("ze_loader.dll",)}
 ERRORS = {
     0x70000001: "ZE_RESULT_ERROR_DEVICE_LOST",
     0x70010000: "ZE_RESULT_ERROR_INSUFFICIENT_PERMISSIONS",
@@ -46,7 +45,7 @@ class DeviceProperties(Structure):
 
 
 def main(arguments: Any) -> None:
-    ask(NAMES, ERRORS, list_devices)
+    ask("level_zero", ERRORS, list_devices)
 
 
 def list_devices(ze: Library) -> None:

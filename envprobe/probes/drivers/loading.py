@@ -7,6 +7,7 @@ import sys
 from typing import Any, Callable, Mapping, Optional, Sequence
 
 from envprobe.probes.channel import emit, stage
+from envprobe.probes.drivers.names import NAMES
 from envprobe.probes.mapped import loaded_images
 
 # A broken driver can answer any number.
@@ -57,12 +58,9 @@ class Library:
         return self.has(name) and self.call(name, *arguments) == 0
 
 
-def ask(
-    names: Mapping[str, Sequence[str]],
-    errors: Mapping[int, str],
-    question: Callable[[Library], None],
-) -> None:
+def ask(interface: str, errors: Mapping[int, str], question: Callable[[Library], None]) -> None:
     """Put `question` to the first library that loads, of those named for this platform."""
+    names = NAMES[interface]
     _leave_no_trace()
     try:
         library = load(names.get(sys.platform, names["linux"]))

@@ -9,7 +9,6 @@ from typing import Any, Dict
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, ask, text
 
-NAMES = {"linux": ("libnvidia-ml.so.1",), "win32": ("nvml.dll",)}
 ERRORS = {
     3: "NVML_ERROR_NOT_SUPPORTED",
     4: "NVML_ERROR_NO_PERMISSION",
@@ -35,7 +34,7 @@ class PciInfo(Structure):
 
 
 def main(arguments: Any) -> None:
-    ask(NAMES, ERRORS, list_devices)
+    ask("nvml", ERRORS, list_devices)
 
 
 def list_devices(nvml: Library) -> None:

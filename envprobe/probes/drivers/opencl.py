@@ -7,12 +7,6 @@ from typing import Any, Dict, Optional
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, Refused, ask, text
 
-NAMES = {
-    # Boards often ship Arm's library with no ICD loader in front of it.
-    "linux": ("libOpenCL.so.1", "libOpenCL.so", "libmali.so.1", "libmali.so"),
-    "darwin": ("/System/Library/Frameworks/OpenCL.framework/OpenCL",),
-    "win32": ("OpenCL.dll",),
-}
 ERRORS = {-5: "CL_OUT_OF_RESOURCES", -6: "CL_OUT_OF_HOST_MEMORY", -32: "CL_INVALID_PLATFORM"}
 
 PLATFORM_NOT_FOUND = -1001
@@ -29,7 +23,7 @@ COMPUTE_CAPABILITY_NV = (0x4000, 0x4001)
 
 
 def main(arguments: Any) -> None:
-    ask(NAMES, ERRORS, list_devices)
+    ask("opencl", ERRORS, list_devices)
 
 
 def list_devices(cl: Library) -> None:

@@ -7,11 +7,6 @@ from typing import Any, Dict
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, Refused, ask, text
 
-NAMES = {
-    "linux": ("libvulkan.so.1", "libvulkan.so"),
-    "darwin": ("libvulkan.1.dylib",),
-    "win32": ("vulkan-1.dll",),
-}
 INITIALIZATION_FAILED = -3
 INCOMPATIBLE_DRIVER = -9
 ERRORS = {
@@ -80,7 +75,7 @@ class DriverProperties(Structure):
 def main(arguments: Any) -> None:
     # Mesa's layer that orders the devices asks the Wayland compositor, even with no variable set.
     os.environ["NODEVICE_SELECT"] = "1"
-    ask(NAMES, ERRORS, list_devices)
+    ask("vulkan", ERRORS, list_devices)
 
 
 def list_devices(vk: Library) -> None:

@@ -16,7 +16,7 @@ from typing import Iterator, Optional
 from envprobe.probes.channel import descriptor, emit
 
 _SECONDS = struct.Struct("d")
-_TICK = 0.01
+_TICK = 0.1
 
 _pipe: Optional[int] = None
 
@@ -35,6 +35,7 @@ def start() -> None:
     except OSError:
         return
     if worker:
+        os.close(writing)
         _watch(worker, reading)
     os.close(reading)
     _pipe = writing
@@ -64,13 +65,18 @@ def _watch(worker: int, pipe: int) -> None:
             # envprobe was killed outright, and nobody else holds a deadline for the worker.
             os.kill(worker, signal.SIGKILL)
             os._exit(1)
-        if select.select([pipe], [], [], _TICK)[0]:
-            (seconds,) = _SECONDS.unpack(os.read(pipe, _SECONDS.size))
+        is_ready = select.select([pipe], [], [], _TICK)[0]
+        message = os.read(pipe, _SECONDS.size) if is_ready else None
+        if message:
+            (seconds,) = _SECONDS.unpack(message)
             due = time.monotonic() + seconds if seconds else None
         elif due is not None and time.monotonic() > due:
             os.kill(worker, signal.SIGKILL)
             emit(hung=True)
             os._exit(1)
+        elif is_ready:
+            # The worker's end is closed: it is about to exit.
+            time.sleep(0.001)
 
 
 def _is_abandoned() -> bool:
