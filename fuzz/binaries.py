@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from envprobe.binaries import images, loader, mangling, objects, pe, symbols, unwinding
+from envprobe.binaries import images, loader, mangling, objects, symbols, unwinding
 from envprobe.binaries.call_frames import Tables
 from envprobe.binaries.elf import Elf, ElfError
 from envprobe.binaries.gpu_code import read_kernels, read_rknn_version
@@ -50,8 +50,6 @@ def elf(data):
 def windows_image(data):
     images.read_pe(data)
     images.pe_exports(data, ["PyInit_m"])
-    with contextlib.suppress(pe.PeError):
-        pe.Pe(data).delayed()
 
 
 def mac_image(data):

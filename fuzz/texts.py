@@ -27,7 +27,6 @@ from envprobe.parsers import (
 )
 from envprobe.parsers.cpuinfo import parse_cpuinfo
 from envprobe.parsers.gpu import kernel
-from envprobe.parsers.gpu.outputs import parse_gpu_outputs
 from envprobe.parsers.lscpu import LABELS, parse_lscpu
 from envprobe.parsers.models import layout, stand_ins
 from envprobe.parsers.os_release import parse_os_release
@@ -47,6 +46,7 @@ from envprobe.report.frames import Packed, write_frames
 from envprobe.report.python import Python
 from envprobe.report.redaction import Identity, Redactor
 from envprobe.tracing.proc import parse_regions
+from tests.gpus.outputs import parse_gpu_outputs
 
 _LSCPU = {label.strip(): name for name, labels in LABELS.items() for label in labels.split("|")}
 _PYTHONS = [

@@ -1,4 +1,4 @@
-"""Small Windows and macOS binaries, laid out byte by byte. The lab holds the readers to real ones."""
+"""Small Windows and macOS binaries, packed from fields. The lab holds the readers to real ones."""
 
 import struct
 

@@ -11,7 +11,7 @@ MAGIC = b"MZ"
 
 _MACHINES = {0x14C: "i686", 0x1C4: "arm", 0x8664: "x86_64", 0xAA64: "aarch64"}
 _DLL = 0x2000
-_EXPORTS, _IMPORTS, _RESOURCES, _DELAYED, _CLR = 0, 1, 2, 13, 14
+_EXPORTS, _IMPORTS, _RESOURCES, _CLR = 0, 1, 2, 14
 _IL_ONLY = 1
 _RT_VERSION = 16
 _FIXED_FILE_INFO = b"\xbd\x04\xef\xfe"
@@ -75,12 +75,8 @@ class Pe:
         """Each DLL that is loaded with this file, and what is taken from it: `name` or `#12`."""
         return [
             (self._string(name), tuple(self._thunks(lookup or bound)))
-            for lookup, _, _, name, bound in self._rows(_IMPORTS, "5I", 3)
+            for lookup, _, _, name, bound in self._import_rows()
         ]
-
-    def delayed(self) -> List[str]:
-        """DLLs that are loaded at their first call, if ever."""
-        return [self._string(row[1]) for row in self._rows(_DELAYED, "8I", 1) if row[0] & 1]
 
     def exports(self) -> Set[str]:
         """By name and by ordinal. One that is forwarded to another DLL counts."""
@@ -133,14 +129,14 @@ class Pe:
         at = self._offset(address)
         return bytes(self.data[at : at + min(size, 65536)])
 
-    def _rows(self, directory: int, layout: str, name: int) -> Iterator[Tuple[Any, ...]]:
-        """A table that ends at the first row without a name."""
-        if not self._directory(directory):
+    def _import_rows(self) -> Iterator[Tuple[Any, ...]]:
+        """The table ends at the first row without a name."""
+        if not self._directory(_IMPORTS):
             return
-        start = self._offset(self._directory(directory))
+        start = self._offset(self._directory(_IMPORTS))
         for n in range(_MOST_LIBRARIES):
-            row = self._unpack(layout, start + n * struct.calcsize(layout))
-            if not row[name]:
+            row = self._unpack("5I", start + 20 * n)
+            if not row[3]:
                 return
             yield row
         raise PeError("has a malformed import table")

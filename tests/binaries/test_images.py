@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envprobe.binaries.images import pe_exports, read_macho, read_pe
-from envprobe.binaries.pe import Pe
 from tests.images import macho, pe, universal
 
 DLL = pe(
@@ -25,7 +24,6 @@ def test_pe_imports_by_name_and_by_ordinal(arch):
 def test_pe_is_described():
     read = read_pe(DLL)
     assert read.needed == ("tbb12.dll", "kernel32.dll")
-    assert Pe(DLL).delayed() == ["nvcuda.dll"]
     assert (read.version, read.compiler, read.modules) == ("1.17.2.9", "MSVC 14.44", ("_core",))
     assert pe_exports(DLL, ["run", "walk", "#2", "#3"]) == ["#2", "run"]
 

@@ -185,4 +185,3 @@ def test_reading_agrees_with_llvm_readobj():
         ]
         image = Pe(path.read_bytes())
         assert image.imports() == theirs, path
-        assert image.delayed() == re.findall(r"^DelayImport \{\n  Name: (\S+)", text, re.M), path

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import envprobe
 from envprobe.parsers.gpu.offered import gles_device
-from envprobe.parsers.gpu.outputs import parse_gpu_outputs
+from tests.gpus.outputs import parse_gpu_outputs
 from tests.shared import shared_files
 
 DUMPS = shared_files("dumps/gpu/*/*")

@@ -8,12 +8,12 @@ import pytest
 
 from envprobe import api
 from envprobe.parsers.cpuinfo import parse_cpuinfo
-from envprobe.parsers.gpu.outputs import parse_gpu_outputs
 from envprobe.parsers.sysctl import parse_sysctl
 from envprobe.pasted.dumps import read_dumps
 from envprobe.pasted.software import normal
 from envprobe.render.summary import summary
 from envprobe.report.files import read_text
+from tests.gpus.outputs import parse_gpu_outputs
 from tests.pasted.test_mangled_dumps import said
 from tests.shared import shared_files
 

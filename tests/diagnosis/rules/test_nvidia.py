@@ -2,7 +2,6 @@
 
 import pytest
 
-from envprobe.parsers.gpu.outputs import parse_gpu_outputs
 from envprobe.report.base import Failure, Listing
 from envprobe.report.document import Report
 from envprobe.report.runtimes import Provider, Runtime, RuntimeDevice, Runtimes
@@ -22,6 +21,7 @@ from tests.gpus.machine import (
     machines,
     verdicts,
 )
+from tests.gpus.outputs import parse_gpu_outputs
 
 USUAL = ("sm_75", "sm_80", "sm_86", "sm_90")
 
