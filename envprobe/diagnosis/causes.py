@@ -178,7 +178,10 @@ def _cause(group: list[Member], workload: Workload) -> Cause:
         first = -bool(strength), bool(problem.symptom), -strength, -problem.observed
         return *first, aside, item.order
 
-    group = sorted(group, key=lambda member: (leads(member), rank(member)))
+    def explains_ending(member: Member) -> bool:
+        return any(symptom.problem.observed for symptom in member[1])
+
+    group = sorted(group, key=lambda m: (leads(m), rank(m), not explains_ending(m)))
     lead = group[0][0]
     symptoms = [symptom for _, absorbed in group for symptom in absorbed]
     return Cause(lead, symptoms + [item for item, _ in group[1:]], rank(group[0]))

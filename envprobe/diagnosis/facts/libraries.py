@@ -203,7 +203,8 @@ def _wheels(report: Report) -> FactStream:
             builds[name].append(library.build)
     active = report.packages.active()
     for name, found in sorted(builds.items()):
-        if name in active:
+        # What is left of a damaged wheel would pass for another build.
+        if name in active and not active[name].missing_files:
             yield Fact(
                 f"libraries:wheels.{name}/{report.python.abi}-{report.python.arch}",
                 f"{name}: same version, different build",

@@ -120,6 +120,25 @@ def test_a_deleted_library_is_one_finding(env, pool):
     assert "--force-reinstall --no-deps engine==1.0" in finding.remedy
 
 
+@pytest.mark.parametrize("used", ["first", "second"])
+def test_of_several_lost_libraries_the_one_that_stopped_the_command_leads(env, tmp_path, used):
+    files = {"codecs_/__init__.py": ""}
+    for name in ("first", "second"):
+        own = library(tmp_path / f"lib{name}-0123abcd.so.1", NEW)
+        files[f"codecs_/libs/{own.name}"] = own.read_bytes()
+        files[f"codecs_/{name}.so"] = extension(
+            tmp_path / f"{name}.so", "spawn()", "int spawn();", needs=[own], runpath="$ORIGIN/libs"
+        )
+    works = python_report(env.install("codecs_", "1.0", files))
+    for path in (env.site / "codecs_/libs").iterdir():
+        path.unlink()
+    code = f"import codecs_.{used}"
+    env.envprobe("run", "-o", tmp_path / "fails.json", "--", env.python, "-c", code)
+    diagnosis = diff([works], [envprobe.load(tmp_path / "fails.json")])
+    assert f"needs lib{used}-0123abcd.so.1" in diagnosis.findings[0].title
+    assert not [each for each in diagnosis.differences if "different build" in each.label]
+
+
 def test_a_library_that_is_cut_short(env, pool):
     cut_short(env.site / "engine/libs/libpool.so.1")
     report = python_report(env)
