@@ -135,7 +135,12 @@ def test_every_signature_matches_some_real_binary(monkeypatch):
     monkeypatch.setattr(components, "_match", try_all)
     for path in dict.fromkeys(paths):
         read_object(path.read_bytes())
-    components._by_private_names(Elf(armnn_program("24.12.23", "-O0").read_bytes()), "FlatBuffers")
+    # A program does not export this one, so it is sought in the full table of names.
+    program = Elf(armnn_program("24.12.23", "-O0").read_bytes())
+    monkeypatch.setattr(
+        components, "_match", lambda each, text: try_all(each._replace(in_symbols=True), text)
+    )
+    components._by_private_names(program, "FlatBuffers")
     assert [each.needle for each in idle] == []
 
 
