@@ -26,6 +26,7 @@ _HIDDEN = 0x8000
 # Python may be set to refuse more than 640.
 _MOST_DIGITS = 512
 _POWERS = list(accumulate([1] + [33] * _MOST_DIGITS, lambda a, b: a * b & 0xFFFFFFFF))
+# For `translate`: the low and the high half of each byte, as a digit.
 _LOW = b"0123456789abcdef" * 16
 _HIGH = bytes(sorted(_LOW))
 

@@ -37,10 +37,8 @@ def collect_sections(
     launched: Target, head_start: Callable[[], HeadStart], progress: Callable[[str], None]
 ) -> Report:
     is_local = isinstance(launched.host, LocalHost)
-    start_machine = cache(lambda: in_background(partial(_collect_machine, launched)))
-    if not is_local:
-        # First, so that a connection that drops later has given these. Here, the cores are busy.
-        start_machine()()
+    # A connection may drop, so it gives these first. Locally they wait for a free core.
+    early = None if is_local else _collect_machine(launched)
     target, interpreter, started = head_start()
     python = interpreter.section
     for_runtimes = replace(target, probe=target.probe and target.python is not None)
@@ -49,7 +47,7 @@ def collect_sections(
         lambda: collect_packages(target, interpreter),
         lambda gaps: Inventory(Packages(status="failed", gaps=gaps)),
     )
-    machine = start_machine()
+    machine = in_background(lambda: early or _collect_machine(launched))
     gather = partial(section, Runtimes, collect_runtimes, for_runtimes, inventory, started)
     runtimes = cache(gather) if is_local else in_background(gather)
     accelerators = in_background(
