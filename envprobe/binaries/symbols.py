@@ -92,6 +92,12 @@ class SymbolTable:
         indexes = compress(range(len(self)), self._sections)
         return zip(indexes, self._decode(compress(self._names, self._sections)))
 
+    def address(self, name: str) -> Optional[int]:
+        """Where the file defines a symbol, if it does."""
+        step = 3 if self._elf.bits == 64 else 4
+        values = self._elf.numbers(self._elf.word, self._table)[1::step]
+        return next((values[index] for index, own in self.exports() if own == name), None)
+
     def is_weak(self, index: int) -> bool:
         return self._infos[index] >> 4 != _STB_GLOBAL
 

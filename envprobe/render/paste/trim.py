@@ -29,6 +29,7 @@ _CLOSING_LINES = 3
 _MOST_KNOWN_LINES = 10
 _INNER_PYTHON_FRAMES = 6
 _INNER_NATIVE_FRAMES = 12
+_LARGEST_SHARES = 4
 _LONGEST_FUNCTION = 120
 _LONGEST_LINE = 500
 _MESSAGE_LINES = 6
@@ -73,6 +74,7 @@ def trimmed(report: Report, diagnosis: Diagnosis) -> Json:
     data = attempt(data, *_cuts_of_refusals(data))
     data = attempt(data, _cut_messages)
     data = attempt(data, _cut_lacking)
+    data = attempt(data, _cut_timing)
     data = attempt(data, *(partial(_cut_install_times, kept=k) for k in (set(), _dated(report))))
     data = attempt(data, partial(_cut_bounds, diagnosis=diagnosis))
     _cut_output(data, is_enough)
@@ -140,6 +142,15 @@ def _cut_lacking(data: Json) -> None:
     for raised in data["run"]["exceptions"]:
         raised.pop("lacking", None)
         raised.pop("class_modules", None)
+
+
+def _cut_timing(data: Json) -> None:
+    """A run that succeeded may be one side of a comparison of speed, so it keeps its main shares."""
+    run = data["run"]
+    if run.get("outcome") != "ok":
+        run.pop("timing", None)
+    elif timing := run.get("timing"):
+        timing["shares"] = timing["shares"][:_LARGEST_SHARES]
 
 
 def _dated(report: Report) -> set[str]:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from envprobe.report.base import Listing, Model, Section, Verbatim
+from envprobe.report.sections.timing import Timing
 
 
 class PythonFrame(Model):
@@ -173,6 +174,7 @@ class Run(Section):
     """The signal that killed the command, or that killed a child and so made the command fail."""
     duration: float | None = None
     """Seconds. It varies from run to run."""
+    timing: Timing | None = None
     final_silence: float | None = None
     """Seconds from its last error output until it exited with a failure. It varies by run."""
     plain_exit: bool | None = None

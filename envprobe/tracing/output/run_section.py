@@ -29,6 +29,7 @@ from envprobe.tracing.process.process_tree import Process
 from envprobe.tracing.process.signals import INTERRUPTS
 from envprobe.tracing.process.supervisor import Trace
 from envprobe.tracing.ptrace.tracer import CRASHES
+from envprobe.tracing.timing.timing_section import describe_timing
 
 # A command that ends this soon after an interrupt has ended because of it.
 _INTERRUPT_SECONDS = 30.0
@@ -80,6 +81,7 @@ def describe_run(trace: Trace, chain: list[Process], worker: Process, trace_file
         exit_code=None if top.signal or trace.timed_out or trace.stopped else top.status,
         signal=signal_name(number) if number else None,
         duration=round((ended or trace.started) - trace.started, 3),
+        timing=trace.profiler and describe_timing(trace.profiler, worker, limits),
         final_silence=silence,
         plain_exit=logs(last_worker).plain_exit if outcome == "failed" else None,
         peak_memory=max(process.peak_memory for process in tree.all) or None,

@@ -16,6 +16,8 @@ from envprobe.tracing.process.programs import Program
 
 _OOM = re.compile(rb"^oom_kill (\d+)", re.MULTILINE)
 _REFUSED = re.compile(rb"^max (\d+)", re.MULTILINE)
+_PERIODS = re.compile(rb"^nr_periods (\d+)", re.MULTILINE)
+_THROTTLED = re.compile(rb"^nr_throttled (\d+)", re.MULTILINE)
 _FILTER = "2"
 _FREE_SPACE = ("shm_available", "temp_available")
 
@@ -44,6 +46,8 @@ class ProcessLimits:
     """The fields of `Limits` in which it differs from envprobe's own process."""
     oom_kills: Counter | None = None
     refused_forks: list[Counter] = field(default_factory=list)
+    throttling: list[tuple[Counter, Counter]] = field(default_factory=list)
+    """For each control group above it: the CPU quota's periods, and those in which it ran out."""
     other_mounts: bool = False
     filtered: bool = False
     """Whether it runs under a seccomp filter, which a wrapper may have installed."""
@@ -55,7 +59,7 @@ class LimitTracker:
         self._own_pid = own_pid
         self._own_key = self._key(own_pid, dict(target.environ))
         self._known: dict[tuple[str | None, ...], ProcessLimits] = {}
-        self._counters: dict[str, Counter] = {}
+        self._counters: dict[tuple[str, re.Pattern[bytes]], Counter] = {}
         self.own = self._known[self._own_key] = self._groups(own_pid)
 
     def of(self, pid: int, program: Program) -> ProcessLimits:
@@ -108,9 +112,14 @@ class LimitTracker:
         oom = next(filter(None, (self._counter(path, _OOM) for path in files)), None)
         events = [f"{folder}/pids.events" for folder in pids.folders] if pids else []
         refused = [counter for path in events if (counter := self._counter(path, _REFUSED))]
-        return ProcessLimits(oom_kills=oom, refused_forks=refused[:1])
+        stats = (
+            [f"{folder}/cpu.stat" for folder in cpu.folders] if (cpu := found.get("cpu")) else []
+        )
+        pairs = ((self._counter(path, _PERIODS), self._counter(path, _THROTTLED)) for path in stats)
+        throttling = [(periods, throttled) for periods, throttled in pairs if periods and throttled]
+        return ProcessLimits(oom_kills=oom, refused_forks=refused[:1], throttling=throttling)
 
     def _counter(self, path: str, pattern: re.Pattern[bytes]) -> Counter | None:
-        if path not in self._counters and (counter := Counter(path, pattern)).read():
-            self._counters[path] = counter
-        return self._counters.get(path)
+        if (path, pattern) not in self._counters and (counter := Counter(path, pattern)).read():
+            self._counters[path, pattern] = counter
+        return self._counters.get((path, pattern))

@@ -25,6 +25,7 @@ from envprobe.tracing.process.signals import FROM_TERMINAL, INTERRUPTS, SignalQu
 from envprobe.tracing.ptrace import calls
 from envprobe.tracing.ptrace.file_calls import FileCalls
 from envprobe.tracing.ptrace.tracer import Tracer, guest_fault
+from envprobe.tracing.timing.profiler import Profiler
 
 GRACE = 3.0
 """The seconds between SIGTERM and SIGKILL after a timeout."""
@@ -63,6 +64,7 @@ class Trace:
     stopped: bool = False
     """True if the command was still running then, and so was ended."""
     file_calls: FileCalls | None = None
+    profiler: Profiler | None = None
 
 
 def supervise(
@@ -96,9 +98,11 @@ def supervise(
         refusal = refusal or calls.seize(launch.pid)
         top = tree.add(launch.pid, None, traced=refusal is None)
         tree.executed(top, program)
+        profiler = stack.enter_context(contextlib.closing(Profiler(tree)))
         seen = Trace(command, tree, output, folder, refusal, time.monotonic(), condition=condition)
         seen.file_calls = FileCalls(folder) if trace_files and not refusal else None
-        supervisor = _Supervisor(seen, signals)
+        seen.profiler = profiler
+        supervisor = _Supervisor(seen, signals, profiler)
         stack.callback(supervisor.leave)
         if refusal and folder:
             with contextlib.suppress(OSError):
@@ -116,10 +120,10 @@ def supervise(
 
 
 class _Supervisor:
-    def __init__(self, trace: Trace, signals: SignalQueue) -> None:
-        self.trace, self.signals = trace, signals
+    def __init__(self, trace: Trace, signals: SignalQueue, profiler: Profiler) -> None:
+        self.trace, self.signals, self.profiler = trace, signals, profiler
         self.tree, self.top = trace.tree, trace.tree.top
-        self.tracer = Tracer(trace.tree, trace.folder, trace.file_calls)
+        self.tracer = Tracer(trace.tree, trace.folder, trace.file_calls, profiler)
         if self.top.traced:
             self.tracer.threads[self.top.pid] = self.top
         self.crash_pipe: CrashPipe | None = None
@@ -133,6 +137,8 @@ class _Supervisor:
         if not is_over and timeout and self.trace.file_calls:
             # Each stop delays the command for about twice as long as envprobe works on it.
             is_over = self._serve(self._is_over, min(timeout, 2 * (time.process_time() - used)))
+        self.profiler.sample()
+        self.profiler.close()
         if not is_over:
             self.trace.timed_out = time.monotonic()
             self._record_hang()
@@ -172,12 +178,15 @@ class _Supervisor:
                 due += self._follow_job_control()
             if now >= self._next_survey and not self.tracer.releasing:
                 self._survey()
+            if now >= self.profiler.due:
+                self.profiler.sample()
             sources = [output.source, self.signals.wakeup]
             if self.crash_pipe and self.crash_pipe.is_open:
                 self.crash_pipe.drain()
                 sources.append(self.crash_pipe.descriptor)
             hurried = self.signals.wakeup is None or self._to_pass_on or self.trace.timed_out
             wait = _POLL if hurried or self.tracer.releasing else min(due, self._next_survey) - now
+            wait = min(wait, self.profiler.due - now)
             if self.trace.condition:
                 wait = min(wait, _CONDITION_POLL)
             _wait([each for each in sources if each is not None], 0 if busy else max(0.0, wait))
@@ -226,6 +235,8 @@ class _Supervisor:
                 self.tracer.stopped(tid, status)
             return True
         self.tracer.gone(tid)
+        if tid == self.top.pid and not (self.trace.timed_out or self.trace.stopped):
+            self.profiler.usage = (usage.ru_utime, usage.ru_stime, usage.ru_majflt)
         if process := self.tree.alive.get(tid):
             if not process.traced:
                 process.peak_memory = max(process.peak_memory, _peak_beyond_ours(usage.ru_maxrss))

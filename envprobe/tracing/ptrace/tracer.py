@@ -17,6 +17,7 @@ from envprobe.tracing.process.programs import gains_privileges, harm_of_tracing,
 from envprobe.tracing.ptrace import after_exec, calls
 from envprobe.tracing.ptrace.calls import Context, SignalInfo
 from envprobe.tracing.ptrace.file_calls import FileCalls
+from envprobe.tracing.timing.profiler import Profiler
 
 CRASHES = tuple(
     getattr(signal, f"SIG{name}") for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "TRAP", "SYS")
@@ -30,9 +31,13 @@ _SI_TKILL = -6
 
 class Tracer:
     def __init__(
-        self, tree: ProcessTree, hook_folder: str | None, file_calls: FileCalls | None
+        self,
+        tree: ProcessTree,
+        hook_folder: str | None,
+        file_calls: FileCalls | None,
+        profiler: Profiler,
     ) -> None:
-        self.tree, self._file_calls = tree, file_calls
+        self.tree, self._file_calls, self._profiler = tree, file_calls, profiler
         self.threads: dict[int, Process] = {}
         self.delivered: dict[int, float] = {}
         """When each signal last reached the command's first process from a sender other than us."""
@@ -76,11 +81,13 @@ class Tracer:
             if number in STOPS:
                 calls.listen(tid)
                 return
+            self._profiler.thread_started(process, tid)
         elif event == calls.EVENT_EXEC:
             if not self._executed(process):
                 self._release(tid)
                 return
         elif event == calls.EVENT_EXIT:
+            self._profiler.thread_exiting(process, tid)
             self._exiting(process, tid)
         elif event:
             self._started(tid)
