@@ -145,7 +145,7 @@ def _cut_lacking(data: Json) -> None:
 
 
 def _cut_timing(data: Json) -> None:
-    """A run that succeeded may be one side of a comparison of speed, so it keeps its main shares."""
+    """A run that succeeded may be compared for speed, so it keeps its largest shares."""
     run = data["run"]
     if run.get("outcome") != "ok":
         run.pop("timing", None)
