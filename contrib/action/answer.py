@@ -62,7 +62,10 @@ def answer(event: dict[str, Any], folder: Path) -> tuple[str, str]:
         if (shown := envprobe("show", known_good)).returncode:
             sys.exit(f"known-good: {shown.stderr.strip()}")
         command = ["diff", known_good, str(paste)]
-    done = envprobe(*command, "--log", str(log), "--format", "markdown")
+    # `check` would answer a question or a request for a feature too, by asking for a report.
+    done = envprobe("show", str(paste))
+    if done.returncode == 0:
+        done = envprobe(*command, "--log", str(log), "--format", "markdown")
     # With status 2, a reply means that only a part of the report could be judged.
     if done.returncode in (0, 1, 2) and done.stdout:
         return "explained" if done.returncode == 1 else "unexplained", done.stdout

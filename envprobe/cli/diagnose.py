@@ -83,7 +83,7 @@ def diff(
     works, fails = sources or (*groups["works"], *groups["fails"])
     if works == fails == "-":
         raise BadInput("only one of the two reports can come from standard input")
-    working, failing = read_report(works), read_report(fails)
+    working, failing = read_report(works), read_report(fails, may_be_empty=True)
     report = with_log(failing.report, log)
     if log is None and _joined(report, failing.beside).run != report.run:
         note("The text around the failing report shows a failure. To use it, give it as --log too.")
@@ -126,7 +126,7 @@ def check(
     if log is not None:
         # Report a bad path now, before the slow work starts.
         load_log(log)
-    reading = None if source is None else read_report(source)
+    reading = None if source is None else read_report(source, may_be_empty=True)
     alone = reading.report if reading else collect_report(target)
     report = with_log(alone, log)
     if reading and report == alone:
@@ -150,6 +150,10 @@ def check(
 
 
 def _status_without_a_cause(diagnosis: "Diagnosis") -> int:
+    from envprobe.diagnosis.paste_warnings import read_nothing
+
+    if read_nothing(diagnosis):
+        return 2
     if diagnosis.unseen:
         raise BadInput(f"only a part of the machine could be judged: {diagnosis.unseen[0]}")
     return 0

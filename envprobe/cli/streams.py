@@ -88,13 +88,13 @@ def load_report(source: str) -> "Report":
     return read_report(source).report
 
 
-def read_report(source: str) -> "Reading":
+def read_report(source: str, may_be_empty: bool = False) -> "Reading":
     """Read a report with the text around it, and print warnings about a damaged paste."""
     from envprobe.pasted.load_file import SeveralReports, read_saved, shown
     from envprobe.report.storage.files import ReportError
 
     try:
-        reading = read_saved(source, _read_once)
+        reading = read_saved(source, _read_once, may_be_empty)
     except ReportError as error:
         for choice in error.choices if isinstance(error, SeveralReports) else ():
             note(choice)

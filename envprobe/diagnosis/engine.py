@@ -128,6 +128,7 @@ def _diagnosis(works: Sequence[Context], failing: Sequence[Explained]) -> Diagno
         unknowns=_unknowns([each.judged for each in failing]),
         unseen=[part for each in (*fails, *works) for part in unseen_parts(each.report)],
         next_step=next_step([group for group, _ in ordered], fails, compared=bool(works)),
+        reporter_step=next_step([group for group, _ in ordered], fails, False) if works else None,
     )
     return add_missing_facts(diagnosis, works, fails)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from envprobe.diagnosis.context import Context
-from envprobe.diagnosis.paste_warnings import paste_warnings
+from envprobe.diagnosis.paste_warnings import NOTHING_READ, paste_warnings
 from envprobe.diagnosis.result import Diagnosis
 from envprobe.messages.scan import scan
 from envprobe.report.document import Report
@@ -136,6 +136,8 @@ def _ask_about_pastes(
         for report in side
         for line in (paste_warnings(report.provenance) if report.provenance else ())
     ]
+    is_empty = all(map(_is_empty, fails))
+    notes += [NOTHING_READ] * is_empty
     is_partial = any(partial.values())
     diagnosis = diagnosis.model_copy(update={"partial": is_partial, "doubts": notes[:12]})
     if not is_partial:
@@ -143,7 +145,12 @@ def _ask_about_pastes(
             map(_failed_in_other_environment, fails)
         )
         return (
-            diagnosis.model_copy(update={"next_step": _OTHER_ENVIRONMENT})
+            diagnosis.model_copy(
+                update={
+                    "next_step": _OTHER_ENVIRONMENT,
+                    "reporter_step": _OTHER_ENVIRONMENT if works else None,
+                }
+            )
             if is_other
             else diagnosis
         )
@@ -163,7 +170,25 @@ def _ask_about_pastes(
             asked.append(f"{question.fact}{where}" + (f": `{command}`" if command else ""))
     names = sorted(lacking_sides) or [name for name, reports in partial.items() if reports]
     step = _step(fails[0], _where(names) if works else "", bool(asked), bool(works))
-    return diagnosis.model_copy(update={"unknowns": asked, "next_step": step})
+    update = {"unknowns": asked, "next_step": step}
+    if works and partial["failing"]:
+        update["reporter_step"] = _step(fails[0], "", bool(for_reporter(asked)), True)
+    return diagnosis.model_copy(update=update)
+
+
+def for_reporter(unknowns: Sequence[str]) -> list[str]:
+    """Of the facts that are asked for, those that a person with only the failing machine has."""
+    both, failing, working = (
+        _where(["working", "failing"]),
+        _where(["failing"]),
+        _where(["working"]),
+    )
+    return [each.replace(both, "").replace(failing, "") for each in unknowns if working not in each]
+
+
+def _is_empty(report: Report) -> bool:
+    sections = report.sections().values()
+    return report.partial and not any(section.known for section in sections)
 
 
 def _failed_in_other_environment(report: Report) -> bool:
@@ -194,6 +219,8 @@ def _questions(report: Report, works: Sequence[Report]) -> Iterator[_Question]:
     has_python = any(each.python.known or each.packages.known for each in (report, *works))
     has_python = has_python or bool(run.exceptions)
     yield _ERROR
+    if _is_empty(report) and not works:
+        yield from (_SYSTEM, _PACKAGES)
     if run.signal == "SIGILL":
         yield _CPU
     if run.signal == "SIGKILL":

@@ -134,7 +134,11 @@ def _may_be_a_packages_name(here: Context) -> bool:
 def _best_command(report: Report, suspects: int, compared: bool) -> str:
     if compared:
         what = {0: "each difference", 1: "this suspect first"}.get(suspects, "these suspects first")
-        return f"To try {what}, run this where it fails: `envprobe bisect works.json -- COMMAND`"
+        step = (
+            f"To try {what}, copy the working report to the machine that fails, and run "
+            "`envprobe bisect REPORT -- COMMAND` there."
+        )
+        return f"{step} Without that report: {_fix(report)}" if can_rerun(report) else step
     if can_search(report):
         return f"To search for versions and settings under which it passes: {_fix(report)}"
     if can_rerun(report):

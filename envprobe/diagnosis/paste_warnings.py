@@ -8,6 +8,7 @@ from envprobe.report.sections.provenance import Conflict, Dump, Provenance
 
 DECLARED = "says what is declared, not what is installed"
 NOT_DECLARED = "not declared"
+NOTHING_READ = "No error message and no facts about a machine were recognised in the text"
 
 _CONFLICTS = 4
 
@@ -15,6 +16,10 @@ _CONFLICTS = 4
 def rests_on_declaration(diagnosis: Diagnosis) -> bool:
     """Whether one of its reports was read from a dependency file."""
     return any(DECLARED in line for line in diagnosis.doubts)
+
+
+def read_nothing(diagnosis: Diagnosis) -> bool:
+    return any(line.startswith(NOTHING_READ) for line in diagnosis.doubts)
 
 
 def _conflict_text(conflict: Conflict) -> str:

@@ -196,6 +196,8 @@ class Diagnosis(Displayed, Model):
     """What was left out of pasted text, and where that text contradicts itself or the report."""
     next_step: str | None = None
     """What to run next, when nothing explains the failure."""
+    reporter_step: str | None = None
+    """Only in a comparison: the next step for somebody who has the failing machine alone."""
     fleet: Fleet | None = None
     """Only for groups of machines, or a folder."""
     trials: list[Trial] = []

@@ -1,6 +1,5 @@
 """Small pieces of English that findings share."""
 
-import re
 import shlex
 from collections.abc import Iterable
 
@@ -46,10 +45,6 @@ def clipped(text: str, limit: int) -> str:
     """One line of at most `limit` characters."""
     text = " ".join(text.split())
     return text if len(text) <= limit else text[: limit - 3].rstrip() + "..."
-
-
-def without_colour(text: str) -> str:
-    return re.sub(r"\x1b\[[\d;]*m", "", text)
 
 
 def shell(word: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.views.file_owners import FileOwners
 from envprobe.messages.process import RunErrors, file_name
+from envprobe.report.colour_codes import without_colour
 from envprobe.report.document import Report
 from envprobe.report.sections.run import PythonFrame
 
@@ -17,7 +18,6 @@ _ALIKE = 0.6
 _OWNERS = FileOwners(Report())
 
 _LONGEST_LINE = 500
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # pytest shortens long values, at a place that depends on the length of the paths in them.
 _SHORTENED = re.compile(r"\S*\.\.\.\S*")
 _ERROR = re.compile(r"^E |(?i:(?:error|exception)\b|\b(?:fail|fatal|assert|panic))")
@@ -129,7 +129,7 @@ def _same_output(a: RunErrors, b: RunErrors, printed: Printed | None) -> bool | 
 
 
 def _lines(text: str) -> list[str]:
-    lines = (line[:_LONGEST_LINE] for line in _COLOUR.sub("", text).splitlines())
+    lines = (line[:_LONGEST_LINE] for line in without_colour(text).splitlines())
     return [line for line in lines if line and not _NO_DETAIL.match(line)]
 
 

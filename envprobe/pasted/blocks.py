@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envprobe.pasted.numbered_lines import NumberedLines, read_numbered_lines
+from envprobe.report.colour_codes import COLOUR_CODE
 from envprobe.report.storage import markers
 from envprobe.report.storage.block import OverLimit
 from envprobe.report.storage.frames import BEGIN, END, Frame, read_frame
@@ -25,7 +26,7 @@ _BASE64 = "A-Za-z0-9+/"
 _NOT_BASE64 = re.compile(f"[^{_BASE64}]+")
 # Colour, tags, entities, and the escapes of JSON and of quoted-printable.
 _MARKUP = re.compile(
-    r"\x1b\[[0-9;]{0,30}[A-Za-z]|</?[a-z][^<>]{0,500}>|&(?:amp;)?[a-z]{2,4};"
+    COLOUR_CODE + r"|</?[a-z][^<>]{0,500}>|&(?:amp;)?[a-z]{2,4};"
     r"|\\{1,8}(?:[nrt]|u00[0-9a-f]{2})|=[0-9A-F]{2}"
 )
 _LAST_WORD = re.compile(f"(?<![{_BASE64}])([{_BASE64}]+)[^{_BASE64}\n]*$", re.MULTILINE)

@@ -8,6 +8,7 @@ from envprobe.pasted.choose_machine import Choice, choose
 from envprobe.pasted.claims import Claim, ParsedDump, Weight
 from envprobe.pasted.conflicts import Disagreement, disagreements
 from envprobe.pasted.formats import READERS
+from envprobe.pasted.formats.unknown_errors import unknown_errors
 from envprobe.pasted.lines import Paste
 from envprobe.pasted.privacy import redacted
 from envprobe.report.document import Report
@@ -89,6 +90,8 @@ def _parse_dumps(paste: Paste) -> list[ParsedDump]:
         if more := next(found, None):
             why = f"only the first {MOST_DUMPS} of a kind are read, so this and later ones are not"
             dumps.append(ParsedDump(more.format, more.first, more.last, left_out=why))
+    if not any(each.run for each in dumps):
+        dumps += unknown_errors(paste)
     return sorted(dumps, key=lambda each: each.first)
 
 

@@ -7,16 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from envprobe.pasted.excerpt import excerpts, is_long
+from envprobe.report.colour_codes import without_copied_colour
 
 LONGEST = 6000
 _MOST_LINES = 60_000
 TAGS = r"(?:\[[^\]]{1,80}\] ){0,4}"
 """A pattern for the tags, such as `[main] [gpu] `, that may start a log line."""
 
-_ESCAPE = re.compile(
-    r"(?:\x1b|\^\[|\\x1b|\\033|\\u001b|[\ufffd\u241b])\[[\d;?]{0,30}[A-Za-z]"
-    r"|\x1b\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\x1b\(B|\[[01](?:;\d{1,3}){0,6}m|\[[39]\dm"
-)
 _SPELLING = {
     **dict.fromkeys(map(ord, "\xa0\u2007\u202f\u3000\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029"), " "),
     **dict.fromkeys(map(ord, "\0\ufeff\u200b")),
@@ -118,7 +115,7 @@ def is_markup(text: str) -> bool:
 
 
 def _lines(first: int, text: str) -> Iterator[Line]:
-    text = _ESCAPE.sub("", text).translate(_SPELLING)
+    text = without_copied_colour(text).translate(_SPELLING)
     text = _ENTITY.sub(lambda match: html.unescape(match[0]).replace("\xa0", " "), text)
     text = _LINK.sub(r"\1", text)
     rows = [_unprefixed(row) for row in text.split("\n")]

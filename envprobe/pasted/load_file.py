@@ -6,8 +6,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from envprobe.pasted.read_reports import Reading, log_text, read_reports
+from envprobe.pasted.read_reports import NothingToRead, Reading, log_text, read_reports
 from envprobe.report.document import Report
+from envprobe.report.sections.provenance import Provenance
 from envprobe.report.storage.files import NotAReport, ReportError, read_text
 
 Reader = Callable[[str], str]
@@ -29,10 +30,16 @@ class SeveralReports(ReportError):
         )
 
 
-def read_saved(source: str, read: Reader = read_text) -> Reading:
+def read_saved(source: str, read: Reader = read_text, may_be_empty: bool = False) -> Reading:
+    """With `may_be_empty`, text that says nothing of a machine gives a report with no facts."""
     name, number = _split(source)
     with _named(name):
-        readings = _readings(name, read(name))
+        try:
+            readings = _readings(name, read(name))
+        except NothingToRead:
+            if not may_be_empty:
+                raise
+            readings = [Reading(Report(provenance=Provenance()))]
         if number is not None and not 1 <= number <= len(readings):
             held = "only one report" if len(readings) == 1 else f"reports 1 to {len(readings)}"
             raise ReportError(f"it holds {held}, so there is no @{number}")

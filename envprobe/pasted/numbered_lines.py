@@ -11,8 +11,10 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from envprobe.report.colour_codes import COLOUR_CODE
+
 _LABEL = re.compile(r"(?<![^\s>:])([0-9]{1,6}|#)\|(?: |$)", re.MULTILINE)
-_DECORATION = re.compile(r"\x1b\[[0-9;]{0,30}m|<br ?/?>(?=\n)")
+_DECORATION = re.compile(COLOUR_CODE + r"|<br ?/?>(?=\n)")
 _QUOTING = re.compile(r"^[ \t>]*")
 _LONGEST_PREFIX = 200
 # With this many lines that look wrapped, the whole text is treated as wrapped.

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -15,6 +16,11 @@ from envprobe.report.storage.files import NotAReport, ReportError, is_ours, load
 from envprobe.report.storage.frames import VERSION, Frame
 
 _UNREADABLE = "its block is damaged or cut off, and nothing in it can be read"
+_NOT_TEXT = re.compile(r"[\x01-\x06\x0e-\x1a\ufffd]")
+
+
+class NothingToRead(NotAReport):
+    """It is ordinary text, such as a question, with no error and no fact in it."""
 
 
 @dataclass
@@ -182,6 +188,9 @@ def _from_dumps(
                 "save the comment's source, or unfold it before copying"
             )
         )
+    # A program's file holds error messages too.
+    if _is_binary(text[:10_000]):
+        raise NotAReport("it is not an envprobe report, and not text; if it is packed, unpack it")
     report = read_dumps(as_thread(rests)) if text.strip() else None
     if report is not None:
         return Reading(report, [f"{error}; read the text around it" for error in errors[:1]])
@@ -190,7 +199,22 @@ def _from_dumps(
     # `loads` may raise a more exact error, such as that the text is a diagnosis.
     with contextlib.suppress(NotAReport):
         loads(text.lstrip()[:100_000])
-    raise NotAReport(
-        "it is not an envprobe report, and holds no output that envprobe knows (a traceback, "
-        "pip list, collect_env, lscpu, nvidia-smi...); make a report with `envprobe collect`"
+    if _is_other_json(text):
+        raise NotAReport("it is not an envprobe report, but some other JSON")
+    raise NothingToRead(
+        "it is not an envprobe report, and holds no error and no facts about a machine; "
+        "make a report with `envprobe collect`"
     )
+
+
+def _is_binary(start: str) -> bool:
+    """A log may hold NULs where it was truncated, and text in a legacy encoding holds none."""
+    return "\0" in start and len(_NOT_TEXT.findall(start)) * 50 > len(start.replace("\0", ""))
+
+
+def _is_other_json(text: str) -> bool:
+    """Whether it is a JSON document that holds no thread."""
+    try:
+        return isinstance(json.loads(text), dict | list) and '"body"' not in text
+    except (ValueError, RecursionError):
+        return False

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from envprobe import __version__
-from envprobe.diagnosis.paste_warnings import rests_on_declaration
+from envprobe.diagnosis.missing_facts import for_reporter
+from envprobe.diagnosis.paste_warnings import read_nothing, rests_on_declaration
 from envprobe.diagnosis.remedies.sentences import sentences
 from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet, names_a_cause
 from envprobe.diagnosis.wording import clipped, counted, listed
@@ -44,7 +45,7 @@ def reply_markdown(
         *_caveats(diagnosis, fails, warnings),
         *(_fleet_caveats(diagnosis, diagnosis.fleet) if diagnosis.fleet else ()),
     ]
-    closing = list(_request(diagnosis, fails))
+    closing = list(_request(diagnosis, fails, compared))
     text = "\n\n".join([*fitting(paragraphs, PASTE_LIMIT // 2), *closing])
     footer = f"<sub>{REPLY_END} {__version__}.</sub>\n"
     room = PASTE_LIMIT - weight(text) - weight(footer) - 400
@@ -53,6 +54,8 @@ def reply_markdown(
 
 
 def _opening(diagnosis: Diagnosis, compared: bool) -> str:
+    if read_nothing(diagnosis):
+        return f"{REPLY_START} recognised no error message, and no facts about the machine."
     did = "compared the machine that fails with one that works" if compared else "checked it"
     if rests_on_declaration(diagnosis):
         did = (
@@ -197,16 +200,20 @@ def _caveats(
         yield f"A note on the paste: {prose(clipped(warning, 300))}."
 
 
-def _request(diagnosis: Diagnosis, fails: Sequence[Report]) -> Iterator[str]:
-    """The one thing to do next."""
-    step, is_serious = diagnosis.next_step or "", diagnosis.verdict == "explained"
+def _request(diagnosis: Diagnosis, fails: Sequence[Report], compared: bool) -> Iterator[str]:
+    """The one thing to do next. The reporter has neither the working machine nor its report."""
+    step = (
+        diagnosis.reporter_step if compared and not diagnosis.fleet else diagnosis.next_step
+    ) or ""
+    is_serious = diagnosis.verdict == "explained"
     if names_a_cause(diagnosis) or diagnosis.trials or (is_serious and not step):
         return
     if (diagnosis.fleet or is_serious) and step:
         yield f"**Next:** {prose(clipped(step, 1000))}"
         return
     traced = {report.run.source for report in fails} in ({"command"}, {"notebook"})
-    facts = [f"- {prose(clipped(each, 200))}" for each in diagnosis.unknowns[:_BRIEF_FINDINGS]]
+    unknowns = for_reporter(diagnosis.unknowns)[:_BRIEF_FINDINGS]
+    facts = [f"- {prose(clipped(each, 200))}" for each in unknowns]
     wanted = "\n".join(facts) if diagnosis.partial else ""
     # Other tools' output may come from where envprobe does not run, such as a phone.
     if step and (traced or (diagnosis.partial and _RUN not in step)):
@@ -218,8 +225,9 @@ def _request(diagnosis: Diagnosis, fails: Sequence[Report]) -> Iterator[str]:
             "record one that does?"
         )
     else:
+        ask = "If something fails, could you" if read_nothing(diagnosis) else "Could you"
         yield (
-            "Could you run the command that fails like this, and paste the file that it writes? "
+            f"{ask} run the command that fails like this, and paste the file that it writes? "
             "It records the environment and how the command ends, with names and secrets taken out."
         )
         yield f"```sh\n{_RUN}\n```"

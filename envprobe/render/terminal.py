@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from envprobe.diagnosis.context import Context
-from envprobe.diagnosis.paste_warnings import rests_on_declaration
+from envprobe.diagnosis.paste_warnings import read_nothing, rests_on_declaration
 from envprobe.diagnosis.remedies.sentences import sentences
 from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet, names_a_cause
 from envprobe.diagnosis.wording import clipped, counted, listed, section_heading
@@ -145,6 +145,8 @@ def _no_cause(diagnosis: Diagnosis, compared: bool) -> str:
         return "No cause was proved."
     if diagnosis.unseen:
         return "No answer: a large part of the machine could not be seen."
+    if read_nothing(diagnosis):
+        return "There is nothing to judge yet. If something fails, ask the reporter for more."
     rest = f" {counted(count, 'thing')} worth a look." if count else ""
     if diagnosis.partial:
         return f"Cause not found in what the {_source(diagnosis)} says.{rest}"

@@ -18,6 +18,7 @@ from envprobe.collectors.target.target import Target
 from envprobe.hosts.local.windows_statuses import INTERRUPTED, STATUSES
 from envprobe.probes.loaded_libraries import slashed
 from envprobe.report.base import Listing, status_of
+from envprobe.report.colour_codes import without_colour
 from envprobe.report.privacy.secret_patterns import secrets_in
 from envprobe.report.sections.run import Crash, Run
 from envprobe.tracing.output import final_output, hook_log
@@ -153,7 +154,7 @@ def _text(output: bytes) -> str:
             lines.append(line.decode("utf-8"))
         except UnicodeDecodeError:
             lines.append(line.decode("mbcs", "replace"))
-    return re.sub(r"\x1b\[[\d;]*m", "", "\n".join(lines))
+    return without_colour("\n".join(lines))
 
 
 def _describe(seen: _Seen, log: HookLog, program: Program, trace_files: bool) -> Run:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from envprobe.report.sections.run import Run
 from envprobe.report.storage.files import dumps
 from tests.support.pastes import TRACEBACK, as_shared, machine, mail, paste, prefixed, run, thread
 
@@ -108,3 +109,47 @@ def test_a_traceback_from_another_python_is_named_and_not_joined(saved):
     assert "not used: it is of another machine" in done.stderr
     assert "`3.12` (this reply assumes `3.10.12`)" in done.stdout
     assert "onnxscript" not in done.stdout
+
+
+@pytest.mark.parametrize("command", [["check"], ["diff", "works.json"]])
+def test_a_text_with_no_error_and_no_fact_gets_questions(saved, command):
+    (saved / "question.txt").write_text("How do I use two GPUs?\n")
+    done = run(*command, "question.txt")
+    assert (done.return_value, done.stderr) == (2, "")
+    assert "nothing to judge" in done.stdout
+    assert "the error or the crash itself" in done.stdout
+    reply = run(*command, "question.txt", "--format", "markdown").stdout
+    assert "recognised no error message" in reply
+    assert "envprobe run --format markdown -- COMMAND" in reply
+    assert "no error and no facts" in run("diff", "question.txt", "fails.json").exception.message
+
+
+@pytest.mark.parametrize(
+    ("data", "why"),
+    [
+        (b"\x7fELF" + bytes(range(256)) + b"\nld: error: no input\n", "not text"),
+        (b'{"layers": 3}', "other JSON"),
+        (b"\n", "empty"),
+    ],
+)
+def test_a_file_that_is_no_bug_report_is_refused(saved, data, why):
+    (saved / "file").write_bytes(data)
+    assert why in run("check", "file").exception.message
+
+
+def test_a_reply_asks_only_for_what_the_reporter_has(saved):
+    failed = Run(status="collected", source="command", command=["./app"], outcome="failed")
+    (saved / "run.json").write_text(dumps(WORKS.model_copy(update={"run": failed})))
+    terminal = " ".join(run("diff", "works.json", "run.json").stdout.split())
+    assert "copy the working report" in terminal
+    assert "Without that report: `envprobe fix -- ./app`" in terminal
+    reply = run("diff", "works.json", "run.json", "--format", "markdown").stdout
+    assert "envprobe fix -- ./app" in reply
+    assert "bisect" not in reply
+
+    (saved / "mine.txt").write_text("Python version: 3.11.4\n")
+    (saved / "theirs.txt").write_text("Segmentation fault (core dumped)\n")
+    assert "both machines" in run("diff", "mine.txt", "theirs.txt").stdout
+    reply = run("diff", "mine.txt", "theirs.txt", "--format", "markdown").stdout
+    assert "`lscpu`" in reply
+    assert "both machines" not in reply

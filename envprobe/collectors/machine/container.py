@@ -6,6 +6,7 @@ from typing import Any
 from envprobe.hosts.remote.containers import Container
 from envprobe.parsers.crash.tracebacks import parse_exceptions
 from envprobe.parsers.system.procfs import parse_cpu_list
+from envprobe.report.colour_codes import without_colour
 from envprobe.report.document import Report
 from envprobe.report.sections.limits import Limits
 from envprobe.report.sections.run import Run
@@ -17,7 +18,6 @@ _STOPPED = (129, 130, 143)
 _RLIMITS = ("as", "data", "fsize", "memlock", "nofile", "nproc", "stack")
 _IDLE = re.compile(r"(?:.*[ /])?(?:(?:ba|z|a)?sh|python[\d.]*|true|sleep \w+|tail -f /dev/null)")
 _SCRIPT = re.compile(r"(?:.*/)?(?:(?:ba|da|z|a)?sh|.*\.(?:ba)?sh|.*entrypoint.*)")
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\0\r]")
 
 
 def with_container(report: Report, container: Container) -> Report:
@@ -88,7 +88,7 @@ def _run(container: Container, state: dict[str, Any]) -> Run:
         return Run(gaps=[note or f"the container is {state.get('Status')}"])
     if not code and _IDLE.fullmatch(" ".join(container.command)):
         return Run(gaps=["the container only kept a shell open, so its end says nothing"])
-    text = _ESCAPES.sub("", container.log.decode("utf-8", "replace")).strip()
+    text = without_colour(container.log.decode("utf-8", "replace")).replace("\r", "").strip()
     fatal = _FATAL.get(code - 128) if isinstance(code, int) else None
     failed = bool(code) and code not in _STOPPED
     return _ended(

@@ -18,6 +18,7 @@ from envprobe.hosts.probing import probe_answer
 from envprobe.probes.cgroups import FILES, hierarchies
 from envprobe.probes.runtimes.steps import STAGE_MARK
 from envprobe.report.base import Failure
+from envprobe.report.colour_codes import COLOUR_CODE
 
 PROBE_MEMORY = 1024**3
 """The assumed memory use of one probe. CUDA builds of PyTorch and TensorFlow come close."""
@@ -42,7 +43,7 @@ QUIET_VARIABLES = {
 _MARK = re.compile(rb"\n%s(\d+)\n" % STAGE_MARK.encode())
 # Colours, and the times and thread numbers of log lines, which no two runs share.
 _VARYING = re.compile(
-    rb"\x1b\[[\d;]*m|\x00|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.,]\d+:? ?"
+    COLOUR_CODE.encode() + rb"|\x00|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.,]\d+:? ?"
     rb"|(?<=^[IWEF])\d{4} \d\d:\d\d:\d+\.\d+ +\d+",
     re.MULTILINE,
 )

@@ -5,9 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from envprobe.diagnosis.views.file_owners import FileOwners
-from envprobe.diagnosis.wording import clipped, python_place, status, without_colour
+from envprobe.diagnosis.wording import clipped, python_place, status
 from envprobe.messages.process import SYSTEM_LIBRARIES, RunErrors, file_name
 from envprobe.messages.scan import scan
+from envprobe.report.colour_codes import without_colour
 from envprobe.report.sections.run import PythonFrame, Run
 
 if TYPE_CHECKING:

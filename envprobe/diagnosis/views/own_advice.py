@@ -3,7 +3,7 @@
 import re
 
 from envprobe.diagnosis.context import Context
-from envprobe.diagnosis.wording import without_colour
+from envprobe.report.colour_codes import without_colour
 
 _LONGEST = 320
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+(?=[A-Z])|\n\s*\n|\n(?=\s*[A-Z])")

@@ -14,7 +14,7 @@ from envprobe.diagnosis.wording import counted
 from envprobe.experiments.scratch.failing_line import failing_statements, frames_of
 from envprobe.experiments.scratch.run_command import RecordedRun, Request
 from envprobe.probes import line_watch
-from envprobe.tracing.output.error_output import ESCAPES
+from envprobe.report.colour_codes import without_colour
 from envprobe.tracing.process.programs import predicted
 
 _PYTEST = re.compile(r"(?m)^=* ?((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+ ?s")
@@ -64,7 +64,7 @@ def skipped_tests(failure: RecordedRun, trial: RecordedRun) -> str | None:
 
 
 def _printed(recorded: RecordedRun) -> str:
-    return ESCAPES.sub("", f"{recorded.stdout}\n{recorded.private.run.output or ''}")
+    return without_colour(f"{recorded.stdout}\n{recorded.private.run.output or ''}")
 
 
 def _summaries(text: str) -> Iterator[_Summary]:

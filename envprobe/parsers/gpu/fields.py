@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_COLOUR = re.compile(r"(?:\x1b|\^\[)\[[\d;]*m")
+from envprobe.report.colour_codes import without_copied_colour
+
 _LONGEST_LINE = 16384
 
 
@@ -15,7 +16,7 @@ class Field(NamedTuple):
 
 
 def plain_lines(text: str) -> list[str]:
-    return [_COLOUR.sub("", line[:_LONGEST_LINE]).rstrip() for line in text.splitlines()]
+    return [without_copied_colour(line[:_LONGEST_LINE]).rstrip() for line in text.splitlines()]
 
 
 def fields(text: str) -> Iterator[Field]:

@@ -19,12 +19,12 @@ from envprobe.messages.printed_errors import DUMP
 from envprobe.messages.process import file_name
 from envprobe.messages.scan import scan
 from envprobe.render.paste.trim_libraries import trim_libraries, trim_search_hints
+from envprobe.report.colour_codes import without_colour
 from envprobe.report.document import Report
 from envprobe.report.storage.shrink import Json, keep_items, note_gap
 
 TRIMMED = "a paste leaves out what the diagnosis does not need"
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _CLOSING_LINES = 3
 _MOST_KNOWN_LINES = 10
 _INNER_PYTHON_FRAMES = 6
@@ -230,7 +230,7 @@ def _cut_messages(data: Json) -> None:
     holders = [(raised, "message") for raised in data["run"]["exceptions"]]
     holders += ((failure, "error") for failure in _failures(data) if "error" in failure)
     for holder, key in holders:
-        lines = [_shortened(line) for line in _COLOUR.sub("", holder[key]).split("\n")]
+        lines = [_shortened(line) for line in without_colour(holder[key]).split("\n")]
         filled = [at for at, line in enumerate(lines) if line.strip()]
         if len(filled) > 2 * _MESSAGE_LINES + 1:
             lines[filled[_MESSAGE_LINES] : filled[-_MESSAGE_LINES]] = ["..."]

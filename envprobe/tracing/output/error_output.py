@@ -14,9 +14,10 @@ import subprocess
 import termios
 import time
 
+from envprobe.report.colour_codes import without_colour
+
 KEPT = 128 * 1024
 
-ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()]?[ -~])|\0")
 _OFLAG = 1
 
 
@@ -136,7 +137,7 @@ class ErrorOutput:
         text = self._kept[max(0, since - dropped) : end].decode("utf-8", "replace")
         if dropped > since:
             text = re.sub(r"\A[^\n]*\n|\A\S*", "", text, count=1)
-        lines = ESCAPES.sub("", text).split("\n")
+        lines = without_colour(text).split("\n")
         return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
 

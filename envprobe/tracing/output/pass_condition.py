@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from envprobe.tracing.output.error_output import ESCAPES
+from envprobe.report.colour_codes import without_colour
 
 _AT_ONCE = 1 << 20
 _LONGEST_LINE = 1 << 16
@@ -41,14 +41,14 @@ class AwaitedText:
     def _is_in(self, more: str) -> bool:
         *lines, rest = (self._unfinished + more).split("\n")
         self._unfinished = rest[-_LONGEST_LINE:]
-        for line in (ESCAPES.sub("", each) for each in lines):
+        for line in (without_colour(each) for each in lines):
             if self._counts(line):
                 return True
             # A traceback ends with the exception's message, which is its first line at the margin.
             goes_on = self._in_traceback and line[:1].isspace()
             self._in_traceback = goes_on or bool(_TRACEBACK.search(line))
             self._after_warning = bool(_WARNING.search(line))
-        return self._counts(ESCAPES.sub("", rest))
+        return self._counts(without_colour(rest))
 
     def _counts(self, line: str) -> bool:
         before, found, _ = line.partition(self._text)
