@@ -22,6 +22,7 @@ def collect(
     pid: int | None = None,
     probe: bool = True,
     redact: bool = True,
+    stable: bool = False,
     driver_timeout: float | None = None,
     runtime_timeout: float | None = None,
     progress: Callable[[str], None] | None = None,
@@ -36,6 +37,8 @@ def collect(
     from envprobe.collectors.assemble import assemble
     from envprobe.collectors.target import attach, choose_local
 
+    timeouts = {"driver_timeout": driver_timeout, "runtime_timeout": runtime_timeout}
+    recorded = {"probe": probe, "host": host is not None, "pid": pid is not None, **timeouts}
     if host is not None:
         from envprobe.collectors.target.collect_remote import Request, collect_remote
         from envprobe.collectors.target.target import DRIVER_DEADLINE, RUNTIME_DEADLINE
@@ -46,6 +49,13 @@ def collect(
         deadlines = driver_timeout or DRIVER_DEADLINE, runtime_timeout or RUNTIME_DEADLINE
         request = Request(host, interpreter, *files, pid, probe, *deadlines)
         report, identity = collect_remote(request, progress or (lambda step: None))
+        if stable:
+            from envprobe.api.baselines import made_stable
+            from envprobe.report.sections.baseline import Baseline
+
+            paths = dict(zip(("binaries", "models", "inputs"), files, strict=True))
+            options = Baseline.model_validate({"python": interpreter, **paths, **recorded})
+            report = made_stable(report, options)
         return (
             redaction.redact(report, identity) if redact else rewrite_strings.rewrite(report, str)
         )
@@ -62,13 +72,18 @@ def collect(
     else:
         chosen = choose_local.default_python(target.environ)
     target, because = replace(target, python=chosen.python), chosen.because
+    named = target
     if pid is not None:
         target, because = attach.attach(target, pid)
     try:
         report = assemble(target, because, progress or (lambda step: None))
     finally:
         target.host.close()
-    if inspects_own_session:
+    if stable:
+        from envprobe.api.baselines import local_options, made_stable
+
+        report = made_stable(report, local_options(named, python is not None, **recorded))
+    elif inspects_own_session:
         from envprobe.tracing import notebook
 
         report = report.model_copy(update={"run": notebook.describe_session(report.packages)})

@@ -40,7 +40,8 @@ def to_text(value: "Report | Diagnosis", *sources: "Group", everything: bool = F
 
     screen = Screen(io.StringIO())
     if isinstance(value, Diagnosis):
-        draw_diagnosis(screen, value, _SIDES if _compared(value, sources) else None, everything)
+        is_named = _compared(value, sources) and not (value.gate and not value.fleet)
+        draw_diagnosis(screen, value, _SIDES if is_named else None, everything)
     else:
         draw_report(screen, a_report(value), everything)
     return screen.text()
@@ -52,11 +53,14 @@ def to_markdown(value: "Report | Diagnosis", *sources: "Group", everything: bool
     With its `sources`, a reply does not ask for what the reporter has already sent.
     """
     from envprobe.diagnosis.result import Diagnosis
+    from envprobe.render.gate import gate_markdown
     from envprobe.render.markdown_reply import reply_markdown
     from envprobe.render.paste.markdown import report_markdown
 
     if not isinstance(value, Diagnosis):
         return report_markdown(value, check(value))
+    if value.gate and not value.fleet:
+        return gate_markdown(value, "the baseline")
     failing = []
     if sources and not value.fleet:
         failing = [*named(sources[0 if value.reversed else -1], "fails").values()]

@@ -1,17 +1,19 @@
 """`diff`, `check` and `explain`."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from envprobe.cli.fleets import GroupsCommand, diagnose_fleet, fleet_members, group_options
+from envprobe.cli.gate import against_this_machine, conclude, gate_options
 from envprobe.cli.reports import page_names
-from envprobe.cli.streams import BadInput, load_log, note, read_report, screen, write
+from envprobe.cli.streams import BadInput, load_log, load_report, note, read_report, screen, write
 from envprobe.cli.target import collect_report, require_connection, target_options
 
 if TYPE_CHECKING:
-    from envprobe.diagnosis.result import Diagnosis
+    from envprobe.diagnosis.result import Diagnosis, FailOn
     from envprobe.report.document import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -46,57 +48,93 @@ def _diagnosis_options(command: F) -> F:
 
 
 @click.command(cls=GroupsCommand, short_help="Explain why one machine fails where another works.")
-@click.argument("sources", metavar="WORKS FAILS | FOLDER", type=_REPORT, nargs=-1)
+@click.argument("sources", metavar="WORKS FAILS | BASELINE | FOLDER", type=_REPORT, nargs=-1)
 @group_options
+@gate_options
 @_diagnosis_options
+@target_options
 def diff(
     sources: tuple[str, ...],
+    works: tuple[str, ...],
+    fails: tuple[str, ...],
+    fail_on: "FailOn | None",
+    ignore: tuple[str, ...],
     form: str,
     log: str | None,
     everything: bool,
     no_known_issues: bool,
-    **groups: tuple[str, ...],
+    **target: Any,
 ) -> int:
     """Explain why one machine fails where another works, from a report of each.
 
     A report is what `envprobe collect` or `envprobe run` wrote, or a saved issue or mail.
     FILE@2 is the second of several in one file.
 
+    One BASELINE is compared with this machine, which is collected as the baseline was. In this
+    form, fail-on and ignore can also stand in [tool.envprobe] in pyproject.toml.
+
     With --works and --fails, find what the failing machines of a fleet share. The reports in one
     FOLDER are sorted by the outcomes that `envprobe run` recorded, or else grouped by kind.
 
-    Exits 1 if a cause is confirmed or likely, 0 if none is, and 2 on bad input or if a large
-    part of a machine could not be seen.
+    Exits 1 if a cause is confirmed or likely, or as --fail-on says; else 0, or 2 on bad input or
+    if a large part of a machine could not be seen.
     """
     from envprobe import api
+    from envprobe.diagnosis.ignored_facts import PatternError
 
-    if members := fleet_members(sources, groups["works"], groups["fails"]):
-        if log is not None:
-            raise BadInput("--log goes with one failing report, not with a group")
-        diagnosis = diagnose_fleet(members, known_issues=not no_known_issues)
-        if form == "html":
-            from envprobe.render.html import fleet_page
+    known_issues = not no_known_issues
+    is_alone = len(sources) == 1 and not (works or fails or os.path.isdir(sources[0]))
+    members = [] if is_alone else fleet_members(sources, works, fails)
+    if any(target.values()) and not is_alone:
+        raise BadInput("the options that say what to inspect go with a single BASELINE")
+    if log is not None and (members or is_alone):
+        other = "a group" if members else "a baseline"
+        raise BadInput(f"--log goes with one failing report, not with {other}")
+    pair: list[Report] = []
+    warnings: list[str] = []
+    try:
+        if members:
+            names = ("--works", "--fails")
+            diagnosis = diagnose_fleet(members, known_issues, fail_on, ignore)
+        elif is_alone:
+            names, baseline = (sources[0], "this machine"), load_report(sources[0])
+            diagnosis, report = against_this_machine(
+                baseline, sources[0], fail_on, ignore, known_issues, target
+            )
+            pair = [baseline, report]
+        else:
+            first, second = sources or (*works, *fails)
+            names, (pair, warnings) = (first, second), _read_pair(first, second, log)
+            diagnosis = api.diff(*pair, known_issues=known_issues, fail_on=fail_on, ignore=ignore)
+    except PatternError as error:
+        raise BadInput(f"--ignore: {error}") from None
+    for warning in diagnosis.warnings:
+        note(f"Warning: {warning}" + "." * (not warning.endswith("?")))
+    if form == "html":
+        from envprobe.render.html import fleet_page, pair_page
 
+        if members:
             write(fleet_page(diagnosis, members))
-            return _status(diagnosis)
-        return present(diagnosis, form, everything, ("--works", "--fails"))
-    works, fails = sources or (*groups["works"], *groups["fails"])
+        else:
+            write(pair_page(diagnosis, pair, page_names(*names), warnings))
+    else:
+        failing = pair[:1] if diagnosis.reversed else pair[1:]
+        present(diagnosis, form, everything, names, fails=failing, warnings=warnings)
+    if diagnosis.gate:
+        return conclude(diagnosis, names[0])
+    return _status(diagnosis) or (0 if members else _status_without_a_cause(diagnosis))
+
+
+def _read_pair(works: str, fails: str, log: str | None) -> "tuple[list[Report], list[str]]":
+    """The two reports, and warnings about them."""
     if works == fails == "-":
         raise BadInput("only one of the two reports can come from standard input")
     working, failing = read_report(works), read_report(fails, may_be_empty=True)
     report = with_log(failing.report, log)
     if log is None and _joined(report, failing.beside).run != report.run:
         note("The text around the failing report shows a failure. To use it, give it as --log too.")
-    diagnosis = api.diff(working.report, report, known_issues=not no_known_issues)
     warnings = [*failing.warnings, *(f"in the working report, {w}" for w in working.warnings)]
-    if form == "html":
-        from envprobe.render.html import pair_page
-
-        write(pair_page(diagnosis, (working.report, report), page_names(works, fails), warnings))
-    else:
-        reports = [working.report if diagnosis.reversed else report]
-        present(diagnosis, form, everything, (works, fails), fails=reports, warnings=warnings)
-    return _status(diagnosis) or _status_without_a_cause(diagnosis)
+    return [working.report, report], warnings
 
 
 @click.command(short_help="Look for problems on one machine.")
@@ -225,6 +263,10 @@ def present(
         from envprobe import api
 
         write(api.to_json(diagnosis))
+    elif form == "markdown" and diagnosis.gate and names and not diagnosis.fleet:
+        from envprobe.render.gate import gate_markdown
+
+        write(gate_markdown(diagnosis, names[0]))
     elif form == "markdown":
         from envprobe.render.markdown_reply import reply_markdown
 

@@ -13,7 +13,7 @@ from envprobe.cli.streams import BadInput, note
 
 if TYPE_CHECKING:
     from envprobe.diagnosis.fleet import Member
-    from envprobe.diagnosis.result import Diagnosis, Side
+    from envprobe.diagnosis.result import Diagnosis, FailOn, Side
     from envprobe.report.document import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -65,7 +65,8 @@ def fleet_members(
         works, fails = sources[:1], sources[1:]
     elif len(sources) != 1 or not os.path.isdir(sources[0]):
         raise BadInput(
-            "give two reports, the working one first; or a folder; or --works and --fails"
+            "give two reports, the working one first; or one baseline; or a folder; "
+            "or --works and --fails"
         )
     if len(works) == len(fails) == 1 and not any(map(os.path.isdir, (*works, *fails))):
         return []
@@ -119,15 +120,23 @@ def _load(path: str) -> "Report":
     return report
 
 
-def diagnose_fleet(members: "Sequence[Member]", known_issues: bool) -> "Diagnosis":
+def diagnose_fleet(
+    members: "Sequence[Member]", known_issues: bool, fail_on: "FailOn | None", ignore: Sequence[str]
+) -> "Diagnosis":
     from envprobe.diagnosis import fleet
+    from envprobe.diagnosis.ignored_facts import Ignored
     from envprobe.report.storage.files import ReportError
 
     skipped: list[str] = []
     try:
         with _bar(len(members)) as advance:
             return fleet.diagnose(
-                members, known_issues=known_issues, advance=advance, skipped=skipped.append
+                members,
+                known_issues=known_issues,
+                fail_on=fail_on,
+                ignored=Ignored(ignore),
+                advance=advance,
+                skipped=skipped.append,
             )
     except ReportError as error:
         raise BadInput(str(error)) from None

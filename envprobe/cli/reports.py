@@ -30,6 +30,11 @@ _issue_form = click.option(
 
 @click.command(short_help="Gather a report on this machine.")
 @target_options
+@click.option(
+    "--stable",
+    is_flag=True,
+    help="Write a baseline for `diff`, which stays byte for byte the same on an unchanged machine.",
+)
 @no_redact_option
 @format_option
 @click.option(
@@ -40,15 +45,22 @@ _issue_form = click.option(
 )
 @_issue_form
 def collect(
-    no_redact: bool, form: str, output: str | None, issue_form: str | None, **target: Any
+    stable: bool,
+    no_redact: bool,
+    form: str,
+    output: str | None,
+    issue_form: str | None,
+    **target: Any,
 ) -> None:
     """Gather a report on this machine that is safe to paste into an issue.
 
     Run it where the model runs: in the same shell and folder, with its environment active or
     named by --python.
     """
+    if stable and form != "json":
+        raise BadInput("--stable writes JSON; leave out --format")
     check_writable(output, named_files(target))
-    report = collect_report(target, redact=not no_redact)
+    report = collect_report({**target, "stable": stable}, redact=not no_redact)
     write(format_report(report, form), output)
     if output not in (None, "-"):
         note(f"Wrote {output}.")
@@ -58,6 +70,11 @@ def collect(
         for line in ("", *form_text(report, issue_form).splitlines()):
             note(line)
     require_connection(report)
+    if stable:
+        from envprobe.diagnosis.uninspected_parts import unseen_parts
+
+        if unseen := unseen_parts(report):
+            raise BadInput(f"no gate can pass against this baseline: {unseen[0]}")
 
 
 @click.command(short_help="Print one report.")

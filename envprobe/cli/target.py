@@ -105,7 +105,8 @@ def describe_target(report: "Report") -> None:
             "one, use `pipx install` or uvx."
         )
     if python.known:
-        note(f"Inspected Python {python.version} at {python.executable}: {python.chosen_because}.")
+        because = f": {python.chosen_because}" if python.chosen_because else ""
+        note(f"Inspected Python {python.version} at {python.executable}{because}.")
         if lacks_ml_library(report):
             note("Warning: it has no ML runtime. If the model runs in another, give --python PATH.")
     elif python.status == "skipped":

@@ -1,6 +1,6 @@
 """The first two passes: run every rule, and drop what a working machine has too."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from envprobe.diagnosis.candidate import Candidate, Identity
@@ -33,6 +33,25 @@ def apply_rules(here: Context, works: Sequence[Context], known_issues: bool) -> 
         pairs = ((each, theirs[each.identity]) for each in candidates if each.identity in theirs)
         candidates = [min(pair, key=_how_much_it_says) for pair in pairs]
     return first._replace(candidates=candidates)
+
+
+def drop_ignored(
+    candidates: Sequence[Candidate],
+    here: Context,
+    works: Sequence[Context],
+    ignored: Callable[[str], bool],
+) -> list[Candidate]:
+    """A real fault stays, even if the fact that brought it about is ignored."""
+
+    def differs(key: str) -> bool:
+        facts = (each.facts.known.get(key) for each in (here, *works))
+        return len({fact and fact.value for fact in facts}) > 1
+
+    def rests_on_ignored(each: Candidate) -> bool:
+        keys = list(filter(differs, each.item.text.contrast))
+        return not each.strength and bool(keys) and all(map(ignored, keys))
+
+    return [each for each in candidates if not rests_on_ignored(each)]
 
 
 def _how_much_it_says(candidate: Candidate) -> tuple[int, bool]:

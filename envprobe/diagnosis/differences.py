@@ -14,7 +14,7 @@ from envprobe.report.sections.provenance import agree
 _SECTIONS = list(Report.model_fields)
 # These always differ between two operating systems.
 _FACTS_OF_ONE_SYSTEM = re.compile(
-    r"libraries:wheels\..*|libraries[.:].*/(?:build|compiler|C\+\+ ABI|source|path)"
+    r"libraries:(?:wheels|bundled)\..*|libraries[.:].*/(?:build|compiler|C\+\+ ABI|source|path)"
     r"|packages\..*/wheel|packages:conda\.(?:.*/build|ucrt|vc|vc\d+_runtime|vcomp\d+|vs\d+_runtime)"
     r"|os\.(?:kernel|locale|page_size)|limits\.rlimits\..*|accelerators\..*kernel_driver.*"
     r"|variables\.(?:(?:LD|DYLD|GLIBC|MALLOC|LC)_\w+|LANG|TMPDIR)"

@@ -1,9 +1,9 @@
 """From one report, or from working and failing ones, to a diagnosis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from envprobe.diagnosis.apply_rules import Judged, apply_rules, drop_shared
+from envprobe.diagnosis.apply_rules import Judged, apply_rules, drop_ignored, drop_shared
 from envprobe.diagnosis.candidate import Candidate, Identity
 from envprobe.diagnosis.checked import checked
 from envprobe.diagnosis.context import Context
@@ -34,12 +34,18 @@ class Explained(NamedTuple):
     """Faults that do not explain the command's failure."""
 
 
-def _explain(here: Context, working: Sequence[Judged], known_issues: bool) -> Explained:
+def _explain(
+    here: Context,
+    working: Sequence[Judged],
+    known_issues: bool,
+    ignored: Callable[[str], bool] | None = None,
+) -> Explained:
     """The passes, in order. `_groups` has those in the middle."""
     works = [each.machine for each in working]
     judged = apply_rules(here, works, known_issues)
     own = drop_shared(judged, working)
-    groups, unrelated = sort_out(_groups(judged, own, working), here)
+    kept = drop_ignored(own, here, works, ignored) if ignored else own
+    groups, unrelated = sort_out(_groups(judged, kept, working), here)
     findings, others = (
         write_findings(each, here, works[0] if works else None) for each in (groups, unrelated)
     )
@@ -65,20 +71,28 @@ def check(report: Report, *, known_issues: bool = True) -> Diagnosis:
 
 
 def diff(
-    works: Sequence[Report], fails: Sequence[Report], *, known_issues: bool = True
+    works: Sequence[Report],
+    fails: Sequence[Report],
+    *,
+    known_issues: bool = True,
+    ignored: Callable[[str], bool] | None = None,
+    may_exchange: bool = True,
 ) -> Diagnosis:
-    """The sides are exchanged if the one that was given as working is the broken one."""
+    """The sides are exchanged if the one that was given as working is the broken one.
+
+    No suspect rests only on `ignored` facts. Their differences are still listed.
+    """
 
     def compare(good: Sequence[Judged], bad: Sequence[Report]) -> tuple[Diagnosis, list[Judged]]:
-        failing = [_explain(Context(report), good, known_issues) for report in bad]
+        failing = [_explain(Context(report), good, known_issues, ignored) for report in bad]
         return _diagnosis([each.machine for each in good], failing), [e.judged for e in failing]
 
     failed = [any(report.run.failed for report in side) for side in (works, fails)]
-    is_declared = any(report.packages.declared for report in works)
-    if failed != [True, False] or is_declared:
+    is_fixed = not may_exchange or any(report.packages.declared for report in works)
+    if failed != [True, False] or is_fixed:
         working = _working(works, fails[0], known_issues)
         diagnosis, failing = compare(working, fails)
-        is_in_order = diagnosis.verdict == "explained" or any(failed) or is_declared
+        is_in_order = diagnosis.verdict == "explained" or any(failed) or is_fixed
         if is_in_order or not any(_has_own_fault(each, failing) for each in working):
             return diagnosis
     exchanged, _ = compare(_working(fails, works[0], known_issues), works)

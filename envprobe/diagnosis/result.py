@@ -9,6 +9,7 @@ Confidence = Literal["confirmed", "likely", "possible"]
 Verdict = Literal["explained", "suspects", "unexplained"]
 
 Side = Literal["works", "fails"]
+FailOn = Literal["difference", "possible", "likely"]
 
 
 class Support(Model):
@@ -168,6 +169,18 @@ class Fix(Model):
     """The time that it took to copy the environment."""
 
 
+class Gate(Model):
+    """The result of comparing a machine with a baseline."""
+
+    fail_on: FailOn | None = None
+    """Null acts as `likely`."""
+    passed: bool
+    status: int
+    """The exit status: 0, 1 if `fail_on` was reached, or else 2 if `unseen` is not empty."""
+    ignored: list[str] = []
+    """The keys of the differences that were left out."""
+
+
 class Diagnosis(Displayed, Model):
     """Why one side fails, best finding first."""
 
@@ -204,6 +217,10 @@ class Diagnosis(Displayed, Model):
     """Every run of the command that `fix` or `bisect` made, in order."""
     fix: Fix | None = None
     """Only from `fix`."""
+    warnings: list[str] = []
+    """About patterns of `--ignore` that match no fact."""
+    gate: Gate | None = None
+    """Only from `diff BASELINE`, with `--fail-on`, or between two stable reports."""
 
 
 def names_a_cause(diagnosis: Diagnosis) -> bool:

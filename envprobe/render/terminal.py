@@ -12,6 +12,7 @@ from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet, nam
 from envprobe.diagnosis.wording import clipped, counted, listed, section_heading
 from envprobe.render.all_values import draw_all_values
 from envprobe.render.experiment_runs import describe_fix, draw_cures, draw_trials
+from envprobe.render.gate import draw_drift, gate_headline, gate_result, is_one_line
 from envprobe.render.no_cause import ONLY_A_SYMPTOM, OTHER_FAULTS, what_is_known
 from envprobe.render.partial_report import draw_partial
 from envprobe.render.screen import Screen
@@ -37,6 +38,9 @@ def draw_diagnosis(
     everything: bool = False,
 ) -> None:
     """`names` are those of the working and the failing report, as given; None for `check`."""
+    if diagnosis.gate and not diagnosis.fleet:
+        _draw_gate(screen, diagnosis, names[0] if names else "the baseline", everything)
+        return
     if diagnosis.reversed and names:
         text = (
             f"The order looks reversed: it is {names[0]} that has a problem. "
@@ -82,12 +86,30 @@ def draw_diagnosis(
         if done.command:
             screen.paragraph("To undo it:", indent=2)
             screen.line(done.command, lead=" " * 6)
+    if diagnosis.gate:
+        if diagnosis.unseen:
+            _draw_list(screen, "Not compared", diagnosis.unseen)
+        screen.blank()
+        screen.paragraph(gate_result(diagnosis.gate), style="bold")
     hints = ["--all shows everything."] if folded else []
     if diagnosis.findings:
         hints.append(f"`envprobe explain {diagnosis.findings[0].code}` says more.")
     if hints:
         screen.blank()
         screen.paragraph(" ".join(hints), style="dim")
+
+
+def _draw_gate(screen: Screen, diagnosis: Diagnosis, baseline: str, everything: bool) -> None:
+    screen.line(gate_headline(diagnosis, baseline))
+    if diagnosis.gate is None or is_one_line(diagnosis):
+        return
+    draw_drift(screen, diagnosis, everything)
+    if diagnosis.verdict == "explained":
+        screen.blank()
+    _draw_findings(screen, diagnosis, everything)
+    _draw_next(screen, diagnosis)
+    screen.blank()
+    screen.paragraph(gate_result(diagnosis.gate), style="bold")
 
 
 def _source(diagnosis: Diagnosis) -> str:

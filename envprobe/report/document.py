@@ -5,6 +5,7 @@ from datetime import datetime
 from envprobe.report.base import Model, Section, Verbatim
 from envprobe.report.display import Displayed
 from envprobe.report.sections.accelerators import Accelerators
+from envprobe.report.sections.baseline import Baseline
 from envprobe.report.sections.cpu import Cpu
 from envprobe.report.sections.libraries import Libraries
 from envprobe.report.sections.limits import Limits
@@ -27,6 +28,8 @@ class Report(Displayed, Model):
     envprobe_version: Verbatim | None = None
     created: datetime | None = None
     redacted: bool = False
+    baseline: Baseline | None = None
+    """Present in a report from `collect --stable`."""
     cpu: Cpu = Cpu()
     os: System = System()
     limits: Limits = Limits()

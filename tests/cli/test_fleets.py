@@ -50,7 +50,7 @@ def test_one_folder_is_sorted_by_its_outcomes(tmp_path):
         (["--works", "--fails", "a.json"], "--works needs at least one report"),
         (["--works", "a.json", "b.json", "--fails", "a.json"], "both working and failing"),
         (["--works", "a.json", "b.json", "--fails", "gone"], "no report of a failing machine"),
-        (["a.json"], "give two reports"),
+        ([], "give two reports"),
         (["a.json", "b.json", "a.json"], "give two reports"),
         (["empty"], "there is no file in it"),
     ],

@@ -55,6 +55,7 @@ def _python(name, value):
             if each.kind is not each.KEYWORD_ONLY:
                 yield f"{owner}: argument {position} is {each.name}"
             default = REQUIRED if each.default is each.empty else f" defaults to {each.default!r}"
+            default = " takes further keywords" if each.kind is each.VAR_KEYWORD else default
             yield f"{owner}: {each.name}{default}"
     elif issubclass(value, Exception):
         yield from (f"{owner}: is a {base.__name__}" for base in value.__mro__[1:-2])

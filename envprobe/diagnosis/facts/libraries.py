@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
 
 from envprobe.diagnosis.facts.fact import Fact, FactStream
@@ -40,6 +41,8 @@ _DLL_VERSION = re.compile(
     r"(?<=^tbb)\d+$|(?<=^libiomp5)md$|(?<=^z)lib1?$|(?:64_\d+(?:_\d+)?|[-._]\d[\d.]*)(?:-x64)?$"
     r"|(?<=[a-z])\d{3,4}$"
 )
+# auditwheel adds a hash to the name of each library that it copies into a wheel.
+_BUNDLED = re.compile(r"-[0-9a-f]{8}\.")
 # No file has a longer name, and the patterns for a stem take quadratic time.
 _LONGEST_NAME = 255
 
@@ -199,7 +202,14 @@ def _wheels(report: Report) -> FactStream:
     """One fingerprint for each wheel, compared only between builds for the same interpreter."""
     builds = defaultdict(list)
     for library in report.libraries.files.items if report.libraries.files.complete else ():
-        if (name := wheel_of(library)) and library.build:
+        if not ((name := wheel_of(library)) and library.build):
+            continue
+        if _BUNDLED.search(library.name):
+            # It is not listed where another wheel's copy is loaded first, so it stands alone.
+            key, label = f"libraries:bundled.{name}/{library.name}", f"{library.name} in {name}"
+            build, package = library.build[:12], f"packages.{name}"
+            yield Fact(key, f"build of {label}", build, "text", "libraries.files", name, package)
+        else:
             builds[name].append(library.build)
     active = report.packages.active()
     for name, found in sorted(builds.items()):
@@ -213,6 +223,23 @@ def _wheels(report: Report) -> FactStream:
                 owner=name,
                 detail_of=f"packages.{name}",
             )
+
+
+def every_build(report: Report) -> Iterator[Fact]:
+    """For a gate: the build of each loaded file that no wheel holds, however little it matters."""
+    libraries = report.libraries
+    used = {root.file for root in libraries.roots.items if root.kind != "extension"}
+    used.update(link.file for link in libraries.links.items if link.file is not None)
+    builds = defaultdict(set)
+    for library in filter(None, map(libraries.file, used)):
+        name = stem(library.name)
+        if library.build and not wheel_of(library) and (name == "libc" or not is_libc(name)):
+            is_python = library.owner is not None and library.owner.kind == "python"
+            parent = "os.libc_version" if name == "libc" else f"libraries.{name}"
+            builds[name, "python.version" if is_python else parent].add(library.build[:12])
+    for (name, parent), found in sorted(builds.items()):
+        value = ", ".join(sorted(found))
+        yield Fact(f"libraries.{name}/build", f"build of {name}", value, detail_of=parent)
 
 
 def describe_libraries(libraries: Libraries) -> list[str]:

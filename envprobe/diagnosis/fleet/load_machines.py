@@ -10,6 +10,7 @@ from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.fleet.examine import Examined, examine
 from envprobe.diagnosis.fleet.table import Column, Machines, Table, machines_of, positions_in
 from envprobe.diagnosis.result import Machine, Side
+from envprobe.diagnosis.uninspected_parts import unseen_parts
 from envprobe.report.document import Report
 from envprobe.report.storage.files import ReportError
 
@@ -41,6 +42,8 @@ class LoadedFleet:
     relabelled: int = 0
     """How many were given as working, and recorded a failure."""
     skipped: list[str] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
+    """Large parts that a report lacks."""
 
     @property
     def everyone(self) -> Machines:
@@ -85,6 +88,7 @@ def load_fleet(
             continue
         side = _side(member, report)
         fleet.relabelled += member.side == "works" and side == "fails"
+        fleet.unseen += (f"{member.name}: {part}" for part in unseen_parts(report))
         here = Context(report)
         table.add(len(read), here.facts)
         fleet.approximate |= here.facts.approximate

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from envprobe.report.document import SCHEMA_VERSION, Report
+from envprobe.report.storage.by_name import with_names, with_positions
 
 SIZE_LIMIT = 64 * 1024 * 1024
 
@@ -29,7 +30,10 @@ class NotAReport(ReportError):
 
 def dumps(model: BaseModel) -> str:
     """ASCII, which survives any console, with one line for each item of a list."""
-    return _layout(model.model_dump(mode="json", exclude_none=True), "") + "\n"
+    data = model.model_dump(mode="json", exclude_none=True)
+    if "baseline" in data:
+        data["libraries"] = with_names(data["libraries"])
+    return _layout(data, "") + "\n"
 
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
@@ -140,6 +144,14 @@ def validate(data: dict[str, Any]) -> Report:
             f"it has schema_version {version}, and this envprobe reads up to {SCHEMA_VERSION}; "
             "upgrade envprobe"
         )
+    if isinstance(data.get("libraries"), dict) and "by_name" in data["libraries"]:
+        try:
+            data = {**data, "libraries": with_positions(data["libraries"])}
+        except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
+            raise ReportError(
+                "the report is not valid at libraries.by_name; if it was edited or merged, "
+                "collect it again"
+            ) from None
     try:
         return Report.model_validate(data)
     except ValidationError as error:

@@ -1,0 +1,58 @@
+"""`collect --stable` and `diff BASELINE`."""
+
+import pytest
+
+import envprobe
+from envprobe.api.gate_settings import read_settings
+from envprobe.report.document import Report
+from envprobe.report.sections.baseline import Baseline
+
+
+def test_a_baseline_from_another_checkout_passes_until_a_package_changes(env, other_env, tmp_path):
+    texts = []
+    for each, folder in ((env, env.cwd), (other_env, tmp_path)):
+        each.install("tiny", "1.0").cwd = folder
+        (each.folder / "pyproject.toml").write_text('[tool.envprobe]\nfail-on = "difference"\n')
+        each.variables["PYTHONPATH"] = f"{each.folder}/src"
+        texts.append(each.envprobe("collect", "--stable", "--no-probe", "--python", each.prefix))
+    assert texts[0].stdout == texts[1].stdout
+    baseline, summary = other_env.folder / "env.json", tmp_path / "summary.md"
+    baseline.write_text(texts[0].stdout)
+    other_env.variables["GITHUB_STEP_SUMMARY"] = str(summary)
+    done = other_env.envprobe("diff", baseline)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout == f"No differences from {baseline}.\n"
+    done = other_env.install("extra", "2.0").envprobe("diff", baseline)
+    assert (done.returncode, "packages.extra  (absent) -> 2.0" in done.stdout) == (1, True)
+    assert "No differences" in summary.read_text()
+    assert "| `packages.extra` | absent | `2.0` |" in summary.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[tool.envprobe]\nfail_on = "likely"', "unknown key fail_on; did you mean fail-on"),
+        ('[tool.envprobe]\nfail-on = "any"', "difference, possible or likely, not 'any'"),
+        ('[tool.envprobe]\nignore = "cpu"', "a list of patterns"),
+        ('[tool.env-probe]\nfail-on = "likely"', r"did you mean \[tool.envprobe\]"),
+        ("[tool.envprobe", "cannot read"),
+    ],
+)
+def test_bad_settings(tmp_path, text, message):
+    (tmp_path / "pyproject.toml").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_settings([str(tmp_path)])
+
+
+@pytest.mark.parametrize(
+    ("recorded", "message"),
+    [
+        ({"python": "/bin/sh"}, "starts no wrapper"),
+        ({"python": "<project>/gone/bin/python"}, "which is not here; give --python"),
+        ({"models": ["<project>/gone.onnx"]}, "which is not here; give --model"),
+        ({"host": True}, "collected with --host; give it again"),
+    ],
+)
+def test_options_that_must_be_given_again(recorded, message):
+    with pytest.raises(envprobe.TargetError, match=message):
+        envprobe.diff(Report(baseline=Baseline(**recorded)))
