@@ -1,6 +1,6 @@
 """Scratch environments: the user's own files, with some packages or the Python exchanged.
 
-Nothing is installed or uninstalled in one. uv puts each wheel into its own folder, and an `Overlay`
+Nothing is installed or uninstalled in one. uv unpacks each wheel elsewhere, and an `Overlay`
 copies the right files, so a damaged or unpublished package is copied as it is.
 """
 
@@ -25,6 +25,7 @@ from envprobe.experiments.scratch.file_list import (
 from envprobe.experiments.scratch.overlay import Overlay
 from envprobe.experiments.scratch.uv import Unavailable, Uv
 from envprobe.experiments.scratch.validate_values import Pin
+from envprobe.experiments.scratch.wheel_files import WheelFiles
 from envprobe.report.document import Report
 
 _SITES = ("user-site", "site", "system-site")
@@ -55,7 +56,6 @@ class Scratch:
 
     def __init__(self, folder: Path, python: str, fails: Report, uv: Uv) -> None:
         self.prefix = folder / "env"
-        self._folder, self._uv = folder, uv
         # The empty environment is copied like everything else, so that a trial cannot damage it.
         uv.venv(python, self.prefix)
         empty = self.prefix.rename(folder / "empty")
@@ -70,6 +70,7 @@ class Scratch:
             self._base_files = beside_the_packages(fails.python.prefix)
             self._places[os.path.realpath(fails.python.prefix)] = ""
         self._owned: dict[str, set[str]] = {}
+        self._wheel_files = WheelFiles(folder / "wheels", uv, self.python)
         self._wheels: dict[Pin, Files | str] = {}
         entries = [e for e in fails.python.path.items if e.kind in _SITES and os.path.isdir(e.path)]
         main = next((entry for entry in entries if entry.kind == "site"), None)
@@ -137,6 +138,11 @@ class Scratch:
         wheel = self._wheels[pin]
         return {} if isinstance(wheel, str) else wheel
 
+    def installed_files(self, name: str) -> Files:
+        """Those of a package in the user's environment."""
+        paths = self._owned.get(name, set()) & self._base_files.keys()
+        return {path: self._base_files[path] for path in paths}
+
     def shares_code(self, pin: Pin, name: str) -> bool:
         """Whether a fetched wheel would overwrite an installed package's files. The packages of a
         namespace may all have its `__init__.py`, so one such file does not count."""
@@ -184,15 +190,10 @@ class Scratch:
             file.write_bytes(os.fsencode(text))
 
     def _fetch(self, pin: Pin) -> Files | str:
-        folder = self._folder / "wheels" / f"{pin.name}-{pin.version}"
         try:
-            # No trial sees this folder, so it may share its files with uv's cache.
-            self._uv.install([pin], self.python, folder, "--link-mode", "hardlink")
+            return self._wheel_files.fetch(pin)
         except Unavailable as error:
             return str(error)
-        files = files_under(str(folder), "")
-        files.pop(".lock", None)
-        return files
 
 
 def _search_path(site: str, sites: list[str], moved: dict[str, str]) -> str:

@@ -48,6 +48,11 @@ class Overlay:
         self._store = folder.with_name(f"{folder.name}-unused")
         self._stored: dict[tuple[str, str | Link | None], list[_Stored]] = {}
         """By path and source: the file, and then its bytecode."""
+        self._folders: set[str] = set()
+        self._stored_folders: dict[str, dict[str, str]] = {}
+        """A folder that a trial does not need is moved whole. By parent and path, where it is."""
+        self._absent: dict[str, _Copy] = {}
+        """The copies in those folders. They are checked when their folder comes back."""
         self._spare_folders: list[str] = []
         """Empty folders in the store. On ext4, removing one took 20 times as long as moving it."""
         self._numbers = itertools.count()
@@ -62,8 +67,10 @@ class Overlay:
         for folder in folders:
             files.pop(folder, None)
         self.folder.mkdir(exist_ok=True)
-        earlier, self._copies = self._copies, {}
-        self._clean("", earlier, folders, {})
+        self._absent |= self._copies
+        self._copies = {}
+        self._clean("", self._absent, folders, {})
+        self._folders = folders
         missing = {path: source for path, source in files.items() if path not in self._copies}
         for folder in sorted(folders_of(missing)):
             if not os.path.isdir(whole := f"{self.folder}/{folder}"):
@@ -122,13 +129,26 @@ class Overlay:
                     self._stored.setdefault((owner, source), []).append(stored)
         finally:
             os.close(descriptor)
+        away = self._stored_folders.get(folder, {})
+        for path in (away.keys() & folders).difference(inner):
+            os.rename(away.pop(path), f"{self.folder}/{path}")
+            inner.append(path)
         for path in inner:
+            # Bytecode belongs to the modules beside its folder, which may stay.
+            if path not in folders and path in self._folders and not path.endswith("__pycache__"):
+                os.chmod(f"{self.folder}/{path}", 0o755)
+                self._stored_folders.setdefault(folder, {})[path] = self._store_folder(path)
+                continue
             before = len(self._copies)
             self._clean(f"{path}/", earlier, folders, unchanged)
             # Python would import an empty folder as a package.
             if path not in folders and len(self._copies) == before:
-                self._spare_folders.append(f"{self._store}/{next(self._numbers)}")
-                os.rename(f"{self.folder}/{path}", self._spare_folders[-1])
+                self._spare_folders.append(self._store_folder(path))
+
+    def _store_folder(self, path: str) -> str:
+        stored = f"{self._store}/{next(self._numbers)}"
+        os.rename(f"{self.folder}/{path}", stored)
+        return stored
 
     def _make_folder(self, path: str) -> None:
         if self._spare_folders:

@@ -19,6 +19,8 @@ from pathlib import Path
 
 from envprobe.collectors.target.identity import find_identity
 from envprobe.collectors.target.target import Target, TargetError
+from envprobe.diagnosis.wording import clipped
+from envprobe.experiments.scratch.failed_test import failed_test
 from envprobe.experiments.scratch.run_command import RecordedRun, Request
 from envprobe.experiments.scratch.switch_python import plain_python
 from envprobe.hosts.local.local import LocalHost
@@ -33,6 +35,8 @@ from envprobe.tracing.output.pass_condition import AwaitedText, PassCondition
 from envprobe.tracing.record import record
 
 _UNBUFFERED = "PYTHONUNBUFFERED"
+_AFTER_THE_TEXT = 2.0
+"""Seconds for which a run must not fail after the text of `--until`, unless `--survives` says."""
 
 
 def main() -> None:
@@ -131,9 +135,9 @@ def _record(request: Request, folder: Path) -> RecordedRun:
         else:
             values = allowed_variables(target.environ)
             report = Report(variables=Variables(status="collected", values=values, complete=True))
-        answer = _answer(recording.added_to(report), target, recording.secrets)
-        ending = _ending(request, recording.run)
-        more = {"status": recording.status, "python": _words(seen), "condition_ending": ending}
+        ending = _ending(request, recording.run) or failed_test(recording.run, folder / "stdout")
+        answer = _answer(recording.added_to(report), target, recording.secrets, ending)
+        more = {"status": recording.status, "python": _words(seen)}
         return answer.model_copy(update=more)
 
 
@@ -141,7 +145,7 @@ def _condition(request: Request, folder: Path) -> PassCondition | None:
     if request.until is None:
         return PassCondition([], request.survives) if request.survives else None
     awaited = [AwaitedText(str(folder / name), request.until) for name in ("stdout", "errors")]
-    return PassCondition(awaited, request.survives)
+    return PassCondition(awaited, request.survives or _AFTER_THE_TEXT)
 
 
 def _unbuffered(request: Request) -> list[str]:
@@ -163,9 +167,7 @@ def _ending(request: Request, run: Run) -> str | None:
     if request.survives:
         after = "it printed the text of --until" if request.until else "it started"
         return f"was still running {request.survives:g} s after {after}, and was stopped"
-    if run.exit_code is None:
-        return "printed the text of --until, and was stopped"
-    return f"printed the text of --until, and then exited with status {run.exit_code}"
+    return "printed the text of --until, and was stopped"
 
 
 def _collect(target: Target, because: str) -> Report:
@@ -187,10 +189,17 @@ def _apply_limits(request: Request) -> None:
                 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:soft])
 
 
-def _answer(report: Report, target: Target, secrets: list[str]) -> RecordedRun:
+def _answer(
+    report: Report, target: Target, secrets: list[str], ending: str | None = None
+) -> RecordedRun:
     identity = find_identity(target)
-    public = redact(report, replace(identity, secrets={*identity.secrets, *secrets}))
-    return RecordedRun(report=public, private=rewrite(report, str))
+    identity = replace(identity, secrets={*identity.secrets, *secrets})
+    if ending:
+        # It may quote what the command printed.
+        said = redact(Report(run=Run(output=ending), variables=report.variables), identity)
+        ending = clipped(said.run.output or "", 300)
+    public, private = redact(report, identity), rewrite(report, str)
+    return RecordedRun(report=public, private=private, known_ending=ending)
 
 
 def _words(python: str | None) -> list[str]:

@@ -18,6 +18,7 @@ from typing import IO, Literal
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.wording import clipped
 from envprobe.experiments.scratch.consent import ExperimentError
+from envprobe.experiments.scratch.remove_folder import empty_folder
 from envprobe.report.base import Model
 from envprobe.report.document import Report
 
@@ -49,7 +50,7 @@ class Request:
     prelude: str = ""
     """Code that each Python of the command runs as it starts."""
     until: str | None = None
-    """The run passes, and is stopped, when it prints this text. It cannot pass without it."""
+    """The run passes, and is stopped, soon after it prints this text. It cannot pass without it."""
     survives: float | None = None
     """The run passes, and is stopped, after this many seconds. They count from the text, if any."""
     trace_files: bool = False
@@ -76,13 +77,13 @@ class RecordedRun(Model):
     """The command line of the Python that was seen to do the work, without its arguments."""
     stdout: str = ""
     """The end of its standard output, unless that was shown. It is not redacted."""
-    condition_ending: str | None = None
-    """How it ended, if `until` or `survives` decided its outcome."""
+    known_ending: str | None = None
+    """How it ended, if the report does not say so: by a test, or by a condition of the request."""
 
     @property
     def ending(self) -> str:
         """As a predicate: `raised KeyError`, `was still running after 5 s, and was stopped`."""
-        return self.condition_ending or Context(self.report).outcome.description or "failed"
+        return self.known_ending or Context(self.report).outcome.description or "failed"
 
     @property
     def stopped(self) -> bool:
@@ -158,7 +159,7 @@ def record_run(request: Request, folder: Path, output: int | None = None) -> Rec
             raise ExperimentError(
                 "the record of the run was cut short; set TMPDIR to a folder with more room"
             ) from None
-        return recorded.model_copy(update={"stdout": _end_of(place / "stdout", _STDOUT_KEPT)})
+        return recorded.model_copy(update={"stdout": end_of(place / "stdout", _STDOUT_KEPT)})
 
 
 @contextlib.contextmanager
@@ -178,10 +179,10 @@ def _recorder(folder: Path, output: int | None) -> Iterator[_Recorder]:
 
 
 def _not_recorded(errors: Path) -> ExperimentError:
-    return ExperimentError(f"the run was not recorded: {clipped(_end_of(errors, 300), 300)}")
+    return ExperimentError(f"the run was not recorded: {clipped(end_of(errors, 300), 300)}")
 
 
-def _end_of(path: Path, size: int) -> str:
+def end_of(path: Path, size: int) -> str:
     with path.open("rb") as file:
         file.seek(max(0, os.fstat(file.fileno()).st_size - size))
         return file.read(size).decode(errors="replace")
@@ -229,5 +230,6 @@ def scratch_folder() -> Iterator[Path]:
             with contextlib.suppress(KeyboardInterrupt):
                 if recorder := _recorders.pop(path, None):
                     recorder.close()
+                empty_folder(folder.name)
                 folder.cleanup()
                 break

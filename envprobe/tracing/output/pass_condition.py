@@ -60,11 +60,11 @@ class AwaitedText:
 
 @dataclass
 class PassCondition:
-    """The command must print a text, or keep running for a time, or do one and then the other."""
+    """The command must keep running for a time, which counts from a text if one is awaited."""
 
     awaited: Sequence[AwaitedText]
     """One for each stream, or none."""
-    survives: float | None
+    survives: float
     printed: float | None = None
     """When the text was seen, by `time.monotonic`."""
 
@@ -77,6 +77,4 @@ class PassCondition:
             if not any(each.has_appeared() for each in self.awaited):
                 return False
             self.printed = time.monotonic()
-        if self.survives is None:
-            return True
         return ended is None and time.monotonic() >= (self.printed or started) + self.survives

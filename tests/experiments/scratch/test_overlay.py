@@ -13,6 +13,7 @@ from envprobe.experiments.scratch import overlay
 from envprobe.experiments.scratch.consent import ExperimentError
 from envprobe.experiments.scratch.file_list import beside_the_packages, files_under
 from envprobe.experiments.scratch.overlay import Overlay
+from envprobe.experiments.scratch.remove_folder import empty_folder
 from envprobe.experiments.scratch.uv import find_uv
 from tests.experiments.bisect.test_bisect import bisect, snapshot
 
@@ -124,6 +125,24 @@ def test_a_file_is_copied_again_only_after_it_was_changed(tmp_path, files):
     copy.set_files(files)
     copy.refresh()
     assert len(copied) == 4 and (copy.folder / "a/one").read_text() == "1"
+
+
+def test_a_folder_that_comes_back_is_checked(tmp_path, files):
+    copy = Overlay(tmp_path / "copy")
+    copy.set_files(files)
+    write(copy.folder, {"a/one": "x", "a/new": "y", "junk/file": "z"})
+    copy.set_files({"b/two": files["b/two"]})
+    assert os.listdir(copy.folder) == ["b"] and not list(tmp_path.rglob("file"))
+    (copy.folder / "a").symlink_to(tmp_path / "theirs/b")
+    copy.set_files(files)
+    assert os.listdir(copy.folder / "a") == ["one"] and (copy.folder / "a/one").read_text() == "1"
+
+
+def test_removing_the_scratch_folder_follows_no_link(tmp_path, files):
+    write(tmp_path / "scratch", {f"{number}/inner/file": "" for number in range(40)})
+    (tmp_path / "scratch/0/link").symlink_to(tmp_path / "theirs")
+    empty_folder(str(tmp_path / "scratch"))
+    assert not os.listdir(tmp_path / "scratch") and all(map(os.path.exists, files.values()))
 
 
 def test_cleaning_up_follows_no_link_that_a_trial_made(tmp_path, files):
