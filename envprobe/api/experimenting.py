@@ -74,8 +74,8 @@ def bisect(
 
     Nothing is installed without `yes`, or unless `confirm` returns true for the plan. `failed` is
     given the report of the first failing run. Raises `TargetError` if the experiment is declined or
-    cannot be made. A command that does not exit passes when it prints `until`, or when it is still
-    running after `survives` seconds.
+    cannot be made. A command that does not exit passes when it prints `until` and does not fail at
+    once, or when it is still running after `survives` seconds.
     """
     refuse_on_windows("bisect")
     from envprobe.experiments.bisect import session

@@ -24,7 +24,7 @@ timeout_option = click.option(
     help="Seconds that one run may take.",
 )
 until_option = click.option(
-    "--until", metavar="TEXT", help="A run passes, and is stopped, when it prints this text."
+    "--until", metavar="TEXT", help="A run passes if it prints this and does not fail in 2 s."
 )
 survives_option = click.option(
     "--survives",

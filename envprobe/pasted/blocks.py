@@ -20,7 +20,9 @@ _END = re.compile(markers.wrapped(END))
 _SUMMARY = re.compile(markers.wrapped(markers.SUMMARY_START))
 _TEXT_START = re.compile(markers.wrapped(markers.TEXT_START) + r"((?:[\s>]{0,200}[0-9a-f]){6})")
 _TEXT_END = re.compile(markers.wrapped(markers.TEXT_END))
-_REPLY_START = re.compile(markers.wrapped(markers.REPLY_START))
+_REPLY_START = re.compile(
+    "|".join(map(markers.wrapped, (markers.REPLY_START, markers.TRIALS_START)))
+)
 _REPLY_END = re.compile(markers.wrapped(markers.REPLY_END))
 _BASE64 = "A-Za-z0-9+/"
 _NOT_BASE64 = re.compile(f"[^{_BASE64}]+")

@@ -14,7 +14,7 @@ from envprobe.render.experiment_runs import trials_markdown
 from envprobe.render.no_cause import OTHER_FAULTS, what_is_known
 from envprobe.render.paste.markdown import PASTE_LIMIT, fitting, folded, weight
 from envprobe.report.document import Report
-from envprobe.report.storage.markers import REPLY_END, REPLY_START
+from envprobe.report.storage.markers import REPLY_END, REPLY_START, TRIALS_START
 
 _PLACE = re.compile(r" \[[a-z_]+(?:[.\[]\S*)?\]$")
 _SIDE = re.compile(r"(works|fails): ")
@@ -64,7 +64,7 @@ def _opening(diagnosis: Diagnosis, compared: bool) -> str:
             else "read the dependency file"
         )
     if diagnosis.trials:
-        did = f"made {counted(len(diagnosis.trials), 'trial')}"
+        did = counted(len(diagnosis.trials), "trial")
     if fleet := diagnosis.fleet:
         if fleet.groups:
             kinds = counted(len(fleet.groups), "kind")
@@ -84,7 +84,9 @@ def _opening(diagnosis: Diagnosis, compared: bool) -> str:
     else:
         found = "and did not find the cause of a failure."
     turned = "The two reports look reversed, so they are exchanged below.\n\n"
-    return f"{REPLY_START} {did}, {found}" + f"\n\n{turned}".rstrip() * diagnosis.reversed
+    # An experiment is run by the user, on no report.
+    start = TRIALS_START if diagnosis.trials else REPLY_START
+    return f"{start} {did}, {found}" + f"\n\n{turned}".rstrip() * diagnosis.reversed
 
 
 def _groups(diagnosis: Diagnosis, everything: bool) -> Iterator[str]:
@@ -120,8 +122,11 @@ def _findings(
     full = serious if diagnosis.fleet and len(serious) > len(full) else full
     for finding in full:
         yield _finding(finding)
+    tried = [f for f in findings[len(full) :] if f.code == "no-cure" and diagnosis.fix]
+    yield from map(_finding, tried)
     # If a cause was found, leave out the possible findings, which would distract the reporter.
     rest = (serious if names_a_cause(diagnosis) else findings)[len(full) :]
+    rest = [finding for finding in rest if finding not in tried]
     if rest:
         lines = [brief_markdown(each) for each in rest[:_BRIEF_FINDINGS]]
         more = [f"- and {len(rest) - len(lines)} more"] if rest[_BRIEF_FINDINGS:] else []

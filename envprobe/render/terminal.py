@@ -186,11 +186,13 @@ def _draw_findings(screen: Screen, diagnosis: Diagnosis, everything: bool) -> bo
     findings = diagnosis.findings
     serious = [finding for finding in findings if finding.confidence != "possible"]
     full = findings if everything else (serious or findings[:2])[:_FULL_FINDINGS]
+    # What an experiment tried is its result, even if the report alone shows a fault.
+    full = [*full, *(f for f in findings[len(full) :] if f.code == "no-cure" and diagnosis.fix)]
     for position, finding in enumerate(full):
         if position or not serious:
             screen.blank()
         _draw_finding(screen, finding)
-    rest = findings[len(full) :]
+    rest = [finding for finding in findings if finding not in full]
     if rest:
         screen.blank()
         screen.paragraph("Also", style="bold")

@@ -182,6 +182,7 @@ class _Session:
         return Plan(heading, lists, [] if started else real_files_warnings(self.trials.setup))
 
     def _search(self, search: Search, tiers: dict[Change, Tier], evidence: Evidence) -> Diagnosis:
+        search.reinstalls = self.copies.reinstalls if self.copies else None
         suspects = [change for change, tier in tiers.items() if tier <= Tier.SUSPECTED]
         cure = search.find(suspects, [c for c, tier in tiers.items() if tier <= Tier.USED])
         if cure is None:

@@ -34,9 +34,7 @@ def cured(outcome: Outcome) -> Diagnosis:
     evidence = [line for change in cure.changes for line in _evidence(change, cure, outcome)]
     finding = make_finding(
         "cure",
-        ("likely" if outcome.may_only_lack_a_check else "confirmed")
-        if outcome.is_proved
-        else "possible",
+        ("likely" if outcome.doubt else "confirmed") if outcome.is_proved else "possible",
         _title(cure, outcome),
         " ".join(explanation),
         [*evidence, *_run_counts(cure, outcome)],
@@ -57,10 +55,11 @@ def no_cure(outcome: Outcome) -> Diagnosis:
         "Check the code and its input. If it worked on a known day, give that as --since DATE. If "
         "it works on another machine, run `envprobe bisect` with a report of that machine"
     )
-    if outcome.typo:
-        title = "The name {} in your code may be a misspelling of {}".format(*outcome.typo)
-        explanation.append("An older release passes, but only by ignoring it: it has no such name.")
-        remedy = "Correct the name"
+    if typo := outcome.typo:
+        title = f"The name {typo.text} in your code may be a misspelling"
+        title += f" of {typo.near}" if typo.near else ""
+        explanation.append("Another release passes, but only by ignoring it: it has no such name.")
+        remedy = "Correct the name, or take it out"
     elif environments and (environments.index.problem or environments.index.is_offline):
         title = "The package index could not be reached, so other releases were not tried"
         explanation.append(_sentence(environments.index.problem or "uv is set to work offline"))
@@ -162,7 +161,7 @@ def _failing_package(change: Change, outcome: Outcome) -> str | None:
     if not (environments := outcome.environments):
         return None
     day = environments.index.day(change.name, change.was) if change.pin and change.was else None
-    for name in outcome.steps[0].failure.path:
+    for name in outcome.stages[0].failure.path:
         if name != change.name and name in environments.installed:
             pin = environments.installed[name].pin
             own = None if name in environments.holds.fixed else environments.index.day(*pin)
@@ -196,14 +195,11 @@ def _about_the_cure(cure: Cure, outcome: Outcome) -> Iterator[str]:
         yield f"No cure was found that leaves {names} {how}."
     if restored := [c.name for c in cure.changes if c.pin and environments.holds.restores(c)]:
         yield f"{outcome.project.file} already asks for that version of {listed(restored)}."
-    if name := outcome.may_only_lack_a_check:
-        yield (
-            f"The older {name} may only lack the check that failed. If the error is right, correct "
-            "your code or its input instead."
-        )
-    failure = outcome.steps[0].failure
+    if doubt := outcome.doubt:
+        yield f"But {doubt}. If the error is right, correct your code or its input instead."
+    failure = outcome.stages[0].failure
     for change in filter(is_downgrade, cure.changes):
-        if line := failure.own_line_asking(change.name):
+        if not outcome.doubted_name and (line := failure.own_line_asking(change.name)):
             yield (
                 f"Your line {python_place(line)} uses something that {change.name} has removed. "
                 "Changing that line is the lasting fix."

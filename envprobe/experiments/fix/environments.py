@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,17 +74,15 @@ class Environments:
         self.unavailable |= {environment.resolver.change(*p): why for p, why in lacking.items()}
         return NOTHING if lacking else whole
 
-    def mentions(self, changes: Changes, word: str) -> bool:
-        """Whether any code in the wheels of these changes holds the word."""
+    def files_of(self, changes: Changes, others: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """The path and the source of each file of these changes, and then of other packages."""
         environment = self._for(changes)
         assert environment
-        wheels = (environment.scratch.files_of(change.pin) for change in changes if change.pin)
-        files = (at for wheel in wheels for at in wheel.values() if isinstance(at, str))
-        code = (Path(at) for at in files if at.endswith((".py", ".pyi", ".so")))
-        return any(word.encode() in file.read_bytes() for file in code)
-
-    def reinstalls(self, change: Change, rest: Changes) -> Sequence[Change]:
-        return []
+        scratch, changed = environment.scratch, {change.name for change in changes}
+        wheels = (scratch.files_of(change.pin) for change in changes if change.pin)
+        rest = (scratch.installed_files(name) for name in others if name not in changed)
+        for files in itertools.chain(wheels, rest):
+            yield from ((path, at) for path, at in files.items() if isinstance(at, str))
 
     def arrange(self, changes: Changes) -> Scratch:
         environment = self._for(changes)

@@ -18,7 +18,7 @@ _NOT_AS_ASKED = 6
 """Added to the rank of a guess that changes what the user asked for."""
 
 
-class Step(NamedTuple):
+class Stage(NamedTuple):
     """A failure, and the changes that led past it."""
 
     failure: Failure
@@ -33,7 +33,7 @@ class _State:
     failure: Failure
     outcomes: frozenset[int]
     """This failure and the earlier ones."""
-    steps: tuple[Step, ...]
+    stages: tuple[Stage, ...]
     delay: int
     """Added to the rank of its guesses. It is lower where the command got further."""
 
@@ -47,7 +47,7 @@ class Explorer:
     check_time: Callable[[], None]
     tried: list[str] = field(default_factory=list)
     """The reasons of the guesses that were run and cured nothing."""
-    furthest: Step | None = None
+    furthest: Stage | None = None
     """Changes with which the command got further than at first, and how it then failed."""
     _waiting: list[tuple[int, int, int, _State, Guess, Changes | None]] = field(
         default_factory=list
@@ -56,8 +56,8 @@ class Explorer:
     _failures: list[Failure] = field(default_factory=list)
     _followed: list[int] = field(default_factory=list)
 
-    def find(self, first: Failure) -> tuple[Step, ...] | None:
-        """The last step's changes include all the earlier ones, and make the command pass."""
+    def find(self, first: Failure) -> tuple[Stage, ...] | None:
+        """The last stage's changes include all the earlier ones, and make the command pass."""
         self._expand(_State(NOTHING, NOTHING, first, frozenset([FAILS]), (), 0))
         while self._waiting and len(self.search.runs) < _MOST_RUNS:
             self.check_time()
@@ -71,17 +71,17 @@ class Explorer:
                 continue
             runs = len(self.search.runs)
             outcome = self.search.outcome(wanted)
-            steps = (*state.steps, Step(state.failure, wanted))
+            stages = (*state.stages, Stage(state.failure, wanted))
             if outcome == WORKS:
-                return steps
+                return stages
             if len(self.search.runs) > runs:
                 self.tried.append(guess.reason)
             if outcome not in state.outcomes and (failure := self.inspect()):
                 delay = state.delay + self._delay(state, whole, failure, outcome)
-                if failure.own_lines > (self.furthest or Step(first, NOTHING)).failure.own_lines:
-                    self.furthest = Step(failure, whole)
+                if failure.own_lines > (self.furthest or Stage(first, NOTHING)).failure.own_lines:
+                    self.furthest = Stage(failure, whole)
                 self._expand(
-                    _State(wanted, whole, failure, state.outcomes | {outcome}, steps, delay)
+                    _State(wanted, whole, failure, state.outcomes | {outcome}, stages, delay)
                 )
         return None
 
@@ -103,7 +103,7 @@ class Explorer:
         for guess in guesses(self.situation, state.failure, state.whole):
             # Of the failures that a change may itself have caused, only plain ones are followed.
             if state.delay <= 0 or state.delay + guess.rank <= Rank.EVERYTHING_USED:
-                place = self._rank(state, guess, state.whole), -len(state.steps), next(self._order)
+                place = self._rank(state, guess, state.whole), -len(state.stages), next(self._order)
                 heapq.heappush(self._waiting, (*place, state, guess, None))
 
     def _rank(self, state: _State, guess: Guess, whole: Changes) -> int:

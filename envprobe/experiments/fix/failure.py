@@ -41,7 +41,7 @@ class Failure:
     @cached_property
     def path(self) -> list[str]:
         """The packages in which it failed, innermost first."""
-        printed = _PRINTED_FRAME.findall(self._text)[::-1]
+        printed = _PRINTED_FRAME.findall(self.text)[::-1]
         # A test runner that exits with a failure is only reporting one.
         own = [] if self._only_exits else self.here.outcome.path
         return self._installed([*own, *self._providers(printed)])
@@ -52,7 +52,7 @@ class Failure:
         raised = self.report.run.exception
         lacking = [raised.lacking.module] if raised and raised.lacking else []
         named = self._providers(name.partition(".")[0] for name in (*self._named_modules, *lacking))
-        said = "\n".join(_PYTEST_ERROR.findall(self._text)) or self._text
+        said = "\n".join(_PYTEST_ERROR.findall(self.text)) or self.text
         words = re.findall(r"[A-Za-z_]\w{2,}", re.sub(r"\S*/\S*", " ", said))
         mentioned = [*self._providers(words), *(word.lower() for word in words)]
         used = (name for name in mentioned if self.is_used(name))
@@ -66,7 +66,7 @@ class Failure:
     @cached_property
     def missing_modules(self) -> list[str]:
         """The modules that it could not import, the first attempt first."""
-        said = (each for each in scan(self._text) if each.kind == "no-module")
+        said = (each for each in scan(self.text) if each.kind == "no-module")
         return list(dict.fromkeys(each.module or "" for each in said))
 
     @cached_property
@@ -90,7 +90,7 @@ class Failure:
 
     def own_line_asking(self, name: str) -> PythonFrame | None:
         """The user's own line, if it asked this package for a name or an argument that it lacks."""
-        lacks = any(each.kind in _LACKS_A_NAME for each in scan(self._text))
+        lacks = any(each.kind in _LACKS_A_NAME for each in scan(self.text))
         # Beyond a decorator or a `__getattr__`, it is the package's own code that asks.
         is_near = self._own_call_of(name) in self.here.errors.python_frames[-3:]
         return (
@@ -102,17 +102,8 @@ class Failure:
         raised = self.report.run.exception
         if not raised or self.path != [name] or not self._own_call_of(name):
             return False
-        is_about_versions = _ABOUT_VERSIONS.search(self._text) or self.own_line_asking(name)
+        is_about_versions = _ABOUT_VERSIONS.search(self.text) or self.own_line_asking(name)
         return bool(_REFUSAL.search(raised.type)) and not is_about_versions
-
-    @property
-    def misspelling(self) -> tuple[str, str] | None:
-        """The name that the user's own line asked for, and a similar one that the package has."""
-        raised = self.report.run.exception
-        near = raised.lacking.near if raised and raised.lacking else None
-        asked = [each.name for each in scan(self._text) if each.kind in _LACKS_A_NAME and each.name]
-        is_own = self.suspects and self.own_line_asking(self.suspects[0])
-        return (asked[-1], near) if near and asked and is_own else None
 
     def _own_call_of(self, name: str) -> PythonFrame | None:
         """The user's innermost line, if it failed there or in a function of this package."""
@@ -130,7 +121,7 @@ class Failure:
         return [raised.type for raised in self.report.run.exceptions] == ["SystemExit"]
 
     @cached_property
-    def _text(self) -> str:
+    def text(self) -> str:
         """The exceptions' messages, or else the end of what the command printed."""
         run = self.report.run
         if run.exceptions and not run.exceptions[-1].type.endswith(("SystemExit", "ProcessError")):
@@ -142,7 +133,7 @@ class Failure:
 
     @cached_property
     def _named_modules(self) -> list[str]:
-        return [each.module or "" for each in scan(self._text) if each.kind in _NAME_A_MODULE]
+        return [each.module or "" for each in scan(self.text) if each.kind in _NAME_A_MODULE]
 
     @cached_property
     def _on_failing_line(self) -> list[str]:
@@ -152,7 +143,7 @@ class Failure:
         line = "".join(
             self._source.splitlines()[site.line - 1 : site.line] if site and site.line else ()
         )
-        said = set(re.findall(r"\b[A-Z]\w+", self._text))
+        said = set(re.findall(r"\b[A-Z]\w+", self.text))
         owners = (m[1] for m in re.finditer(r"(\w+)\.([A-Z]\w+)", self._source) if m[2] in said)
         names = [*sorted(said), *owners, *re.findall(r"\w+", line)]
         found = self._providers(self._imports[name] for name in names if name in self._imports)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from envprobe.experiments.apply.install import Applied
 from envprobe.experiments.fix.environments import Environments
-from envprobe.experiments.fix.explore import Explorer, Step
+from envprobe.experiments.fix.explore import Explorer, Stage
+from envprobe.experiments.fix.own_names import OwnName
 from envprobe.experiments.fix.project import Project
 from envprobe.experiments.fix.refine import Cure, is_downgrade
 from envprobe.experiments.scratch.recorded_runs import Trials
@@ -22,15 +23,17 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     environments: Environments | None = None
     explorer: Explorer | None = None
-    steps: tuple[Step, ...] = ()
+    stages: tuple[Stage, ...] = ()
     """The failures on the way to the first pass."""
     cures: list[Cure] = field(default_factory=list)
     """The smallest first."""
     is_proved: bool = False
     stopped: str | None = None
     """Why the search ended early."""
-    typo: tuple[str, str] | None = None
-    """A name that the passing releases only ignore, and the one that was probably meant."""
+    typo: OwnName | None = None
+    """A name in the user's code that the passing releases only ignore."""
+    doubted_name: OwnName | None = None
+    """One that they may only ignore."""
     applied: Applied | None = None
     not_applied: str | None = None
 
@@ -40,9 +43,11 @@ class Outcome:
         return self.trials.failure
 
     @property
-    def may_only_lack_a_check(self) -> str | None:
-        """The package, if the cure goes back to a release that accepts what the user gave it."""
-        older = (change.name for change in self.cures[0].changes if is_downgrade(change))
-        return next(
-            (n for n in older if any(s.failure.is_rejected_by(n) for s in self.steps)), None
-        )
+    def doubt(self) -> str | None:
+        """Why the cure may only hide a mistake of the user's, as a clause."""
+        for name in (change.name for change in self.cures[0].changes if is_downgrade(change)):
+            if any(stage.failure.is_rejected_by(name) for stage in self.stages):
+                return f"the older {name} may only lack the check that failed"
+        if self.doubted_name:
+            return f"the release that passes may only ignore your {self.doubted_name.text}"
+        return None

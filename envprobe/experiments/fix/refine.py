@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from packaging.version import Version
 
 from envprobe.experiments.fix.environments import Environments
-from envprobe.experiments.fix.explore import Step
+from envprobe.experiments.fix.explore import Stage
 from envprobe.experiments.fix.index import series
 from envprobe.experiments.fix.newest_release import Newest, find_newest
 from envprobe.experiments.scratch.changes import Change
@@ -32,10 +32,10 @@ def is_downgrade(change: Change) -> bool:
 
 class Refiner:
     def __init__(
-        self, search: Search, environments: Environments | None, steps: Sequence[Step]
+        self, search: Search, environments: Environments | None, stages: Sequence[Stage]
     ) -> None:
-        self._search, self._environments, self._steps = search, environments, steps
-        self.best = self._cure(steps[-1].changes)
+        self._search, self._environments, self._stages = search, environments, stages
+        self.best = self._cure(stages[-1].changes)
         """The best cure so far, for when the search is stopped."""
 
     def refine(self) -> None:
@@ -43,7 +43,7 @@ class Refiner:
         searched: set[str] = set()
         while waiting := [change for change in self.best.changes if change.key not in searched]:
             # A later change may only make up for an earlier one that went too far back.
-            change = min(waiting, key=self._step_of)
+            change = min(waiting, key=self._stage_of)
             searched.add(change.key)
             if self._drop([change]):
                 continue
@@ -59,9 +59,9 @@ class Refiner:
         rest = [each for each in self.best.changes if each not in changes]
         return self._whole(rest) != self.best.whole and self._accept(rest, "search")
 
-    def _step_of(self, change: Change) -> tuple[bool, int]:
-        earlier = (at for at, step in enumerate(self._steps) if change in step.changes)
-        return change.kind != "python", next(earlier, len(self._steps))
+    def _stage_of(self, change: Change) -> tuple[bool, int]:
+        earlier = (at for at, stage in enumerate(self._stages) if change in stage.changes)
+        return change.kind != "python", next(earlier, len(self._stages))
 
     def upgrade(self) -> Cure | None:
         """The other way out: newer releases of the old packages in which the command failed."""
@@ -71,8 +71,8 @@ class Refiner:
         index, installed = environments.index, environments.installed
         moved = {change.name for change in cure.changes} | environments.holds.fixed.keys()
         paths = (
-            [name for name in step.failure.path if name in installed and name not in moved]
-            for step in self._steps
+            [name for name in stage.failure.path if name in installed and name not in moved]
+            for stage in self._stages
         )
         outdated = (
             [n for n in path if index.newest(n) not in (None, installed[n].pin.version)]
@@ -104,7 +104,7 @@ class Refiner:
         self.best = cure = self._cure(self._search.smallest(self._ordered(changes)))
         # A package that only moved along with another may be the one that matters.
         others = cure.whole.difference(cure.changes)
-        is_missing = any(step.failure.missing_modules for step in self._steps)
+        is_missing = any(stage.failure.missing_modules for stage in self._stages)
         if not any(change.was or is_missing for change in others):
             return
         if self._whole(others) < cure.whole and self._search.outcome(others) == WORKS:
@@ -186,7 +186,7 @@ class Refiner:
 
     def _ordered(self, changes: Iterable[Change]) -> list[Change]:
         """The likeliest cure first, and what the user asked for last."""
-        failures = [step.failure for step in self._steps]
+        failures = [stage.failure for stage in self._stages]
         names = [name for failure in failures for name in failure.suspects]
         names += (name for failure in failures for name in failure.nearby)
 

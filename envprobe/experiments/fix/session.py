@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import chain
 
 from packaging.utils import canonicalize_name
 
@@ -14,10 +15,11 @@ from envprobe.diagnosis.wording import clipped, listed
 from envprobe.experiments.apply.install import apply_changes, why_not_applicable, why_unfinished
 from envprobe.experiments.fix import conclusions
 from envprobe.experiments.fix.environments import Environments
-from envprobe.experiments.fix.explore import Explorer, Step
+from envprobe.experiments.fix.explore import Explorer
 from envprobe.experiments.fix.failure import Failure
 from envprobe.experiments.fix.guesses import Situation
 from envprobe.experiments.fix.outcome import INTERRUPTED, Outcome
+from envprobe.experiments.fix.own_names import Support, own_names, support_for
 from envprobe.experiments.fix.project import find_project
 from envprobe.experiments.fix.refine import Cure, Refiner
 from envprobe.experiments.flakiness import confirm_cure
@@ -196,28 +198,41 @@ class _Session:
         trials, outcome, first = self._trials, self._outcome, self._first
         situation = Situation(first, outcome.environments, outcome.project, self._options.since)
         outcome.explorer = Explorer(situation, self._search, self._inspect, trials.check_time)
-        upgrade = None
+        upgrade, passed = None, NOTHING
         try:
-            steps = outcome.explorer.find(Failure(first.private, first.stdout))
-            if steps and not self._ignores_a_typo(steps):
-                outcome.steps = steps
-                self._refiner = Refiner(self._search, outcome.environments, steps)
+            stages = outcome.explorer.find(Failure(first.private, first.stdout))
+            if stages:
+                outcome.stages, passed = stages, self._search.runs[-1][0]
+                self._refiner = Refiner(self._search, outcome.environments, stages)
                 trials.progress("It passes. Looking for the smallest change")
                 self._refiner.refine()
                 upgrade = self._refiner.upgrade()
         except _OutOfTime:
             outcome.stopped = f"it had used its {self._options.search_time:g} seconds"
-        if self._refiner:
+        if self._refiner and not self._ignores_a_typo([self._refiner.best.whole, passed]):
             cures = filter(None, (self._refiner.best, upgrade))
             outcome.cures = sorted(cures, key=self._refiner.size)
 
-    def _ignores_a_typo(self, steps: Sequence[Step]) -> bool:
-        """A release that takes any keyword passes with a misspelt one that it does not know."""
-        environments, whole = self._outcome.environments, self._search.runs[-1][0]
-        for typo in filter(None, (step.failure.misspelling for step in steps)):
-            if environments and not environments.mentions(whole, typo[0]):
-                self._outcome.typo = typo
-        return self._outcome.typo is not None
+    def _ignores_a_typo(self, passing: Sequence[Changes]) -> bool:
+        """Look in the releases that pass for each name of the user's that an error refused."""
+        outcome, environments = self._outcome, self._outcome.environments
+        changed = {change.name for change in passing[0] if change.pin}
+        outcome.doubted_name = None
+        for failure in (stage.failure for stage in outcome.stages):
+            if not environments or changed.isdisjoint(failure.suspects):
+                continue
+            # A function may hand its keywords on to another package.
+            others = sorted(failure.here.workload.with_dependencies(failure.suspects))
+            for name in own_names(failure):
+                files = [environments.files_of(changes, ()) for changes in passing]
+                support = support_for(
+                    name, chain(*files, environments.files_of(passing[0], others))
+                )
+                if support == Support.NONE:
+                    outcome.typo = name
+                elif support == Support.UNCLEAR:
+                    outcome.doubted_name = name
+        return outcome.typo is not None
 
     def _prove(self, cure: Cure) -> bool:
         """False if the cure turns out to skip the work. Raises `Flaky`."""
@@ -253,9 +268,7 @@ class _Session:
     def _apply(self, cure: Cure) -> None:
         trials, outcome, fails = self._trials, self._outcome, self._first.private
         changes = sorted(cure.whole, key=lambda change: change.name)
-        outcome.not_applied = why_not_applicable(fails, changes)
-        if name := outcome.may_only_lack_a_check:
-            outcome.not_applied = f"the older {name} may only lack the check that failed"
+        outcome.not_applied = outcome.doubt or why_not_applicable(fails, changes)
         if outcome.not_applied or not outcome.environments:
             return
 

@@ -35,8 +35,6 @@ class Copies(Protocol):
 
     def complete(self, changes: Changes) -> Changes: ...
 
-    def reinstalls(self, change: Change, rest: Changes) -> Sequence[Change]: ...
-
     def arrange(self, changes: Changes) -> Scratch: ...
 
 
@@ -92,9 +90,6 @@ class Trials:
         names = Context(self.failure.private).workload.with_dependencies([change.name])
         packages = (other for other in self.changes if other.kind == "package" and other != change)
         return [other for other in packages if other.name in names or other.was is None]
-
-    def reinstalls(self, change: Change, rest: Changes) -> Sequence[Change]:
-        return self.copies.reinstalls(change, rest) if self.copies else []
 
     def run(self, changes: Changes, purpose: Purpose) -> int:
         assert self.failure

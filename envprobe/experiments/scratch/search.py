@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -14,6 +14,9 @@ Purpose = Literal["original", "copy", "search", "everything", "reverse", "repeat
 
 Reverse = Literal["fails", "works", "unchecked"]
 """What the command did with every change but the cure."""
+
+Reinstalls = Callable[[Change, Changes], Sequence[Change]]
+"""Given a change and the rest of a cure: new copies of the installed packages that it replaces."""
 
 WORKS, FAILS = 0, 1
 """Outcomes. Each new way of failing has a higher number."""
@@ -32,9 +35,6 @@ class Runner(Protocol):
         """Drop the changes that are unavailable, and add those that the rest need to install."""
 
     def dependencies(self, change: Change) -> Iterable[Change]: ...
-
-    def reinstalls(self, change: Change, rest: Changes) -> Sequence[Change]:
-        """New copies, at the installed versions, of the packages that a change replaces."""
 
     def run(self, changes: Changes, purpose: Purpose) -> int: ...
 
@@ -67,6 +67,7 @@ class Search:
     set_aside: list[Change] = field(default_factory=list)
     """Changes that made the command fail in a new way, and were set aside."""
     reverse: Reverse = "unchecked"
+    reinstalls: Reinstalls | None = None
 
     def find(self, suspects: Sequence[Change], used: Sequence[Change]) -> Cure | None:
         found = self._any_cure(suspects, used)
@@ -167,7 +168,7 @@ class Search:
         cure = self._split_prerequisites(self.smallest(changes))
         for change in cure.changes:
             rest = cure.whole - {change}
-            fresh = self.runner.reinstalls(change, rest)
+            fresh = self.reinstalls(change, rest) if self.reinstalls else []
             lesser = [*fresh, *self._ordered(rest)]
             apart = fresh and change not in self.runner.complete(frozenset(lesser))
             if apart and self.outcome(lesser) == WORKS:

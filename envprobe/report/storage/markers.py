@@ -9,6 +9,7 @@ from envprobe.report.storage.frames import BEGIN, END, FRAME_MARK, VERSION
 
 SUMMARY_START = "Summary by envprobe"
 REPLY_START = "Thanks for the report. envprobe"
+TRIALS_START = "In an experiment, envprobe made"
 REPLY_END = "Drafted by envprobe"
 TEXT_START = "BEGIN ENVPROBE TEXT"
 TEXT_END = "END ENVPROBE TEXT"
@@ -22,7 +23,7 @@ def wrapped(mark: str) -> str:
 FRAME_START = rf"{wrapped(FRAME_MARK)}[\s>]{{0,200}}[1-{VERSION}]"
 """A pattern for the start of a frame, in any format that this release reads."""
 
-_WORDS = (BEGIN, END, TEXT_START, TEXT_END, SUMMARY_START, REPLY_START, REPLY_END)
+_WORDS = (BEGIN, END, TEXT_START, TEXT_END, SUMMARY_START, REPLY_START, TRIALS_START, REPLY_END)
 _ANY = "|".join((FRAME_START, *map(wrapped, _WORDS)))
 
 

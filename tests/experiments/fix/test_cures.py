@@ -4,6 +4,8 @@ import os
 import subprocess
 import time
 
+import pytest
+
 
 def cures(diagnosis):
     first = diagnosis.findings[0]
@@ -110,6 +112,18 @@ def test_the_users_own_line_on_an_index_without_dates(world):
     assert "main.py:2" in diagnosis.findings[0].explanation
     assert "Changing that line is the lasting fix" in diagnosis.findings[0].explanation
     assert any("no upload dates" in note for note in diagnosis.unknowns)
+
+
+@pytest.mark.parametrize(
+    "old",
+    ["def fit(**more): more.pop('sparse')", "import base\ndef fit(**more): base.fit(**more)"],
+)
+def test_a_removed_keyword_is_not_taken_for_a_typo(world, old):
+    world.release("base", "1.0", "2020-01-01", "def fit(sparse): pass")
+    world.release("core", "1.0", "2021-01-01", old, ["base"])
+    world.release("core", "2.0", "2025-01-01", "def fit(sparse_output=1): pass", ["base"])
+    diagnosis = world.install("core==2.0", "base==1.0").fix("import core\ncore.fit(sparse=0)")
+    assert cures(diagnosis) == ["pip install 'core<2'"]
 
 
 def test_a_file_that_is_newer_than_its_reader(world):

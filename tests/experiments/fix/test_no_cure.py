@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import envprobe
-from envprobe.diagnosis.result import Diagnosis
+from envprobe.diagnosis.findings import make_finding
+from envprobe.diagnosis.result import Diagnosis, Fix
 
 
 def test_a_bug_of_the_users_is_ruled_out_by_trials(drifted):
@@ -29,6 +30,53 @@ def test_a_misspelt_keyword_that_an_old_release_ignores(world):
     diagnosis = world.fix("import core\ncore.fit(epohcs=3)", "--apply")
     assert "epohcs in your code may be a misspelling of epochs" in diagnosis.findings[0].title
     assert not diagnosis.fix.changes
+
+
+@pytest.mark.parametrize(
+    "new, call",
+    [
+        ("def fit(epochs=1): pass", "core.fit(rounds=3)"),
+        ("def fit(epochs=1): pass", "core.fit(**{'epoc': 3})"),
+        ("def fit(**k): raise TypeError(f'Unknown keyword arguments: {k}')", "core.fit(epoc=3)"),
+        ("def fit(): pass", "core.fitt"),
+    ],
+)
+def test_a_name_that_no_release_has(world, new, call):
+    old = "def fit(epochs=1, **more): pass\ndef __getattr__(name): return ''"
+    world.release("core", "1.0", "2021-01-01", old)
+    world.release("core", "2.0", "2025-01-01", new).install("core==2.0")
+    diagnosis = world.fix(f"import core\n{call}")
+    assert "may be a misspelling" in diagnosis.findings[0].title and not diagnosis.fix.changes
+
+
+def test_a_keyword_that_the_old_release_has_only_elsewhere_is_not_applied(world):
+    world.release("core", "1.0", "2021-01-01", "def fit(**more): pass\ndef step(lr): pass")
+    world.release("core", "2.0", "2025-01-01", "def fit(rate=1): pass").install("core==2.0")
+    diagnosis = world.fix("import core\ncore.fit(lr=3)", "--apply")
+    assert diagnosis.findings[0].confidence == "likely" and not diagnosis.fix.applied
+    assert "may only ignore your lr" in diagnosis.fix.not_applied
+
+
+def test_under_pytest_a_typo_is_seen_and_the_test_is_named(world, with_pytest):
+    world.release("core", "1.0", "2021-01-01", "def fit(**more): pass")
+    world.release("core", "2.0", "2025-01-01", "def fit(epochs=1): pass").install("core==2.0")
+    script = "import core\ndef test_fit():\n    core.fit(rounds=3)\n"
+    words = world.command(script, "--format", "json")[:-1]
+    done = world.env.envprobe(*words, "-m", "pytest", "main.py")
+    first = Diagnosis.model_validate_json(done.stdout).findings[0]
+    assert first.title == "The name rounds in your code may be a misspelling"
+    assert "failed in main.py::test_fit, with TypeError: fit() got an" in first.explanation
+
+
+def test_what_was_tried_is_shown_beside_a_confirmed_finding():
+    tried = ["no cure: older releases of core [trials]"]
+    findings = [
+        make_finding("missing-module", "confirmed", "A fault", "It is there.", [], []),
+        make_finding("no-cure", "possible", "No cure", "None.", tried, []),
+    ]
+    diagnosis = Diagnosis(verdict="explained", findings=findings, fix=Fix(passes=False))
+    for text in (envprobe.to_text(diagnosis), envprobe.to_markdown(diagnosis)):
+        assert "older releases of core" in text and text.count("No cure") == 1
 
 
 def test_an_old_release_that_lacks_a_check_is_not_confirmed_or_applied(world):
@@ -135,5 +183,6 @@ def test_every_format_and_the_api(drifted, monkeypatch):
     diagnosis = envprobe.fix([drifted.env.python, "main.py"], apply=True, yes=True)
     assert diagnosis.fix.passes
     assert diagnosis.fix.undo in envprobe.to_text(diagnosis)
+    assert envprobe.to_markdown(diagnosis).startswith("In an experiment, envprobe made ")
     for shared in (envprobe.to_markdown(diagnosis), envprobe.to_html(diagnosis)):
         assert "The cure is installed" in shared and ".envprobe-undo" not in shared

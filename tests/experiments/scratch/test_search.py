@@ -49,7 +49,8 @@ def cured_by(*numbers):
 
 def search_on(runner, passes_needed=1):
     """After the runs in the user's environment and in the copy."""
-    return Search(runner, CHANGES, passes_needed, [(NOTHING, FAILS)] * 2)
+    runs = [(NOTHING, FAILS)] * 2
+    return Search(runner, CHANGES, passes_needed, runs, reinstalls=runner.reinstalls)
 
 
 def solve(judge, suspects=1, **keywords):
