@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from envprobe.experiments.scratch.run_command import end_of
+from envprobe.report.colour_codes import without_colour
 from envprobe.report.sections.run import Run
-from envprobe.tracing.output.error_output import ESCAPES
 
 _READ = 128 * 1024
 # The summary cuts the error at the width of the terminal, so that is taken from the `E` lines.
@@ -17,7 +17,7 @@ def failed_test(run: Run, stdout: Path) -> str | None:
     """As a predicate: `failed in test_io.py::test_load, with KeyError: 0`."""
     if run.outcome != "failed" or run.signal or run.exception:
         return None
-    text = ESCAPES.sub("", end_of(stdout, _READ))
+    text = without_colour(end_of(stdout, _READ))
     tests, errors = _SUMMARY.findall(text), _ERROR.findall(text)
     if not tests:
         return None
