@@ -15,6 +15,7 @@ from envprobe.parsers.cpu.lscpu import LABELS, parse_lscpu
 from envprobe.parsers.cpu.sysctl import parse_sysctl
 from envprobe.parsers.crash import lacking_name, native_frames, tracebacks
 from envprobe.parsers.gpu import kernel
+from envprobe.parsers.logs import read_log
 from envprobe.parsers.models import layout, placeholders
 from envprobe.parsers.python import distribution, wheel_fit
 from envprobe.parsers.system import (
@@ -142,6 +143,7 @@ def stand_in(text):
 def backtrace(text):
     lines = text.splitlines()
     _saved(*tracebacks.parse_exceptions(text))
+    read_log.with_plain_tracebacks(text)
     list(tracebacks.find_fatal_errors(lines))
     _saved(lacking_name.parse_lacking("module", text[:40], text[:4000].split()))
     frames, lines = native_frames, set(lines)

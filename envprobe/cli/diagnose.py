@@ -163,7 +163,7 @@ def check(
         raise BadInput("give either a report, or options that say what to inspect, not both")
     if log is not None:
         # Report a bad path now, before the slow work starts.
-        load_log(log)
+        load_log(log, quiet=True)
     reading = None if source is None else read_report(source, may_be_empty=True)
     alone = reading.report if reading else collect_report(target)
     report = with_log(alone, log)

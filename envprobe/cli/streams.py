@@ -104,14 +104,17 @@ def read_report(source: str, may_be_empty: bool = False) -> "Reading":
     return reading
 
 
-def load_log(source: str) -> str:
-    from envprobe.pasted.load_file import read_log
+def load_log(source: str, quiet: bool = False) -> str:
+    from envprobe.pasted.load_file import read_log, shown
     from envprobe.report.storage.files import ReportError
 
     try:
-        return read_log(source, _read_once)
+        text, warnings = read_log(source, _read_once)
     except ReportError as error:
         raise BadInput(str(error)) from None
+    for warning in () if quiet else warnings:
+        note(f"Warning: {shown(source)}: {warning}.")
+    return text
 
 
 def _read_once(name: str) -> str:

@@ -2,10 +2,11 @@
 
 import html
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from envprobe.parsers.logs.read_log import log_lines
+from envprobe.parsers.logs.stamps import LEVEL
 from envprobe.pasted.excerpt import excerpts, is_long
 from envprobe.report.colour_codes import without_copied_colour
 
@@ -18,36 +19,14 @@ _SPELLING = {
     **dict.fromkeys(map(ord, "\xa0\u2007\u202f\u3000\x0b\x0c\x1c\x1d\x1e\x85\u2028\u2029"), " "),
     **dict.fromkeys(map(ord, "\0\ufeff\u200b")),
     0xFF1A: ": ",
+    # Forums and mailers curl quotes.
+    **dict.fromkeys((0x2018, 0x2019), "'"),
+    **dict.fromkeys((0x201C, 0x201D), '"'),
 }
+_LEVEL = re.compile(LEVEL)
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|nbsp|#39|#x27);")
 # An editor's terminal turns a path into a link when it is copied.
 _LINK = re.compile(r"\[([^\s\[\]]{1,500})\]\((?:https?|file|vscode[\w-]*):[^\s()\[]{1,2000}\)")
-_QUOTE = re.compile(r" {0,3}(?:> ?){1,20}")
-
-_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
-_DATE = r"(?:\d{4}-)?\d\d-\d\d"
-_LEVEL = r"(?:DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL|FATAL)"
-_LOG_PREFIXES = (
-    # logcat: threadtime, brief or time, and Android Studio's two layouts.
-    rf"{_DATE} {_CLOCK} +\d+ +\d+ [VDIWEFA] [^:]{{0,60}}: ?",
-    rf"(?:{_DATE} {_CLOCK}:? (?:\d+-\d+/\S{{1,100}} )?)?[VDIWEFA]/[^:]{{1,60}}: ?",
-    rf"{_DATE} {_CLOCK} +\d+-\d+ +\S{{1,60}} +\S{{1,100}} +[VDIWEFA]  ?",
-    # GitHub Actions, also as `gh run view --log` prints it; Python's logging; TensorFlow.
-    rf"(?:[^\t]{{1,100}}\t[^\t]{{1,100}}\t)?\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?:? ?"
-    # A bar after the time is a separator, unless it opens a table's row.
-    rf"(?:- |\| (?!.*\|\s?$))?(?:\[?{_LEVEL}\]?:? (?:- )?)?",
-    rf"{_LEVEL} \d\d-\d\d {_CLOCK} \[?[\w./]{{1,100}}:\d+\] ?",
-    rf"[IWEF]\d{{4}} {_CLOCK} +\d+ \S{{1,200}}:\d+\] ?",
-    rf"\[[^\]]{{0,30}}{_CLOCK}[^\]]{{0,60}}\]:? ?",
-    rf"[A-Z][a-z]{{2}} +\d+ {_CLOCK} \S{{1,60}} [^\s:]{{1,60}}: ?",
-    rf"{_CLOCK} ",
-    rf"\[ ?{_LEVEL} ?\]:? ?|{_LEVEL}:[\w.]{{1,60}}:|INFO: ",
-    # torchrun, vLLM's and Ray's workers, BuildKit, dmesg, pytest.
-    r"\[rank\d+\]: ?|\(\w{1,60} pid=\d+[^)]{0,40}\) ?|#\d+ \d+\.\d+ |\[ *\d+\.\d{6}\] |E   ",
-)
-_LOG_PREFIX = re.compile("|".join(_LOG_PREFIXES))
-# `docker compose` names the service. A table's row looks alike, but does not repeat its name.
-_SERVICE = re.compile(r"[a-z][\w.-]{0,60} {1,40}\|(?: |$)")
 
 # Markdown joins the lines of a paragraph. Split them again before each of these patterns.
 _OPENING = re.compile(
@@ -71,6 +50,8 @@ class Line(NamedTuple):
     """Whether it had a log prefix, which shows that a program wrote it."""
     continued: bool = False
     """Whether it is the rest of a line that was too long."""
+    level: str | None = None
+    """The last level in its prefix, such as `ERROR`."""
 
 
 class Paste:
@@ -118,33 +99,19 @@ def _lines(first: int, text: str) -> Iterator[Line]:
     text = without_copied_colour(text).translate(_SPELLING)
     text = _ENTITY.sub(lambda match: html.unescape(match[0]).replace("\xa0", " "), text)
     text = _LINK.sub(r"\1", text)
-    rows = [_unprefixed(row) for row in text.split("\n")]
-    services = Counter(match[0] for row, _ in rows if (match := _SERVICE.match(row)))
     blank = True
-    for number, (row, logged) in enumerate(rows, first):
-        if (service := _SERVICE.match(row)) and services[service[0]] > 1:
-            row, logged = _unprefixed(row[service.end() :])[0], True
+    for line in log_lines(text.split("\n")):
+        row, number, logged = line.text, first + line.number, bool(line.prefix)
+        level = next(reversed(_LEVEL.findall(line.prefix)), None)
+        blank = blank or line.after_another
         body = row.strip()
         indent = min(len(row) - len(row.lstrip()), 40)
         for piece in _unjoined(body) if body else ():
             for start in range(0, len(piece), LONGEST):
                 if part := piece[start : start + LONGEST].strip():
-                    yield Line(number, part, indent, blank, logged, start > 0)
+                    yield Line(number, part, indent, blank, logged, start > 0, level)
                     blank = False
         blank = not body
-
-
-def _unprefixed(row: str) -> tuple[str, bool]:
-    # A progress bar redraws its line. Keep only what it wrote last.
-    row = row.rstrip("\r").rpartition("\r")[2]
-    logged = False
-    for _ in range(5):
-        if match := _LOG_PREFIX.match(row, 0, 400):
-            logged = True
-        elif not (match := _QUOTE.match(row)):
-            break
-        row = row[match.end() :]
-    return row, logged
 
 
 def _unjoined(body: str) -> list[str]:

@@ -9,7 +9,14 @@ from contextlib import contextmanager
 from envprobe.pasted.read_reports import NothingToRead, Reading, log_text, read_reports
 from envprobe.report.document import Report
 from envprobe.report.sections.provenance import Provenance
-from envprobe.report.storage.files import NotAReport, ReportError, read_text
+from envprobe.report.storage.files import (
+    END_OF_LOG,
+    NotAReport,
+    ReportError,
+    TooLarge,
+    read_end_of_log,
+    read_text,
+)
 
 Reader = Callable[[str], str]
 
@@ -34,8 +41,9 @@ def read_saved(source: str, read: Reader = read_text, may_be_empty: bool = False
     """With `may_be_empty`, text that says nothing of a machine gives a report with no facts."""
     name, number = _split(source)
     with _named(name):
+        text, notes = _text(name, read)
         try:
-            readings = _readings(name, read(name))
+            readings = _readings(name, text)
         except NothingToRead:
             if not may_be_empty:
                 raise
@@ -45,7 +53,22 @@ def read_saved(source: str, read: Reader = read_text, may_be_empty: bool = False
             raise ReportError(f"it holds {held}, so there is no @{number}")
     if number is None and len(readings) > 1:
         raise SeveralReports(name, [each.report for each in readings])
-    return readings[(number or 1) - 1]
+    reading = readings[(number or 1) - 1]
+    reading.warnings += notes
+    return reading
+
+
+def _text(name: str, read: Reader) -> tuple[str, list[str]]:
+    """The text of a file, or the end of an oversized log, with warnings."""
+    try:
+        return read(name), []
+    except TooLarge:
+        if name == "-" or (end := read_end_of_log(name)) is None:
+            raise
+    return end, [
+        f"only its last {END_OF_LOG // 2**20} MiB were read, and lines are counted from there; "
+        "for an earlier error, cut it out, as `grep -m 1 -B 50 -A 200 Traceback LOG` does"
+    ]
 
 
 def _readings(name: str, text: str) -> list[Reading]:
@@ -63,9 +86,11 @@ def _readings(name: str, text: str) -> list[Reading]:
         raise
 
 
-def read_log(name: str, read: Reader = read_text) -> str:
+def read_log(name: str, read: Reader = read_text) -> tuple[str, list[str]]:
+    """The text, and warnings about it."""
     with _named(name):
-        return log_text(read(name))
+        text, notes = _text(name, read)
+        return log_text(text), notes
 
 
 def joined(report: Report, log: str) -> Report:
@@ -79,9 +104,11 @@ def joined(report: Report, log: str) -> Report:
 
 def load(source: str, beside: bool, log: str | None) -> Report:
     reading = read_saved(source)
-    for warning in reading.warnings:
-        warnings.warn(f"{shown(source)}: {warning}", ReportWarning, stacklevel=3)
-    report = joined(reading.report, read_log(log)) if log else reading.report
+    text, notes = read_log(log) if log else ("", [])
+    for name, lines in ((source, reading.warnings), (log or "", notes)):
+        for warning in lines:
+            warnings.warn(f"{shown(name)}: {warning}", ReportWarning, stacklevel=3)
+    report = joined(reading.report, text)
     return joined(report, reading.beside) if beside and report is reading.report else report
 
 

@@ -16,6 +16,7 @@ from typing import IO, Literal
 
 from envprobe.collectors.target.target import Target
 from envprobe.hosts.local.windows_statuses import INTERRUPTED, STATUSES
+from envprobe.parsers.logs.read_log import with_plain_tracebacks
 from envprobe.probes.loaded_libraries import slashed
 from envprobe.report.base import Listing, status_of
 from envprobe.report.colour_codes import without_colour
@@ -158,7 +159,7 @@ def _text(output: bytes) -> str:
 
 
 def _describe(seen: _Seen, log: HookLog, program: Program, trace_files: bool) -> Run:
-    text, status = _text(bytes(seen.output)), seen.status
+    text, status = with_plain_tracebacks(_text(bytes(seen.output))), seen.status
     outcome: Literal["ok", "failed", "timeout", "interrupted"] = "failed"
     if not status:
         outcome = "timeout" if status is None else "ok"

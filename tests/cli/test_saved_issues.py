@@ -153,3 +153,15 @@ def test_a_reply_asks_only_for_what_the_reporter_has(saved):
     reply = run("diff", "mine.txt", "theirs.txt", "--format", "markdown").stdout
     assert "`lscpu`" in reply
     assert "both machines" not in reply
+
+
+def test_the_end_of_an_oversized_log_is_read(saved, monkeypatch):
+    monkeypatch.setattr("envprobe.report.storage.files.SIZE_LIMIT", 100_000)
+    monkeypatch.setattr("envprobe.report.storage.files.END_OF_LOG", 5000)
+    (saved / "long.log").write_text("step done\n" * 20_000 + TRACEBACK)
+    for command in (["check", "long.log"], ["check", "works.json", "--log", "long.log"]):
+        done = run(*command)
+        assert "onnxscript" in done.stdout
+        assert done.stderr.count("only its last") == 1
+    (saved / "long.log").write_text("step done\n" * 20_000, encoding="utf-16")
+    assert "tail -n" in run("check", "long.log").exception.message

@@ -5,6 +5,7 @@ from typing import Any
 
 from envprobe.hosts.remote.containers import Container
 from envprobe.parsers.crash.tracebacks import parse_exceptions
+from envprobe.parsers.logs.read_log import with_plain_tracebacks
 from envprobe.parsers.system.procfs import parse_cpu_list
 from envprobe.report.colour_codes import without_colour
 from envprobe.report.document import Report
@@ -89,6 +90,7 @@ def _run(container: Container, state: dict[str, Any]) -> Run:
     if not code and _IDLE.fullmatch(" ".join(container.command)):
         return Run(gaps=["the container only kept a shell open, so its end says nothing"])
     text = without_colour(container.log.decode("utf-8", "replace")).replace("\r", "").strip()
+    text = with_plain_tracebacks(text)
     fatal = _FATAL.get(code - 128) if isinstance(code, int) else None
     failed = bool(code) and code not in _STOPPED
     return _ended(

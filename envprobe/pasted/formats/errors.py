@@ -34,7 +34,7 @@ _BY_SIGNAL = re.compile(
 _KERNEL = re.compile(r"\[\d+\]:? (?:trap )?(segfault at|invalid opcode) .{1,120} in ([^\s\[]+)\[")
 # An exception on its own line or in quotes, but not a docstring's `ValueError: If it is empty`.
 _RAISED = re.compile(
-    r"(?:^|[`\"“]|^#{1,6} |: )((?:[a-z_]\w{0,60}\.){0,8}[A-Z]\w{1,60}(?:Error|Exception)): "
+    r"(?:^|[`\"]|^#{1,6} |: )((?:[a-z_]\w{0,60}\.){0,8}[A-Z]\w{1,60}(?:Error|Exception)): "
     r"(?![Ii]f |[Ww]hen |\{|%s)([^`\s].*)"
 )
 _HANDLED = re.compile(r"(?i)warn|ignor|retry|fall(?:ing)? ?back|\b(?:print|raise|log\w*)[ (.]")
@@ -171,7 +171,7 @@ def _error(paste: Paste, at: int, entries: list[Entry]) -> ParsedDump | None:
         frames = [(native_frame(match[2], None), at)]
         add_crash(paste, dump, Crash(signal=signal_named(match[1])), at, frames)
     elif (match := _RAISED.search(text)) and not _HANDLED.search(text, 0, match.start() + 2):
-        closing = {"`": "`", '"': '"', "“": "”"}.get(match[0][0])
+        closing = {"`": "`", '"': '"'}.get(match[0][0])
         message = (match[2].partition(closing)[0] if closing else match[2])[:4000]
         raised = [] if match[1].startswith("java.") else [Raised(type=match[1], message=message)]
         output = "\n".join([f"{match[1]}: {message}", *_output_after(paste, at, False)])

@@ -22,7 +22,7 @@ _STOPS = re.compile(
 # Programs often print these and go on.
 _COMPLAINS = re.compile(
     r"^(?:(?:[\w.-]{1,60}: )+(?i:failed|unable) to "
-    r"|(?:Failed|Unable) to |\[?(?:ERROR|FATAL)\b)\S?.{8}"
+    r"|(?:Failed|Unable) to |\[?(?:ERROR|FATAL)\b).{4}"
 )
 _SOURCE_CODE = re.compile(r"""^(?:except|raise|if|def|#|//)\s|(?:print\w*|log\w*)\(|%s|["'],$""")
 
@@ -34,7 +34,9 @@ def unknown_errors(paste: Paste) -> Iterator[ParsedDump]:
         for at, line in paste.free():
             text = line.text[:_LONGEST]
             text = text.strip("` ") if text.startswith("`") else text
-            if len(found) < _MOST and pattern.search(text) and not _SOURCE_CODE.search(text):
+            is_logged = pattern is _COMPLAINS and line.level in ("ERROR", "CRITICAL", "FATAL")
+            is_error = is_logged or pattern.search(text)
+            if len(found) < _MOST and is_error and not _SOURCE_CODE.search(text):
                 found.setdefault(text, at)
         for text, at in found.items():
             dump = ParsedDump("error message", at, at, minor=True)

@@ -13,6 +13,7 @@ from envprobe.report.document import SCHEMA_VERSION, Report
 from envprobe.report.storage.by_name import with_names, with_positions
 
 SIZE_LIMIT = 64 * 1024 * 1024
+END_OF_LOG = 16 * 1024 * 1024
 
 _START = re.compile(r'"schema_version"\s*:')
 _LINE_OPENING = re.compile(r"^[ \t]*\{", re.MULTILINE)
@@ -26,6 +27,10 @@ class ReportError(ValueError):
 
 class NotAReport(ReportError):
     """Nothing in the input even looks like one."""
+
+
+class TooLarge(ReportError):
+    """The input is over `SIZE_LIMIT`."""
 
 
 def dumps(model: BaseModel) -> str:
@@ -61,8 +66,27 @@ def read_text(source: str | os.PathLike[str]) -> str:
     except OSError as error:
         raise ReportError((error.strerror or "it cannot be read").lower()) from None
     if len(data) > SIZE_LIMIT:
-        raise ReportError(f"it is over the limit of {SIZE_LIMIT // 2**20} MiB; is it a report?")
+        raise TooLarge(
+            f"it is over the limit of {SIZE_LIMIT // 2**20} MiB; if it is a log, keep the part "
+            "with the error, as `tail -n 5000 LOG > end.log` does"
+        )
     return data.decode(json.detect_encoding(data), "replace")
+
+
+def read_end_of_log(path: str) -> str | None:
+    """The last whole lines of a regular file. None unless it starts like a log in UTF-8."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            start = file.read(65536)
+            file.seek(-END_OF_LOG, os.SEEK_END)
+            end = file.read(END_OF_LOG)
+    except OSError:
+        return None
+    if b"\0" in start or b"\n" not in start or b'"schema_version"' in start:
+        return None
+    return end.partition(b"\n")[2].decode("utf-8", "replace") or None
 
 
 def loads(text: str) -> Report:

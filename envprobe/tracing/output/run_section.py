@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from envprobe.hosts.local.children import signal_name
+from envprobe.parsers.logs.read_log import with_plain_tracebacks
 from envprobe.report.base import Listing, status_of
 from envprobe.report.sections.run import Crash, Raised, Run
 from envprobe.tracing.crash.crash import describe_crash
@@ -46,7 +47,7 @@ def describe_run(trace: Trace, chain: list[Process], worker: Process, trace_file
 
     tree, top, culprit = trace.tree, trace.tree.top, chain[-1]
     outcome = _outcome(trace, culprit)
-    text = trace.output.text()
+    text = with_plain_tracebacks(trace.output.text())
     number = _fatal_signal(trace, culprit) if outcome != "ok" else None
     related = [p for p in tree.all if p.does_work and (worker in p.lineage() or p is culprit)] or [
         worker
@@ -169,7 +170,7 @@ def _exceptions(
         elif process.is_python and not died_of(process) and not found:
             # If the hook saw it exit without an exception, any traceback was only logged.
             until = process.output_at_end or None
-            output = trace.output.text(until=until)
+            output = with_plain_tracebacks(trace.output.text(until=until))
             found += printed(output, bool(log.maps), silence, log.plain_exit)
     untraced = not all(process.traced for process in trace.tree.all)
     if found or not untraced or died_of(chain[-1]):

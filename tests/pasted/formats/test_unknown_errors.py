@@ -21,9 +21,12 @@ def test_an_error_line_is_the_failure(line):
     assert (run.outcome, run.output) == ("failed", line)
 
 
-def test_a_complaint_is_kept_but_is_no_failure():
-    run = read_dumps("reader: failed to open the cache\n").run
-    assert (run.outcome, run.output) == (None, "reader: failed to open the cache")
+@pytest.mark.parametrize(
+    ("prefix", "line"), [("", "reader: failed to open it"), ("10:11:12 ERROR ", "no cache")]
+)
+def test_a_complaint_is_kept_but_is_no_failure(prefix, line):
+    run = read_dumps(f"{prefix}{line}\n").run
+    assert (run.outcome, run.output) == (None, line)
 
 
 @pytest.mark.parametrize(

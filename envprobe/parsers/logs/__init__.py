@@ -1,0 +1,1 @@
+"""Recover what programs printed from the logs that hold it."""
