@@ -12,11 +12,12 @@ from envprobe.diagnosis.doubts import doubt_from_reports, doubt_from_run
 from envprobe.diagnosis.findings import verdict_of, write_findings
 from envprobe.diagnosis.match_symptoms import match_symptoms
 from envprobe.diagnosis.missing_facts import add_missing_facts
-from envprobe.diagnosis.next_step import next_step
+from envprobe.diagnosis.next_step import next_step, with_real_inputs
 from envprobe.diagnosis.ranking import Group, group_by_cause, rank
 from envprobe.diagnosis.result import Diagnosis, Finding
 from envprobe.diagnosis.suspects import sort_out
 from envprobe.diagnosis.uninspected_parts import unseen_parts
+from envprobe.diagnosis.views.output_agreement import agreeing, describe_agreement
 from envprobe.diagnosis.wording import listed
 from envprobe.report.document import Report
 
@@ -131,12 +132,14 @@ def _diagnosis(works: Sequence[Context], failing: Sequence[Explained]) -> Diagno
     shared = (c.item.text.title for each in failing for c in each.shared if c.strength)
     unrelated = {finding.title: finding for each in failing for finding in each.unrelated}
     failed = next((each for each in fails if each.report.run.failed), None)
+    agree = agreeing(fails[0].model_trials, works[0].model_trials) if works else []
     diagnosis = Diagnosis(
         verdict=verdict_of(findings),
         findings=findings,
         other_faults=[each for each in unrelated.values() if each not in findings],
         failure=failed.outcome.description if failed else None,
         checked=list(checked(fails[0].report)),
+        agreements=list(describe_agreement(agree)),
         differences=find_differences(works, fails) if works else [],
         shared=list(dict.fromkeys(shared)),
         unknowns=_unknowns([each.judged for each in failing]),
@@ -144,6 +147,8 @@ def _diagnosis(works: Sequence[Context], failing: Sequence[Explained]) -> Diagno
         next_step=next_step([group for group, _ in ordered], fails, compared=bool(works)),
         reporter_step=next_step([group for group, _ in ordered], fails, False) if works else None,
     )
+    if any(each.trial.inputs_from != "user" for each in agree):
+        diagnosis = with_real_inputs(diagnosis, fails[0])
     return add_missing_facts(diagnosis, works, fails)
 
 

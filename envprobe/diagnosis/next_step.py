@@ -7,6 +7,7 @@ from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.ranking import Group
 from envprobe.diagnosis.remedies.fix_line import can_rerun, can_search, fix_line
 from envprobe.diagnosis.remedies.steps import Install, SearchVersions, UsePython
+from envprobe.diagnosis.result import Diagnosis
 from envprobe.diagnosis.uninspected_parts import unseen_parts
 from envprobe.diagnosis.views.own_advice import own_advice, passed_on
 from envprobe.diagnosis.views.packages import lacks_ml_library
@@ -28,6 +29,18 @@ def next_step(groups: Sequence[Group], failing: Sequence[Context], compared: boo
     if may_search and _needs_other_versions(groups[0]):
         return f"To find the smallest change that makes it pass, and prove it: {_fix(here.report)}"
     return None
+
+
+def with_real_inputs(diagnosis: Diagnosis, here: Context) -> Diagnosis:
+    """For models that agreed on invented inputs, where the results may be what differs."""
+    if diagnosis.verdict == "explained" or diagnosis.unseen or not here.outcome.may_be_results:
+        return diagnosis
+    advice = (
+        "Invented inputs can miss a difference that real ones show: give yours with "
+        "`--input FILE.npy` on both machines."
+    )
+    steps = filter(None, (advice, diagnosis.next_step))
+    return diagnosis.model_copy(update={"next_step": " ".join(steps)})
 
 
 def _fix(report: Report) -> str:
@@ -66,7 +79,7 @@ def _without_a_cause(
         if not compared:
             return None
         if not any(report.models.known for report in fails):
-            return f"If its results are wrong, run `envprobe collect --model PATH`{where}."
+            return f"If its results differ, run `envprobe collect --model PATH`{where}."
         return "Both commands ran to their end. Compare the code, its settings and its data too."
     runtimes = [runtime for report in fails for runtime in report.runtimes.runtimes.items]
     if any(r.cpu.status == "skipped" and r.libraries.known and not r.partial for r in fails):
@@ -87,7 +100,7 @@ def _without_a_cause(
         )
     if not any(report.models.known for report in fails):
         return (
-            f"Catch the failure with {_RUN}{where}. If the model runs but its numbers are wrong, "
+            f"Catch the failure with {_RUN}{where}. If the model runs but its numbers differ, "
             "use `envprobe collect --model PATH`."
         )
     return f"Catch the failure with {_RUN}{where}."

@@ -192,6 +192,8 @@ class Diagnosis(Displayed, Model):
     """How the command failed, as a predicate: `died of SIGBUS in libopenvino.so`."""
     checked: list[str] = []
     """What was looked at on the failing machine."""
+    agreements: list[str] = []
+    """A sentence for each runtime in which the models' outputs agree on both machines."""
     differences: list[Difference] = []
     """Grouped by section, and within one, those nearest to the workload first."""
     reversed: bool = False

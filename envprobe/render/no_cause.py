@@ -13,4 +13,6 @@ def what_is_known(diagnosis: Diagnosis) -> list[str]:
         return []
     failure = [f"The command {diagnosis.failure}".rstrip(".") + "."] if diagnosis.failure else []
     checked = diagnosis.checked
-    return failure + [f"Checked: {listed(checked, len(checked))}."] * bool(checked)
+    return [*failure, *diagnosis.agreements] + [
+        f"Checked: {listed(checked, len(checked))}."
+    ] * bool(checked)

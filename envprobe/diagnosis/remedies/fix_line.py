@@ -27,10 +27,20 @@ def can_search(report: Report) -> bool:
 
 def fix_line(report: Report) -> str | None:
     """None too if the report does not hold the command as it was typed."""
+    return _with_command(["envprobe", "fix"], report) if can_rerun(report) else None
+
+
+def expect_line(report: Report) -> str:
+    """The line that proves which difference changes what a command prints."""
+    start = ["envprobe", "bisect", "works.json", "--expect", "expected.txt"]
+    return _with_command(start, report) or f"{' '.join(start)} -- COMMAND"
+
+
+def _with_command(start: list[str], report: Report) -> str | None:
     words = report.run.command or []
-    if not can_rerun(report) or len(words) >= _MOST_WORDS:
+    if not words or len(words) >= _MOST_WORDS:
         return None
     if any(is_redacted(w) or not w.isprintable() or _NOT_AS_TYPED.search(w) for w in words):
         return None
-    line = command_line(["envprobe", "fix", "--", *words], report)
+    line = command_line([*start, "--", *words], report)
     return line if len(line) <= _LONGEST else None

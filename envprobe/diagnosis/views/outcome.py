@@ -143,6 +143,12 @@ class Outcome:
         return next((module for module in modules if "." not in module), None)
 
     @property
+    def may_be_results(self) -> bool:
+        """Whether the results may be what is amiss: it did not fail, or it failed a check."""
+        raised = self._run.exception
+        return not self._run.failed or (raised is not None and raised.type == "AssertionError")
+
+    @property
     def located(self) -> bool:
         return bool(self._errors.python_frames or self._errors.native_site)
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from envprobe.report.sections.model_trials import Output, Retry, Trial
 
+_LOOSEST = 0.05
+
 
 class Distance(NamedTuple):
     output: str
@@ -27,6 +29,21 @@ def distance(reference: list[Output] | None, other: list[Output] | None) -> Dist
     """
     found = partial_distance(reference, other)
     return None if found and not found.relative and withheld(reference, other) else found
+
+
+def all_agree(reference: list[Output], other: list[Output]) -> bool:
+    """Every output must be comparable, and so steady that a real difference would have shown."""
+    pairs = _paired(reference, other)
+    if not pairs or not len(pairs) == len(reference) == len(other):
+        return False
+    for ours, theirs in pairs:
+        found = _between(ours, theirs)
+        if found is None or found.relative or ours.non_finite != theirs.non_finite:
+            return False
+        if ours.tolerance(theirs) > _LOOSEST * (ours.rms or 0.0):
+            return False
+    # Outputs that are all zero say nothing about the model.
+    return any(ours.rms for ours, _ in pairs)
 
 
 def partial_distance(reference: list[Output] | None, other: list[Output] | None) -> Distance | None:

@@ -62,6 +62,11 @@ class Workload:
                 return None
         return False
 
+    def is_used_directly(self, name: str) -> bool:
+        """Whether the command used it, although no other package that it used requires it."""
+        users = (other for other in self._required_by.get(name, ()) if other != name)
+        return bool(self.touches([name])) and not any(self.touches([other]) for other in users)
+
     def with_dependencies(self, names: Iterable[str]) -> set[str]:
         return _closure(names, self._requires)
 

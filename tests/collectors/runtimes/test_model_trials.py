@@ -162,7 +162,7 @@ def test_wrong_numbers_are_found_and_drift_is_not(env, other_env):
     assert not diff(works, tried(other_env, ran="y = y * (1 + 1e-5)")).findings
     wrong = diff(works, tried(other_env, ran="y = y[:, ::-1]"))
     assert outline(wrong) == [("outputs-differ", "confirmed")]
-    assert "wrong numbers" in wrong.findings[0].title
+    assert "different numbers" in wrong.findings[0].title
 
 
 @pytest.mark.parametrize("operator", ["RandomNormalLike", "NoiseOfItsOwn"])

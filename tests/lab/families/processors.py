@@ -67,7 +67,7 @@ def arm_sigill():
 
 @case(
     Symptom("the answer is off by"),
-    Finding("outputs-differ", says=("wrong numbers", "at f32 too"), confidence=("confirmed",)),
+    Finding("outputs-differ", says=("different numbers", "at f32 too"), confidence=("confirmed",)),
     slow=True,
 )
 def arm_wrong_answer():

@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
-from envprobe.diagnosis.remedies.steps import Install, Manual
+from envprobe.diagnosis.remedies.fix_line import expect_line
+from envprobe.diagnosis.remedies.steps import Install, Manual, Remedy
 from envprobe.diagnosis.rule import Cause, Evidence, Mechanism, Priority, Results, Text, rule
 from envprobe.diagnosis.versions import release
+from envprobe.diagnosis.views.model_trials import affected
+from envprobe.diagnosis.views.output_agreement import agreeing
 from envprobe.diagnosis.views.packages import located, pin, titled
 from envprobe.diagnosis.views.pointers import Pointer, Weight, strongest
 from envprobe.diagnosis.wording import listed
@@ -37,14 +40,20 @@ def package_version(here: Context, works: Context | None) -> Results:
     `envprobe run` the compiled numerical packages that the command imported. Any other version is
     only listed among the differences.
 
+    A runtime in which the model's outputs agree on both machines is not named for different
+    results. The packages that the script itself uses then come first, before those that they
+    require. `envprobe bisect --expect FILE` proves which one changes the output.
+
     Install the working machine's version, and see whether the failure goes away.
     """
     if works is None:
         return
+    agree = agreeing(here.model_trials, works.model_trials) if here.outcome.may_be_results else []
+    cleared = {name for each in agree for name in affected(each.runtime)}
     changes = []
     for name, ours in sorted(here.installed.items()):
         theirs = works.installed.get(name)
-        if theirs and _differ(ours, theirs) and (pointer := _pointer(here, ours, theirs)):
+        if theirs and _differ(ours, theirs) and (pointer := _pointer(here, ours, theirs, cleared)):
             changes.append(_Change(ours, theirs, pointer, name in here.workload.runtimes))
     changes = strongest(sorted(changes, key=lambda each: each.rank), lambda each: each.rank)
     # Equal suspects share a finding, so that the alphabet does not choose the headline.
@@ -52,15 +61,24 @@ def package_version(here: Context, works: Context | None) -> Results:
         yield _changed(here, works, [each for each in changes if each.rank == rank])
 
 
-def _pointer(here: Context, ours: Distribution, theirs: Distribution) -> Pointer | None:
+def _pointer(
+    here: Context, ours: Distribution, theirs: Distribution, cleared: set[str]
+) -> Pointer | None:
     name, workload = ours.name, here.workload
     if pointer := here.pointers.package(name):
         return pointer
     is_used = workload.touches([name])
     is_numerical = ours.native and "numpy" in workload.with_dependencies([name])
-    if name in workload.runtimes:
-        return here.pointers.no_clue if is_used is not False else None
+    if name in cleared:
+        return None
     is_new = release(ours.version)[:2] != release(theirs.version)[:2]
+    # NumPy 2 changed the types and the rounding of ordinary arithmetic.
+    is_new_numpy = name == "numpy" and release(ours.version)[:1] != release(theirs.version)[:1]
+    if name in workload.runtimes or (is_new_numpy and not here.report.run.known):
+        return here.pointers.no_clue if is_used is not False else None
+    if is_new and cleared and workload.is_used_directly(name):
+        weight = Weight.MENTIONED if is_numerical else Weight.USED
+        return Pointer(weight, f"The model's outputs agree, and the script itself uses {name}.")
     return here.pointers.no_clue if is_used and is_numerical and is_new else None
 
 
@@ -92,13 +110,20 @@ def _changed(here: Context, works: Context, changes: list[_Change]) -> Mechanism
         explanation += " The cause may also be your code or data."
     priority = Priority.HIGH if pointer.weight > Weight.USED else Priority.NORMAL
     install = Install(*(pin(each.theirs) for each in changes))
+    remedies: list[Remedy] = [(install, Manual("See whether the failure goes away"))]
+    if here.report.run.outcome == works.report.run.outcome == "ok":
+        proof = Manual(
+            "If the results differ, save the working machine's output as expected.txt, and run "
+            f"`{expect_line(here.report)}`"
+        )
+        remedies = [proof, (install, Manual("Run it again"))]
     return Mechanism(
         subject=names[0],
         basis=Basis.DIFFERENCE,
         text=Text(
             title=title,
             explanation=explanation,
-            remedies=[(install, Manual("See whether the failure goes away"))],
+            remedies=remedies,
             evidence=evidence,
             contrast=[f"packages.{name}" for name in names],
         ),

@@ -50,7 +50,8 @@ def outputs_differ(here: Context, works: Context | None) -> Results:
 
     Where a device computes in f16, bf16 or TF32, the trial is repeated at full precision. If that
     gives the working machine's numbers, the finding says so and gives the setting. If not, the
-    runtime's kernels are at fault: use the working machine's release, and report it.
+    runtime's kernels differ. Two machines cannot show which is right, so compare with the original
+    model, or use the working machine's release.
     """
     for found in mismatches(here, works):
         if isinstance(found, Undecided):
@@ -72,7 +73,7 @@ def _by_precision(found: Mismatch, cure: Retry) -> Mechanism:
     is_sure = math.isinf(error.relative) or ours.trial.inputs_from == "user"
     basis = found.basis(2 * WRONG) if is_sure else found.basis(COARSE, Basis.PREDICTED)
     text = Text(
-        title=f"{ours.trial.model} gives other numbers at {precision}, which this "
+        title=f"{ours.trial.model} gives different numbers at {precision}, which this "
         f"{'CPU' if ours.on_cpu else 'device'} selects by default",
         explanation=f"In {ours.runtime_label}, {error.clause}. At full precision it {result}.",
         remedies=[apply_setting(ours.family, cure.setting)],
@@ -108,7 +109,7 @@ def _unexplained(found: Mismatch, here: Context, works: Context) -> Symptom:
     else:
         why = "That is more than rounding explains." if basis is Basis.SHOWN else ""
         if full and full is not ours.trial and left and left.relative:
-            why = "Precision is not the reason: it is wrong at f32 too."
+            why = "Precision is not the reason: it differs at f32 too."
             evidence.append(Evidence(f"at f32 it {left.text}", trial_place(ours.trial)))
         package = ours.runtime.distribution or ours.runtime.name
         remedy = Manual(f"Give the makers of {package} the model and both reports")
@@ -116,13 +117,12 @@ def _unexplained(found: Mismatch, here: Context, works: Context) -> Symptom:
             remedy = same_release(ours, theirs, works, ". Report the difference too")
         elif arch and works.report.cpu.process_arch not in (None, arch):
             why += f" The release is the same, but {here.system.arch(arch)} has kernels of its own."
-    wrong = "wrong" if basis is Basis.SHOWN else "other"
     return Symptom(
         subject=f"{ours.trial.model} on {ours.family}",
         culprit=ours.trial.device,
         basis=basis,
         text=Text(
-            title=f"{ours.trial.model} gives {wrong} numbers in {ours.runtime_label}",
+            title=f"{ours.trial.model} gives different numbers in {ours.runtime_label}",
             explanation="With the same file and inputs as on the working machine, "
             f"{error.clause}. {why}".strip(),
             remedies=[remedy],

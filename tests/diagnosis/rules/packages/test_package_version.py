@@ -1,6 +1,8 @@
 import envprobe
 from envprobe.pasted.load_file import read_saved
 from tests.support.findings import outline
+from tests.support.machine import ANSWER, gave
+from tests.support.runtimes import trial, tries
 
 
 def test_only_the_changed_packages_on_the_failing_path_are_named(machine, works, snapshot):
@@ -30,3 +32,39 @@ def test_a_dependency_file_declares_its_versions(machine):
 
 def test_a_package_that_no_runtime_uses(machine, works):
     assert outline(machine.has("far==2.0").never_ran().diff(works.has("far==1.0"))) == []
+
+
+def clustering(side, version, values=ANSWER, **fields):
+    side.has(f"numpy=={version}", f"scipy=={version}", native=True)
+    side.has(f"scikit-learn=={version}", requires=["scipy"], native=True)
+    return tries(side, trial(gave(values), "onnxruntime", **fields), version=version).succeeds()
+
+
+def test_outputs_that_agree_clear_the_runtime_and_leave_what_the_script_uses(machine, works):
+    diagnosis = clustering(machine, "1.9").diff(clustering(works, "1.3"))
+    first, second = diagnosis.findings
+    assert first.title == "scikit-learn is 1.9 here, and 1.3 on the working machine"
+    assert "`envprobe bisect works.json --expect expected.txt -- python infer.py`" in first.remedy
+    assert "onnxruntime" not in second.title
+    assert "the outputs of m agree" in envprobe.to_text(diagnosis).replace("\n", " ")
+    assert "--input" in diagnosis.next_step
+
+
+def test_real_inputs_are_not_asked_for_twice(machine, works):
+    sides = (clustering(each, "1.3", inputs_from="user") for each in (machine, works))
+    diagnosis = next(sides).diff(next(sides))
+    assert (diagnosis.findings, "--input" in diagnosis.next_step) == ([], False)
+    assert diagnosis.agreements[0].startswith("On your inputs")
+
+
+def test_outputs_that_prove_nothing_clear_nothing(machine, works):
+    for ours, theirs in (({"inputs_digest": "b"}, {}), ({"values": ANSWER * 0},) * 2):
+        diagnosis = clustering(machine, "1.9", **ours).diff(clustering(works, "1.3", **theirs))
+        assert diagnosis.agreements == []
+        assert diagnosis.findings[0].title.startswith("onnxruntime is 1.9 here")
+
+
+def test_a_new_major_numpy_is_a_suspect_without_a_run(machine, works):
+    machine.has("numpy==2.2.6").never_ran()
+    assert outline(machine.diff(works.has("numpy==1.26.4"))) == [("package-version", "possible")]
+    assert outline(machine.diff(works.has("numpy==2.0.0"))) == []
