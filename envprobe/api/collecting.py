@@ -1,7 +1,9 @@
 """`collect` and `run`: from a machine to a report."""
 
+import contextlib
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -106,16 +108,22 @@ def run(
     runtime_timeout: float | None = None,
     progress: Callable[[str], None] | None = None,
     ended: Callable[[int], None] | None = None,
+    interim: "Callable[[Report], None] | None" = None,
 ) -> "Report":
     """Run a command, and gather a report on its own Python or program, with how it ended.
 
     The arguments are the options of `envprobe run`. `ended` is told the command's status, negative
     for a signal, before anything is collected. Raises `TargetError` if it cannot be started.
+
+    In a parallel job, `interim` is given a shorter report before the command starts and as soon
+    as it ends, since the launcher may kill this process before the whole one is ready.
     """
     from dataclasses import replace
 
     from envprobe.collectors.assemble import assemble
     from envprobe.collectors.target import choose_local
+    from envprobe.hosts.local.cleanup import uninterrupted
+    from envprobe.tracing.launcher import own_rank
     from envprobe.tracing.result import uncollected
 
     if sys.platform == "win32":
@@ -127,13 +135,33 @@ def run(
     target = local_target(binaries, models, inputs, probe, driver_timeout, runtime_timeout)
     if python is not None:
         target = replace(target, python=choose_local.named_python(os.fspath(python)).python)
-    with record(argv, target, timeout, trace, trace_files=trace_files) as recording:
+    rank, early = own_rank(target.environ), None
+    with contextlib.ExitStack() as stack, contextlib.ExitStack() as holding:
+        if rank and rank.size > 1 and interim and sys.platform != "win32":
+            from envprobe.api.early_reports import EarlyReports
+
+            early = EarlyReports(argv, target, rank, redact, interim)
+            holding.enter_context(uninterrupted())
+        recording = stack.enter_context(
+            record(argv, target, timeout, trace, trace_files=trace_files)
+        )
+        if rank:
+            rank = rank.model_copy(update={"ended_at": round(time.time(), 3)})
+            recording = replace(recording, run=recording.run.model_copy(update={"rank": rank}))
+        if early:
+            early.command_ended(recording)
+            if recording.run.outcome == "interrupted":
+                # The launcher is waiting for this process to end.
+                recording = replace(recording, target=replace(recording.target, probe=False))
         try:
+            holding.close()
             if ended:
                 ended(recording.status)
             report = assemble(recording.target, recording.because, progress or (lambda step: None))
         except KeyboardInterrupt:
             # Keep the record of the run, which may have taken hours.
+            if early:
+                return early.latest
             report = uncollected()
         finally:
             target.host.close()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from envprobe.cli.report_names import expanded
 from envprobe.cli.streams import BadInput, check_writable, note, read_report, screen, write
 from envprobe.cli.target import collect_report, require_connection, target_options
 
@@ -59,6 +60,7 @@ def collect(
     """
     if stable and form != "json":
         raise BadInput("--stable writes JSON; leave out --format")
+    output = expanded(output)
     check_writable(output, named_files(target))
     report = collect_report({**target, "stable": stable}, redact=not no_redact)
     write(format_report(report, form), output)

@@ -7,12 +7,14 @@ import shlex
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from envprobe.cli.report_names import claimed, expanded, release
 from envprobe.cli.reports import format_option, format_report, named_files, no_redact_option
-from envprobe.cli.streams import BadInput, check_writable, note, progress, write
+from envprobe.cli.streams import BadInput, check_writable, is_a_file, note, progress, write
 from envprobe.cli.target import describe_target, target_options
 
 if TYPE_CHECKING:
@@ -45,7 +47,8 @@ _PR_SET_DUMPABLE = 4
     "-o",
     "--output",
     type=click.Path(readable=False, allow_dash=True),
-    help="Write the report here, and not to envprobe-run.json or .md.",
+    help="Write the report here, and not to envprobe-run.json or .md. {host} and {rank} are "
+    "filled in, for torchrun, mpirun or srun.",
 )
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, type=click.UNPROCESSED)
 def run(command: tuple[str, ...], form: str, output: str | None, **options: Any) -> int:
@@ -70,12 +73,25 @@ def run(command: tuple[str, ...], form: str, output: str | None, **options: Any)
         raise BadInput("--trace-files needs ptrace, so it cannot be used with --no-trace")
     # An argument may name a file after an equals sign, as in `--baseline=env.json`.
     arguments = [*command, *(word.partition("=")[2] for word in command)]
+    from envprobe.tracing.launcher import own_rank
+
+    rank = own_rank(os.environ)
+    rank = rank if rank and rank.size > 1 else None
+    default = f"envprobe-run-{{host}}-{{rank}}.{_ENDINGS[form]}" if rank else None
+    output = expanded(output or default)
     check_writable(output, [*named_files(options), *arguments])
-    report, status = _record(command, options)
+    if rank and output and is_a_file(output):
+        output = claimed(output, rank)
+        options["interim"] = partial(_save_quietly, form=form, output=output)
+    try:
+        report, status = _record(command, options)
+    finally:
+        if "interim" in options and output:
+            release(output)
     path = _save(format_report(report, form), output, _ENDINGS[form])
     with contextlib.suppress(OSError):
-        _present(report)
-    if path != "-":
+        _present_briefly(report, path) if rank else _present(report)
+    if path != "-" and not rank:
         note("")
         note(f"Wrote {path}." + _how_to_share(report, path, form))
     if os.name == "nt":
@@ -142,6 +158,23 @@ def _save(text: str, output: str | None, ending: str) -> str:
             write(text, path)
             return path
     raise BadInput("cannot write the report here or in the temporary folder; give -o FILE")
+
+
+def _save_quietly(report: "Report", form: str, output: str) -> None:
+    """The last attempt to save says why it fails, and finds another place."""
+    from envprobe import api
+
+    with contextlib.suppress(BadInput):
+        write(api.to_json(report) if form == "json" else api.to_markdown(report), output)
+
+
+def _present_briefly(report: "Report", path: str) -> None:
+    """One line, because all the ranks write to one terminal."""
+    from envprobe.diagnosis.context import Context
+
+    ending = str(Context(report).outcome.description).rstrip(".")
+    number = report.run.rank.number if report.run.rank else "?"
+    note(f"envprobe: rank {number} {ending}. Wrote {path}.")
 
 
 def _present(report: "Report") -> None:

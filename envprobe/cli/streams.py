@@ -194,6 +194,11 @@ def _refuse_to_overwrite(path: str, inputs: Iterable[str] = ()) -> None:
         raise BadInput(f"will not overwrite {path}: {reason}; give -o another name")
 
 
+def is_a_file(path: str) -> bool:
+    """Whether it is, or will be, an ordinary file, which can be written more than once."""
+    return not _is_standard_output(path) and (os.path.isfile(path) or not os.path.exists(path))
+
+
 def _is_standard_output(path: str) -> bool:
     """After `>> log`, /dev/stdout leads to a file that has to be added to and not replaced."""
     return path in ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")

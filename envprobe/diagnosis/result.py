@@ -89,9 +89,16 @@ class Difference(Model):
     fails: str | None
 
 
+Ending = Literal["ok", "failed-first", "failed", "lost-peer", "timeout", "stopped", "unfinished"]
+
+
 class Machine(Model):
     name: str
     side: Side | None = None
+    rank: int | None = None
+    """This and the next are only for the processes of one parallel job."""
+    ending: Ending | None = None
+    """`stopped` is by a signal, as from the launcher. `unfinished` recorded no end."""
 
 
 class Row(Model):
@@ -123,6 +130,8 @@ class Fleet(Model):
     """Only where no machine is labelled as working or failing."""
     skipped: list[str] = []
     """Each file that was left out, and why."""
+    job: list[str] = []
+    """For the processes of one parallel job: sentences on how they ended."""
 
 
 class Trial(Model):

@@ -66,6 +66,8 @@ def _opening(diagnosis: Diagnosis, compared: bool) -> str:
     if diagnosis.trials:
         did = counted(len(diagnosis.trials), "trial")
     if fleet := diagnosis.fleet:
+        if fleet.job:
+            return f"{REPLY_START} compared {counted(len(fleet.machines), 'rank')} of one job."
         if fleet.groups:
             kinds = counted(len(fleet.groups), "kind")
             return f"{REPLY_START} looked at {len(fleet.machines)} machines, and found {kinds}."

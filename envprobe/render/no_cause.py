@@ -9,6 +9,8 @@ ONLY_A_SYMPTOM = "This is what fails. Its cause was not found."
 
 def what_is_known(diagnosis: Diagnosis) -> list[str]:
     """Sentences on how the command failed, and on what was checked."""
+    if diagnosis.fleet and diagnosis.fleet.job:
+        return diagnosis.fleet.job
     if names_a_cause(diagnosis):
         return []
     failure = [f"The command {diagnosis.failure}".rstrip(".") + "."] if diagnosis.failure else []

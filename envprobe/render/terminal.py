@@ -49,7 +49,12 @@ def draw_diagnosis(
         screen.paragraph(text, style="yellow")
         screen.blank()
     fleet = diagnosis.fleet
-    if fleet and fleet.groups:
+    if fleet and fleet.job:
+        for position, sentence in enumerate(fleet.job):
+            screen.paragraph(sentence, style="" if position else "bold")
+        if diagnosis.verdict == "explained":
+            screen.blank()
+    elif fleet and fleet.groups:
         _draw_groups(screen, fleet, everything, bool(diagnosis.findings))
         names = None
     elif diagnosis.verdict != "explained":
@@ -138,6 +143,8 @@ def _draw_next(screen: Screen, diagnosis: Diagnosis) -> None:
 def describe_fleet(fleet: Fleet) -> str:
     sides = Counter(machine.side for machine in fleet.machines)
     skipped = f" {counted(len(fleet.skipped), 'file')} skipped." if fleet.skipped else ""
+    if fleet.job:
+        return f"Compared {counted(len(fleet.machines), 'rank')} of one job.{skipped}"
     if fleet.groups:
         return f"{len(fleet.machines)} machines, of {counted(len(fleet.groups), 'kind')}.{skipped}"
     return f"Compared {sides['fails']} failing and {sides['works']} working machines.{skipped}"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.fleet.examine import Examined, examine
+from envprobe.diagnosis.fleet.ranks import Process, process_of
 from envprobe.diagnosis.fleet.table import Column, Machines, Table, machines_of, positions_in
 from envprobe.diagnosis.result import Machine, Side
 from envprobe.diagnosis.uninspected_parts import unseen_parts
@@ -44,6 +45,8 @@ class LoadedFleet:
     skipped: list[str] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
     """Large parts that a report lacks."""
+    processes: list[Process | None] = field(default_factory=list)
+    """For each member, its place in a parallel job."""
 
     @property
     def everyone(self) -> Machines:
@@ -74,6 +77,7 @@ def load_fleet(
     """Members without a side get the one that their command's outcome gives them."""
     fleet, table = LoadedFleet(), Table()
     read: list[tuple[int, Member]] = []
+    processes: dict[int, Process | None] = {}
     counts: Counter[Side | None] = Counter()
     order = list(enumerate(members))
     if len(order) > MOST_EXAMINED:
@@ -90,6 +94,7 @@ def load_fleet(
         fleet.relabelled += member.side == "works" and side == "fails"
         fleet.unseen += (f"{member.name}: {part}" for part in unseen_parts(report))
         here = Context(report)
+        processes[given] = process_of(member.name, here)
         table.add(len(read), here.facts)
         fleet.approximate |= here.facts.approximate
         counts[side] += 1
@@ -100,6 +105,7 @@ def load_fleet(
                 fleet.relevance[name] = max(fleet.relevance.get(name, 0), relevance)
         read.append((given, member._replace(side=side)))
     fleet.skipped.sort()
+    fleet.processes = [processes[given] for given in sorted(processes)]
     ranks = _ranks([given for given, _ in read])
     fleet.members = [member for _, member in sorted(read, key=lambda pair: pair[0])]
     fleet.examined = {ranks[at]: each for at, each in fleet.examined.items()}

@@ -1,7 +1,7 @@
 """A fleet with no labels: the kinds of machine in it, and the ones that are unlike their kind."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from envprobe.diagnosis.candidate import Identity
@@ -40,9 +40,30 @@ class _OddValue(NamedTuple):
     """How many have the usual value."""
 
 
-def find_odd_machines(fleet: LoadedFleet, known_issues: bool) -> Diagnosis:
+def odd_findings(fleet: LoadedFleet) -> list[Finding]:
+    """For machines that are all meant to be alike. Of two, neither is the odd one."""
     differing = fleet.differing()
-    groups = _groups(fleet, differing)
+    if len(fleet.members) != 2:
+        ranked = _odd_sets(fleet, differing, [])
+        return [_odd_one(fleet, *pair) for pair in ranked[:_MOST_ODD]]
+    own = [each for each in differing.values() if each.example.detail_of not in differing]
+    own.sort(key=lambda column: -_importance(column.example, fleet))
+    one, other = (clipped(member.name, 60) for member in fleet.members)
+    lines = []
+    for column in own[:6]:
+        a, b = (next((v for v, m in column.values.items() if m & bit), None) for bit in (1, 2))
+        values = f"{_shown(column, a, b)} on {one}, and {_shown(column, b, a)} on {other}"
+        lines.append(f"{clipped(column.example.label, 50)} is {values}")
+    if not lines:
+        return []
+    explanation = f"They differ in {counted(len(own), 'fact')}. Of two, either may be the odd one."
+    remedy = Manual("If they are meant to be alike, `envprobe diff` one report against the other")
+    return [make_finding("odd-one-out", "possible", lines[0], explanation, lines, [remedy])]
+
+
+def _odd_sets(
+    fleet: LoadedFleet, differing: dict[str, Column], groups: Iterable[Machines]
+) -> list[tuple[Machines, list[_OddValue]]]:
     odd: dict[Machines, dict[str, _OddValue]] = defaultdict(dict)
     for within in (fleet.everyone, *groups):
         for key, column in differing.items():
@@ -51,10 +72,16 @@ def find_odd_machines(fleet: LoadedFleet, known_issues: bool) -> Diagnosis:
             for alike in package.values.values() if package else [within]:
                 for machines, odd_value in _odd_values(column, within & alike):
                     odd[machines].setdefault(key, odd_value)
-    ranked = sorted(
+    return sorted(
         ((machines, _by_importance(found, fleet)) for machines, found in odd.items()),
         key=lambda pair: (-_importance(pair[1][0].fact, fleet), -len(pair[1]), pair[0]),
     )
+
+
+def find_odd_machines(fleet: LoadedFleet, known_issues: bool) -> Diagnosis:
+    differing = fleet.differing()
+    groups = _groups(fleet, differing)
+    ranked = _odd_sets(fleet, differing, groups)
     for machines, _ in ranked[:_MOST_ODD]:
         at = next(positions_in(machines))
         if at not in fleet.examined:

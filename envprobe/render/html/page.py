@@ -93,6 +93,8 @@ def fleet_page(diagnosis: Diagnosis, members: Sequence[Member]) -> str:
     sides = Counter(machine.side for machine in fleet.machines)
     headline = _headline(diagnosis, "Cause found", "Cause not found")
     subject = f"{sides['fails']} failing and {counted(sides['works'], 'working machine')}"
+    if fleet.job:
+        headline, subject = fleet.job[0], f"{counted(len(fleet.machines), 'rank')} of one job"
     if fleet.groups:
         odd = "Some machines stand out" if diagnosis.findings else "No machine stands out"
         headline = _headline(diagnosis, "Problem found", odd)

@@ -159,12 +159,33 @@ class Refusal(Model):
     """For a module, the distribution that holds it in the Python to which `pip` belongs."""
 
 
+Launcher = Literal["torchrun", "mpirun", "srun", "other"]
+
+
+class Rank(Model):
+    """One process of a parallel job. Its host is not named."""
+
+    launcher: Launcher
+    number: int
+    size: int
+    """How many processes the job has."""
+    node: int | None = None
+    """The launcher's number for its node."""
+    job: Verbatim | None = None
+    """Four digits of a hash of the job's id."""
+    attempt: int = 0
+    """How often the launcher had restarted the job."""
+    ended_at: float | None = None
+    """In seconds since 1970, by its own node's clock."""
+
+
 class Run(Section):
     source: Literal["command", "notebook", "pasted", "container", "device"] | None = None
     """`container` comes from the container engine, and `device` from a phone's crash log."""
     command: list[str] | None = None
     folder: str | None = None
     """The working folder."""
+    rank: Rank | None = None
     script_sha256: Verbatim | None = None
     """Of the Python script, or the `-c` text, that it ran."""
     outcome: Literal["ok", "failed", "timeout", "interrupted"] | None = None
