@@ -19,7 +19,7 @@ from envprobe.report.privacy.rewrite_strings import rewrite
 from envprobe.report.privacy.secret_patterns import secrets_in
 from envprobe.report.sections.run import Rank, Run
 from envprobe.tracing.process.launch import locate
-from envprobe.tracing.process.programs import predicted
+from envprobe.tracing.process.programs import predicted, shebang
 from envprobe.tracing.result import Recording, uncollected
 
 _UNFINISHED = "the command had not ended when this was written"
@@ -45,12 +45,15 @@ class EarlyReports:
         self.latest = self._published(uncollected()).model_copy(update={"run": started})
         save(self.latest)
 
-        is_python = program is not None and program.is_python
-        self._python = target.python or (program.path if program and is_python else None)
-        self._python = self._python or choose_local.default_python(target.environ).python
-        quick = replace(
-            target, host=LocalHost(), python=self._python, probe=False, models=(), inputs=()
-        )
+        is_direct = program is not None and not program.is_utility and not shebang(program.path)
+        # Assume that a wrapper starts the active Python. `command_ended` checks that.
+        python, binaries = choose_local.default_python(target.environ).python, target.binaries
+        if program and is_direct:
+            python = program.path if program.is_python else None
+            binaries = binaries if python else (program.real_path, *binaries)
+        self._python = target.python or python
+        quick = replace(target, host=LocalHost(), python=self._python, binaries=binaries)
+        quick = replace(quick, probe=False, models=(), inputs=())
         try:
             report = assemble(quick, "it was about to run the command", lambda step: None)
         finally:
@@ -58,7 +61,7 @@ class EarlyReports:
         self._variables = report.variables
         self._machine = self._published(report)
         # A wrapper may choose another Python, and set variables.
-        known = self._machine if is_python else _without_software(self._machine)
+        known = self._machine if is_direct else _without_software(self._machine)
         self.latest = known.model_copy(update={"run": started})
         save(self.latest)
 

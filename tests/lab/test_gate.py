@@ -93,7 +93,9 @@ def test_a_replaced_library_of_a_wheel_fails(tmp_path, lock):
 
 def test_a_changed_driver_fails(tmp_path):
     machine = machines(tmp_path, tuple(gpu_drivers.headers()))
-    old, new = (gpu_drivers.on_hardware(machine().nvidia(each, A100)) for each in (R535, R580))
+    old, new = (
+        gpu_drivers.on_hardware(machine().nvidia(A100, version=each)) for each in (R535, R580)
+    )
     text = baseline(old, old.python)
     for side in (old, new):
         (side.cwd / "env.json").write_text(text)

@@ -37,7 +37,7 @@ OF_ONE_RANK = (
 )
 _SLOWER = 1.5
 _LEAST_SECONDS = 1.0
-_LEAST_SHARE = 0.25
+_LEAST_SHARE = 0.15
 
 
 def diagnose_job(

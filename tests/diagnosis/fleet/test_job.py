@@ -1,0 +1,98 @@
+"""The ranks of one parallel job."""
+
+import envprobe
+from tests.support.findings import outline
+from tests.support.machine import Machine
+
+LOST = "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.1]:1"
+
+
+def healthy():
+    return Machine().has("numpy==1.26.4").has("tflite-runtime==2.14.0", numpy_abi="1")
+
+
+def stopped(machine=None):
+    return (machine or healthy()).facts(run={"outcome": "interrupted", "signal": "SIGTERM"})
+
+
+def named(*machines, per_node=1, size=None, **fields):
+    reports = {}
+    for number, each in enumerate(machines):
+        rank = {"launcher": "torchrun", "number": number, "size": size or len(machines), **fields}
+        # The first rank's clock is far ahead.
+        rank["ended_at"] = 1000 + number + 500 * (number == 0)
+        reports[f"n{number // per_node}-{number}"] = each.facts(run={"rank": rank}).report()
+    return reports
+
+
+def job(*machines, **options):
+    return envprobe.survey(named(*machines, **options))
+
+
+def endings(diagnosis):
+    return [each.ending for each in diagnosis.fleet.machines]
+
+
+def test_the_first_failure_is_found_whatever_the_clocks_say():
+    first = healthy().has("numpy==2.2.6")
+    first.raises("AttributeError: _ARRAY_API not found", inside="tflite_runtime")
+    diagnosis = job(first, healthy().raises(LOST), stopped())
+    assert endings(diagnosis) == ["failed-first", "lost-peer", "stopped"]
+    assert outline(diagnosis)[:2] == [("numpy-abi", "confirmed"), ("odd-one-out", "possible")]
+    reports = named(first, healthy().raises(LOST), stopped())
+    for text in (envprobe.to_text(diagnosis), envprobe.to_html(diagnosis, reports)):
+        assert "Rank 0 on n0 failed first" in text
+    assert "failed first" in envprobe.to_markdown(diagnosis)
+
+
+def test_a_fault_that_the_stopped_ranks_share_is_still_the_cause():
+    first, other = (healthy().has("numpy==2.2.6") for _ in range(2))
+    first.raises("AttributeError: _ARRAY_API not found", inside="tflite_runtime")
+    assert outline(job(stopped(other), first))[0] == ("numpy-abi", "confirmed")
+
+
+def test_times_order_two_failures_only_within_one_node():
+    def ranks():
+        return [*(healthy().raises("KeyError: 0") for _ in range(2)), stopped(), stopped()]
+
+    assert endings(job(*ranks()))[:2] == ["failed", "failed"]
+    assert endings(job(*ranks(), per_node=2))[:2] == ["failed", "failed-first"]
+
+
+def test_a_rank_that_is_stopped_after_its_own_error_has_failed():
+    assert endings(job(stopped(healthy().raises("KeyError: 0")), stopped()))[0] == "failed-first"
+
+
+def test_a_lost_node_is_not_taken_for_a_first_failure():
+    diagnosis = job(healthy().raises(LOST), healthy().facts(run={"outcome": None}), size=3)
+    assert endings(diagnosis) == ["lost-peer", "unfinished"]
+    assert diagnosis.fleet.job[0] == "No rank recorded an error of its own."
+    assert diagnosis.fleet.job[-1] == "There is no report of rank 2, of 3 in all."
+
+
+def test_a_node_with_several_ranks_is_one_machine():
+    ranks = [healthy().set(CUDA_VISIBLE_DEVICES=str(n)) for n in range(6)]
+    assert job(*ranks, per_node=2).findings == []
+    for each in ranks[2:4]:
+        each.under(kernel="5.4.0")
+    assert job(*ranks, per_node=2).findings[0].title.startswith("n1: kernel is 5.4.0, not")
+    assert "on n0, and 5.4.0 on n1" in job(*ranks[:4], per_node=2).findings[0].title
+
+
+def test_the_slow_node_is_the_one_for_which_the_others_spin():
+    def timed(spinning):
+        shares = [{"kind": "library", "name": "libmpi.so.40", "seconds": spinning}]
+        timing = {"user_seconds": 20, "shares": shares}
+        return healthy().facts(run={"duration": 20, "timing": timing})
+
+    assert job(timed(12), timed(1), timed(13)).findings[0].title.startswith("n1 is slow")
+    assert job(timed(3), timed(1), timed(4)).findings == []
+
+
+def test_a_restart_and_an_older_job_are_left_out():
+    reports = named(healthy().raises("KeyError: 0"), stopped(), job="aaaa")
+    restarted = named(healthy(), healthy(), job="aaaa", attempt=1)
+    reports |= {f"{name}.restart1": each for name, each in restarted.items()}
+    reports["old-1"] = named(healthy(), healthy(), job="bbbb")["n1-1"]
+    diagnosis = envprobe.survey(reports)
+    assert (endings(diagnosis), len(diagnosis.fleet.skipped)) == (["failed-first", "stopped"], 3)
