@@ -38,6 +38,9 @@ _ZSTD = 1
 _LONGEST_INDEX = 4096
 _LONGEST_PADDING = 65536
 _TOOLKIT = re.compile(rb"Cuda compilation tools, release (\d\d)\.")
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# A cubin names its compiler in a note, after its tables of strings and symbols.
+_LONGEST_CUBIN_HEAD = 256 * 1024
 
 
 class Kernels(NamedTuple):
@@ -48,8 +51,16 @@ class Kernels(NamedTuple):
     """The version of the PTX language for each target."""
     gfx: List[str]
     toolkit: Optional[int]
-    """The major version of CUDA, where the first cubin names its compiler."""
+    """The major version of CUDA, where a cubin names its compiler."""
     needed: List[str]
+
+
+class _Entry(NamedTuple):
+    kind: int
+    target: str
+    version: Tuple[int, int]
+    start: int
+    size: int
 
 
 class _Unreadable(Exception):
@@ -70,18 +81,22 @@ def read_kernels(data: Any) -> Optional[Kernels]:
     cubins: Set[str] = set()
     ptx: Dict[str, Tuple[int, int]] = {}
     gfx: Set[str] = set()
+    smallest: Optional[_Entry] = None
     complete = True
     try:
-        for kind, target, version in _fatbin_entries(data, fatbin) if fatbin else ():
-            if kind == _CUBIN:
-                cubins.add(target)
-            elif kind == _PTX:
-                ptx[target] = max(version, ptx.get(target, version))
+        for entry in _fatbin_entries(data, fatbin) if fatbin else ():
+            if entry.kind == _CUBIN:
+                cubins.add(entry.target)
+                smallest = entry if smallest is None or entry.size < smallest.size else smallest
+            elif entry.kind == _PTX:
+                ptx[entry.target] = max(entry.version, ptx.get(entry.target, entry.version))
         for target in _bundle_targets(data, bundles) if bundles else ():
             gfx.add(target)
     except _Unreadable:
         complete = False
     toolkit = _TOOLKIT.search(data[fatbin.offset : fatbin.offset + 8192]) if fatbin else None
+    if smallest and not toolkit:
+        toolkit = _TOOLKIT.search(_cubin_head(data, smallest))
     return Kernels(
         size=sum(section.size for section in (fatbin, bundles) if section),
         complete=complete,
@@ -119,7 +134,7 @@ def _past_padding(data: Any, offset: int, end: int) -> int:
     raise _Unreadable
 
 
-def _fatbin_entries(data: Any, section: Section) -> Iterator[Tuple[int, str, Tuple[int, int]]]:
+def _fatbin_entries(data: Any, section: Section) -> Iterator[_Entry]:
     end = section.offset + section.size
     offset = container_end = section.offset
     for _ in range(MOST_ENTRIES):
@@ -139,9 +154,19 @@ def _fatbin_entries(data: Any, section: Section) -> Iterator[Tuple[int, str, Tup
         if header < _ENTRY.size or offset + header + size > container_end or number > 999:
             raise _Unreadable
         suffix = next((letter for bit, letter in _SUFFIXES if flags & bit), "")
-        yield kind, "sm_{}{}".format(number, suffix), (major, minor)
+        yield _Entry(kind, "sm_{}{}".format(number, suffix), (major, minor), offset + header, size)
         offset += header + size
     raise _Unreadable
+
+
+def _cubin_head(data: Any, cubin: _Entry) -> bytes:
+    """From CUDA 13 on, cubins are compressed with Zstandard by default."""
+    if data[cubin.start : cubin.start + 4] != _ZSTD_MAGIC:
+        return bytes(data[cubin.start : cubin.start + min(cubin.size, _LONGEST_CUBIN_HEAD)])
+    try:
+        return zstd_head(data, cubin.start, _LONGEST_CUBIN_HEAD)
+    except ZstdError:
+        return b""
 
 
 def _bundle_targets(data: Any, section: Section) -> Iterator[str]:

@@ -34,8 +34,15 @@ def hierarchies(membership: str, mountinfo: str) -> Dict[str, Optional[Hierarchy
     return found
 
 
+def inherited_memory_file(found: Dict[str, Optional[Hierarchy]]) -> Optional[str]:
+    """In version 1, this states the tightest limit of all ancestors, even of hidden ones."""
+    memory = found.get("memory")
+    return memory.folders[0] + "/memory.stat" if memory and memory.version == 1 else None
+
+
 def files_of(found: Dict[str, Optional[Hierarchy]]) -> List[str]:
-    return [
+    inherited = inherited_memory_file(found)
+    return ([inherited] if inherited else []) + [
         folder + "/" + name
         for controller, hierarchy in found.items()
         for folder in (hierarchy.folders if hierarchy else ())

@@ -92,3 +92,15 @@ def test_without_libzstd_the_list_is_incomplete(monkeypatch):
 
 def test_a_frame_that_asks_for_a_huge_window_is_refused():
     assert not read_kernels(library(amd=zstd_bundle(bundle("gfx942"), window=b"\xa0"))).complete
+
+
+def test_the_toolkit_is_read_from_a_compressed_cubin():
+    note = b"Cuda compilation tools, release 13.1, V13.1.80"
+    # A frame of two raw blocks, so that the note does not stand whole in the file.
+    blocks = (
+        (len(part) << 3 | last).to_bytes(3, "little") + part
+        for last, part in enumerate((note[:10], note[10:]))
+    )
+    frame = b"\x28\xb5\x2f\xfd\x00\x50" + b"".join(blocks)
+    assert read_kernels(library(nvidia=fatbin("sm_90", payload=frame))).toolkit == 13
+    assert read_kernels(library(nvidia=fatbin("sm_90", payload=frame[:8]))).toolkit is None

@@ -186,7 +186,8 @@ def a_build_without_this_radeon(works, fails):
 def two_frameworks_want_two_cudnns(works, fails):
     bundled = "libcudnn-463fd6d5.so.8.9.7"
     for side, major in ((works, 8), (fails, 9)):
-        built(side.nvidia(RTX_4090).cudnn(major), "ctranslate2", "4.4.0", *USUAL, links=(bundled,))
+        side.nvidia(RTX_4090).cudnn(major, on_path=True)
+        built(side, "ctranslate2", "4.4.0", *USUAL, links=(bundled,))
         side.install(
             "ctranslate2-libs", "1", {f"c.libs/{bundled}": compiled.library(soname=bundled)}
         )

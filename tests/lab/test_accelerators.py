@@ -2,8 +2,10 @@
 
 import json
 import re
+import signal
 import struct
 import subprocess
+import sys
 import zlib
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 import envprobe
 from envprobe.binaries.gpu_code import read_kernels
 from envprobe.binaries.zstd import zstd_head
+from envprobe.messages.scan import scan
 from tests.support.gpus import compiled
 from tests.support.gpus.disk import A100, H100, P100, R470, R535, R580, RTX_4090, machines
 from tests.support.gpus.outputs import parse_gpu_outputs
@@ -20,6 +23,7 @@ from .rigs import gpu_drivers
 from .rigs.cache import LAB
 from .rigs.gpu_drivers import cuda_library, kernel_wheels, on_hardware
 from .rigs.opencl import clinfo, pocl_variables
+from .rigs.pythons import wheels
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
@@ -235,8 +239,45 @@ def with_real_wheels(box):
 
 
 def test_ctranslate2_beside_the_wrong_cudnn(machine):
-    good, bad = (with_real_wheels(machine().nvidia(A100).cudnn(major)) for major in (8, 9))
+    good, bad = (
+        with_real_wheels(machine().nvidia(A100).cudnn(major, on_path=True)) for major in (8, 9)
+    )
     assert first_finding(good, bad) == ("cudnn-major", "likely")
+
+
+CALL_CUDNN = """
+import ctypes, glob, sys
+[front_end] = glob.glob(sys.argv[1] + "/ctranslate2.libs/libcudnn-*")
+ctypes.CDLL(front_end).cudnnCreateTensorDescriptor(ctypes.byref(ctypes.c_void_p()))
+"""
+
+
+@pytest.mark.parametrize(("version", "major"), [("4.4.0", 8), ("4.5.0", 9)])
+def test_ctranslate2_does_not_find_the_cudnn_wheel(machine, version, major):
+    folder = wheels("3.11", "--no-deps", f"ctranslate2=={version}")
+    box = machine().nvidia(A100).cudnn(major).install("faster-whisper", "1.1.0")
+    (box.site / "kernels.pth").write_text(f"{folder}\n")
+    command = [sys.executable, "-c", CALL_CUDNN, folder]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=box.cwd)
+    assert done.returncode == -signal.SIGABRT
+    assert "cudnn-not-loaded" in [message.kind for message in scan(done.stdout + done.stderr)]
+    found = alarms(diagnose("check", saved(box)))
+    assert [each["code"] for each in found] == ["cudnn-missing"], headlines(found)
+
+
+def test_the_toolkit_of_a_cuda_13_library():
+    [library] = wheels("3.11", "--no-deps", "nvidia-nvjpeg==13.3.2.43").rglob("libnvjpeg.so.13")
+    assert read_kernels(library.read_bytes()).toolkit == 13
+
+
+def test_the_real_loader_lists_a_portability_driver(machine, tmp_path):
+    variables = gpu_drivers.mesa_variables()
+    manifest = json.loads(variables["VK_ICD_FILENAMES"].read_text())
+    manifest["file_format_version"], manifest["ICD"]["is_portability_driver"] = "1.0.1", True
+    variables["VK_ICD_FILENAMES"] = tmp_path / "portable.json"
+    variables["VK_ICD_FILENAMES"].write_text(json.dumps(manifest))
+    [device] = section(machine().set(**variables)).driver("vulkan").devices.items
+    assert "llvmpipe" in device.name
 
 
 def test_cuda_wheels_on_a_machine_with_no_gpu(machine):

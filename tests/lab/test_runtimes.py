@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy
 import pytest
+
+from envprobe.probes.runtimes import steps, tiny_onnx
 
 from .families.processors import NUMPY
 from .noise import SERVER
@@ -101,6 +104,25 @@ def test_provider_that_takes_no_node_is_not_the_device_used(tmp_path):
     _, trials = section(report_of(SIDES["onnxruntime-openvino"](), tmp_path, *models))
     used = {t["device_used"] for t in trials if t["device"] == "OpenVINOExecutionProvider"}
     assert used == {"OpenVINOExecutionProvider", "CPUExecutionProvider"}
+
+
+OPTIMISE = """
+import onnxruntime
+options = onnxruntime.SessionOptions()
+options.optimized_model_filepath = "optimised.onnx"
+session = onnxruntime.InferenceSession("probe.onnx", options, providers=["CPUExecutionProvider"])
+print(session.run(None, {"x": [[1.0, 2.0, 3.0, 4.0]]})[0].tolist())
+"""
+
+
+@pytest.mark.parametrize("side", ["python-3.6", "older", "reference"])
+def test_the_optimiser_keeps_the_node_that_needs_onnx_runtimes_own_kernel(side, tmp_path):
+    (tmp_path / "probe.onnx").write_bytes(tiny_onnx.product(then="Abs"))
+    command = [SIDES[side]().python, "-c", OPTIMISE]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert json.loads(done.stdout) == [steps.ANSWER]
+    # Field 4 of a node is its operator.
+    assert b"\x22\x03Abs" in (tmp_path / "optimised.onnx").read_bytes()
 
 
 def test_gpu_build_without_a_gpu_lists_providers_that_do_not_start(tmp_path):

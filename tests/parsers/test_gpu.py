@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import envprobe
-from envprobe.parsers.gpu.api_devices import gles_device
+from envprobe.parsers.gpu.api_devices import gles_device, nvidia_device
 from tests.support.gpus.outputs import parse_gpu_outputs
 from tests.support.shared_dumps import shared_files
 
@@ -151,3 +151,8 @@ def test_only_rows_of_nvidias_csv_are_gpus(comma, after, tmp_path):
     (tmp_path / "paste").write_text(text)
     devices = envprobe.load(tmp_path / "paste").accelerators.devices.items
     assert [device.name for device in devices] == ["NVIDIA L4"]
+
+
+def test_rubin_lies_between_two_ranges_of_blackwell():
+    found = [nvidia_device(capability=each).architecture for each in ("10.3", "10.7", "11.0")]
+    assert found == ["Blackwell", "Rubin", "Blackwell"]

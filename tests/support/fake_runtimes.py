@@ -52,7 +52,7 @@ class SessionOptions:
 
 class InferenceSession:
     def __init__(self, model, options, providers):
-        self.tiny, self.options = isinstance(model, bytes), options
+        self.model, self.tiny, self.options = model, isinstance(model, bytes), options
         point = "started" if self.tiny else "loaded"
         ports = [("x", "float", [1, 64])]
         self.state = fault(point, provider=providers[0], options=options, ports=ports, taker=None)
@@ -83,7 +83,7 @@ class InferenceSession:
             return [fault("ran", y=x * 2.0, **state).y]
         if x.dtype == "uint8":
             return [fault("summed", y=numpy.array([255 * 127 * 64])).y]
-        return [fault("computed", y=x @ WEIGHTS, **state).y]
+        return [fault("computed", y=x @ WEIGHTS, model=self.model, **state).y]
 """
 
 OPENVINO = """

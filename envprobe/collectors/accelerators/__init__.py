@@ -2,11 +2,12 @@
 
 import re
 
+from envprobe.collectors.accelerators.cudnn import collect_cudnn
 from envprobe.collectors.accelerators.drivers import collect_drivers
 from envprobe.collectors.accelerators.gpu_code import collect_code
 from envprobe.collectors.accelerators.hardware import collect_hardware
 from envprobe.collectors.accelerators.npus import with_libraries
-from envprobe.collectors.accelerators.nvidia import collect_cudnn, collect_nvidia
+from envprobe.collectors.accelerators.nvidia import collect_nvidia
 from envprobe.collectors.accelerators.windows_macos import collect_desktop
 from envprobe.collectors.background import in_background
 from envprobe.collectors.packages.inventory import Inventory
@@ -14,7 +15,7 @@ from envprobe.collectors.target.target import Target
 from envprobe.parsers.gpu.merge import with_drivers
 from envprobe.parsers.gpu.releases import with_release
 from envprobe.report.base import Listing, status_of
-from envprobe.report.sections.accelerators import Accelerators, Device, Nvidia
+from envprobe.report.sections.accelerators import Accelerators, Cudnn, Device, Nvidia
 
 
 def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
@@ -28,6 +29,8 @@ def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
     devices = [_with_nvidia(device, nvidia) for device in with_drivers(hardware.items, drivers)]
     devices = with_libraries(devices, target, inventory)
     uses_cuda = any(each.cuda_major or each.cudnn_major for each in code.items)
+    cudnn = collect_cudnn(target, inventory) if uses_cuda else Listing[Cudnn]()
+    majors = sorted({copy.major for copy in cudnn.items})
     gaps = [*hardware_gaps, *driver_gaps, *code_gaps]
     return Accelerators(
         status=status_of(gaps),
@@ -37,7 +40,8 @@ def collect_accelerators(target: Target, inventory: Inventory) -> Accelerators:
         nvidia=nvidia,
         rocm_version=_rocm_version(target),
         code=code,
-        cudnn_majors=collect_cudnn(target, inventory) if uses_cuda else Listing[int](),
+        cudnn_majors=Listing[int](complete=cudnn.complete, items=majors),
+        cudnn=cudnn,
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from envprobe.collectors.accelerators.find_library import resolve
 from envprobe.collectors.runtimes.failure import failure_of
 from envprobe.collectors.target.target import Target
 from envprobe.hosts.base import Outcome
@@ -15,6 +16,8 @@ from envprobe.report.sections.accelerators import Api, ApiDevice, Driver
 
 # The search for absent drivers only saves time, so it gets this share of a driver's deadline.
 _SHARE_FOR_SEARCH = 0.1
+# Level Zero's loader opens these by name (source/loader/linux/driver_discovery_lin.cpp).
+_LEVEL_ZERO_DRIVERS = [f"libze_intel_{name}.so.1" for name in ("gpu", "gpu_legacy1", "vpu", "npu")]
 
 
 def _hsa_device(location: int | None, domain: int | None, **facts: Any) -> ApiDevice:
@@ -37,6 +40,9 @@ def collect_drivers(target: Target) -> tuple[list[Driver], list[str]]:
     """One entry for each interface, and what could not be seen."""
     drivers, gaps = _probed(target)
     manifests = _manifests(target)
+    has_loader = any(d.api == "level-zero" and d.outcome in ("ok", "error") for d in drivers)
+    if has_loader and (found := _level_zero_drivers(target)) is not None:
+        manifests["level-zero"] = found
     return [d.model_copy(update={"manifests": manifests.get(d.api)}) for d in drivers], gaps
 
 
@@ -105,6 +111,14 @@ def _manifests(target: Target) -> dict[Api, list[str]]:
             names |= {entry.name for path in paths for entry in listings.get(path, ())}
             manifests[api] = sorted(name for name in names if name.endswith(suffix))
     return manifests
+
+
+def _level_zero_drivers(target: Target) -> list[str] | None:
+    """zeInit gives the same answer with no driver as with one that rejects the device."""
+    if target.environ.get("ZE_ENABLE_ALT_DRIVERS"):
+        return None
+    found = resolve(target, _LEVEL_ZERO_DRIVERS)
+    return None if found is None else sorted(found)
 
 
 def _opencl_places(environ: Mapping[str, str]) -> list[str]:

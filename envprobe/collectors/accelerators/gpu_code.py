@@ -59,6 +59,7 @@ def _code(path: str, distribution: str | None, kernels: Kernels) -> GpuCode:
         gfx=kernels.gfx,
         cuda_major=_major(_CUDA_SONAME, kernels) or kernels.toolkit or _CUDA_OF_PTX.get(newest_ptx),
         cudnn_major=_major(_CUDNN_SONAME, kernels),
+        cudnn_bundled=any(name.startswith("libcudnn-") for name in kernels.needed) or None,
     )
 
 

@@ -24,6 +24,7 @@ _BUSES: dict[str, Callable[[Uevent], Device | None]] = {
 }
 _TOPOLOGY = "/sys/class/kfd/kfd/topology/nodes"
 _ADRENO_MODEL = "/sys/class/kgsl/kgsl-3d0/gpu_model"
+_HAILO_CLASS = "/sys/class/hailo_chardev"
 _SMALL = 16384
 
 # Where a device lists its nodes: (sysfs folder, names of compute nodes, folder under /dev).
@@ -31,6 +32,8 @@ _CLASSES = (
     ("drm", r"renderD\d+", "/dev/dri"),
     ("accel", r"accel\d+", "/dev/accel"),
     ("apex", r"apex_\d+", "/dev"),
+    ("hailo_chardev", r"hailo\d+", "/dev"),
+    ("hailo1x", r"h1x-\d+", "/dev"),
     ("misc", r"mali\d+|rknpu", "/dev"),
 )
 # Nodes that sysfs does not tie to the device, by kernel driver.
@@ -104,6 +107,7 @@ def _described(
     targets = dict(filter(None, (kfd_target(texts.get(path, "")) for path in topology)))
     classes = host.entries(f"{each.folder}/{name}" for each in found for name, _, _ in _CLASSES)
     names = {folder: [entry.name for entry in entries] for folder, entries in classes.items()}
+    names |= _hailo_nodes(host, found)
     paths = [_node_paths(each, names, texts) for each in found]
     nodes = _nodes(host, [path for group in paths for path in group])
     devices = []
@@ -119,6 +123,17 @@ def _described(
         }
         devices.append(identified(each.device.model_copy(update=update)))
     return devices
+
+
+def _hailo_nodes(host: Host, found: Sequence[_Found]) -> dict[str, list[str]]:
+    """Version 4 of the driver does not list a node under its device. The node names the slot."""
+    folders = {each.device.slot: each.folder for each in found if each.device.vendor == "Hailo"}
+    if not folders:
+        return {}
+    listed = host.entries([_HAILO_CLASS]).get(_HAILO_CLASS, ())
+    files = {f"{_HAILO_CLASS}/{entry.name}/board_location": entry.name for entry in listed}
+    slots = {files[path]: text.strip() for path, text in host.read_text(files, _SMALL).items()}
+    return {f"{folders[slot]}/hailo_chardev": [n] for n, slot in slots.items() if slot in folders}
 
 
 def _nvidia_information(each: _Found) -> str:

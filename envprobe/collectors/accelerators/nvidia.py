@@ -1,22 +1,17 @@
-"""NVIDIA's kernel module, the `libcuda` that a process would load, and the copies of cuDNN."""
+"""NVIDIA's kernel module, and the `libcuda` that a process would load."""
 
 import posixpath
 import re
 
 from envprobe.collectors.accelerators.find_library import resolve
-from envprobe.collectors.packages.inventory import Inventory
 from envprobe.collectors.target.target import Target
 from envprobe.parsers.gpu.kernel import parse_nvidia_version, parse_tegra_release
-from envprobe.report.base import Listing
 from envprobe.report.sections.accelerators import Driver, LibcudaKind, Nvidia
 
 _VERSION = "/proc/driver/nvidia/version"
 _TEGRA = "/etc/nv_tegra_release"
 _LIBCUDA = "libcuda.so.1"
-_CUDNN_MAJORS = range(7, 12)
-# From version 8 on, libcudnn only opens its sub-libraries, by their original names. So a copy that
-# auditwheel has renamed and bundled does not count as cuDNN.
-_CUDNN_FILE = re.compile(r"/libcudnn(?:_ops\w*|-[0-9a-f]{8}(?=\.so\.7))?\.so\.(\d+)[.\d]*$")
+_WSL_LIBCUDA = f"/usr/lib/wsl/lib/{_LIBCUDA}"
 # Only the folder tells these apart: a compat libcuda is an ordinary driver's, packaged for images.
 _KINDS: tuple[tuple[str, LibcudaKind], ...] = (
     (r"/stubs/[^/]*$", "stub"),
@@ -53,19 +48,11 @@ def collect_nvidia(target: Target, cuda: Driver, nvml: Driver) -> Nvidia | None:
         "libcuda": libcuda,
         "libcuda_kind": kind,
         "libcuda_version": _version_in_name(libcuda),
+        "wsl_libcuda": True if libcuda and target.host.stat([_WSL_LIBCUDA]) else None,
         "cuda_version": cuda.version,
         **facts,
     }
     return Nvidia.model_validate(found) if any(found.values()) else None
-
-
-def collect_cudnn(target: Target, inventory: Inventory) -> Listing[int]:
-    """A wheel's copy counts even outside the loader's path, since runtimes load it by path."""
-    resolved = resolve(target, [f"libcudnn.so.{major}" for major in _CUDNN_MAJORS])
-    paths = [*inventory.native_files, *inventory.conda_files, *(resolved or ())]
-    majors = {int(m[1]) for path in paths if (m := _CUDNN_FILE.search(f"/{path}"))}
-    complete = resolved is not None and inventory.packages.distributions.complete
-    return Listing[int](complete=complete, items=sorted(majors))
 
 
 def _version_in_name(path: str | None) -> str | None:

@@ -15,6 +15,15 @@ from envprobe.report.sections.run import Run
 _OUTPUT = 3000
 # Linux's numbers. An engine reports a fatal signal as 128 plus the number.
 _FATAL = {4: "ILL", 5: "TRAP", 6: "ABRT", 7: "BUS", 8: "FPE", 9: "KILL", 11: "SEGV", 31: "SYS"}
+# What is printed only on the way to abort().
+_ABORT_MESSAGE = re.compile(
+    r"terminate called |terminating (?:with|due to) |Assertion .{1,400} failed|Check failed: "
+    r"|GGML_ASSERT|OMP: Error #|Fatal glibc error|\*\*\* .{1,40} \*\*\*: terminated"
+    r"|^(?:free|malloc|realloc|munmap_chunk)\(\): |^double free or |^corrupted (?:size|double)"
+    r"|^Invalid handle\. Cannot load symbol |^Could not load library libcudnn",
+    re.MULTILINE,
+)
+_ABORT_LINES = 4
 _STOPPED = (129, 130, 143)
 _RLIMITS = ("as", "data", "fsize", "memlock", "nofile", "nproc", "stack")
 _IDLE = re.compile(r"(?:.*[ /])?(?:(?:ba|z|a)?sh|python[\d.]*|true|sleep \w+|tail -f /dev/null)")
@@ -92,10 +101,16 @@ def _run(container: Container, state: dict[str, Any]) -> Run:
     text = without_colour(container.log.decode("utf-8", "replace")).replace("\r", "").strip()
     text = with_plain_tracebacks(text)
     fatal = _FATAL.get(code - 128) if isinstance(code, int) else None
+    gaps = ["by the engine's account, which has no backtrace and no list of what was loaded"]
+    if fatal in ("SEGV", "TRAP") and _is_process_1(container):
+        if _announces_abort(text):
+            fatal = "ABRT"
+        else:
+            gaps.append("abort() in a container's first process gives this exit status too")
     failed = bool(code) and code not in _STOPPED
     return _ended(
         container,
-        gaps=["by the engine's account, which has no backtrace and no list of what was loaded"],
+        gaps=gaps,
         outcome="failed" if failed else "interrupted" if code else "ok",
         exit_code=code,
         signal=fatal and f"SIG{fatal}",
@@ -104,6 +119,18 @@ def _run(container: Container, state: dict[str, Any]) -> Run:
         output=(_tail(text) or None) if failed else None,
         exceptions=parse_exceptions(text) if code == 1 else [],
     )
+
+
+def _is_process_1(container: Container) -> bool:
+    """The kernel drops a SIGABRT that it sends itself, so abort() ends with a bad instruction."""
+    settings = container.details.get("HostConfig") or {}
+    return not settings.get("Init") and settings.get("PidMode") in (None, "", "private")
+
+
+def _announces_abort(log: str) -> bool:
+    end = log[-_OUTPUT:]
+    last_lines = "\n".join(end.splitlines()[-_ABORT_LINES:])
+    return "Fatal Python error: Aborted" in end or bool(_ABORT_MESSAGE.search(last_lines))
 
 
 def _ended(container: Container, **facts: Any) -> Run:

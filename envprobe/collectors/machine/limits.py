@@ -13,7 +13,7 @@ from envprobe.parsers.system.procfs import (
     parse_fields,
     parse_rlimits,
 )
-from envprobe.probes.cgroups import FILES, Hierarchy, files_of, hierarchies
+from envprobe.probes.cgroups import FILES, Hierarchy, files_of, hierarchies, inherited_memory_file
 from envprobe.probes.process_view import TEMP_FOLDERS, TEMP_VARIABLES
 from envprobe.report.base import status_of
 from envprobe.report.sections.limits import Limits
@@ -100,6 +100,12 @@ def _cgroups(
         match = re.match(r"\d{1,20}", "".join(files.get(path, "") for path in paths))
         return int(match[0]) if match and int(match[0]) < _NO_LIMIT else None
 
+    def memory(folder: str) -> int | None:
+        statistics = files.get(inherited_memory_file(found) or "", "")
+        stated = re.findall(r"^hierarchical_memory_limit (\d{1,20})$", statistics, re.MULTILINE)
+        limits = [number(*(f"{folder}/{name}" for name in FILES["memory"])), *map(int, stated)]
+        return min((each for each in limits if each is not None and each < _NO_LIMIT), default=None)
+
     def quota(folder: str) -> float | None:
         names = FILES["cpu"]
         words = " ".join(files.get(f"{folder}/{name}", "") for name in names).split()
@@ -113,7 +119,7 @@ def _cgroups(
     versions = [group.version for group in visible.values()]
     return {
         "cgroup": f"v{min(versions)}" if versions else None,
-        "memory": tightest("memory", lambda f: number(*(f"{f}/{n}" for n in FILES["memory"]))),
+        "memory": tightest("memory", memory),
         "pids": tightest("pids", lambda folder: number(f"{folder}/pids.max")),
         "cpu_quota": tightest("cpu", quota),
         "cpuset": format_cpu_list(cpuset) if cpuset else None,

@@ -206,6 +206,9 @@ def _driver_facts(driver: Driver) -> FactStream:
     state = state_of(driver)
     parent = f"{key}.state"
     yield Fact(parent, name, state and state.removeprefix("offers "), where=where)
+    if driver.api == "opencl" and driver.manifests is not None:
+        files = tuple(driver.manifests)
+        yield Fact(f"{key}.manifests", "OpenCL ICD files", files, "set", where, detail_of=parent)
     devices = driver.devices.items
     details: dict[str, set[str | None]] = {
         "driver": {release_of(d) or d.driver_text or d.version_text for d in devices},

@@ -8,15 +8,15 @@ from envprobe.diagnosis.remedies.system_packages import install_command
 from envprobe.diagnosis.views.system import System
 from envprobe.report.document import Report
 
-# For each library: NVIDIA's wheel that holds it, and its soname's number in CUDA 11 and in CUDA 12.
+# For each library: NVIDIA's wheel that holds it, and its soname's number in CUDA 11, 12 and 13.
 _NVIDIA = {
-    "cudart": ("cuda-runtime", "11.0", "12"),
-    "nvrtc": ("cuda-nvrtc", "11.2", "12"),
-    "cublas": ("cublas", "11", "12"),
-    "cublasLt": ("cublas", "11", "12"),
-    "cufft": ("cufft", "10", "11"),
-    "cusparse": ("cusparse", "11", "12"),
-    "nvJitLink": ("nvjitlink", None, "12"),
+    "cudart": ("cuda-runtime", "11.0", "12", "13"),
+    "nvrtc": ("cuda-nvrtc", "11.2", "12", "13"),
+    "cublas": ("cublas", "11", "12", "13"),
+    "cublasLt": ("cublas", "11", "12", "13"),
+    "cufft": ("cufft", "10", "11", "12"),
+    "cusparse": ("cusparse", "11", "12", "12"),
+    "nvJitLink": ("nvjitlink", None, "12", "13"),
 }
 CUDA = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti|file)|nv(rtc|Jit|infer)|nccl)")
 
@@ -58,4 +58,8 @@ def supply(report: Report, names: Sequence[str]) -> list[Remedy]:
 def _nvidia_wheel(soname: str) -> str | None:
     name, _, number = soname.removeprefix("lib").partition(".so.")
     project, *numbers = _NVIDIA.get(name, ("",))
-    return f"nvidia-{project}-cu{11 + numbers.index(number)}" if number in numbers else None
+    if number not in numbers:
+        return None
+    cuda = 11 + numbers.index(number)
+    # From CUDA 13 on, the wheel's name no longer says which CUDA it is for.
+    return f"nvidia-{project}-cu{cuda}" if cuda < 13 else f"nvidia-{project}=={number}.*"

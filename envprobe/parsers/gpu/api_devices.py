@@ -96,6 +96,7 @@ def nvidia_device(
     architecture: str | None = None,
     integrated: int | None = None,
     driver_version: str | None = None,
+    mig_instances: int | None = None,
 ) -> ApiDevice:
     device = ApiDevice(
         name=name,
@@ -106,6 +107,7 @@ def nvidia_device(
         memory=memory,
         pci_id=pci_id(_NVIDIA, device_id),
         slot=None if integrated else pci_slot(slot),
+        mig_instances=mig_instances,
     )
     return with_release(identified(device), driver_version)
 

@@ -4,7 +4,7 @@ Unlike CUDA, it lists the GPUs that CUDA_VISIBLE_DEVICES hides.
 """
 
 from ctypes import Structure, byref, c_char, c_int, c_uint, c_uint64, c_void_p, create_string_buffer
-from typing import Any, Dict
+from typing import Any, Dict, Optional
 
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, ask, text
@@ -19,6 +19,8 @@ ERRORS = {
     18: "NVML_ERROR_LIB_RM_VERSION_MISMATCH",
     999: "NVML_ERROR_UNKNOWN",
 }
+NOT_FOUND = 6
+MIG_ENABLED = 1
 
 
 class PciInfo(Structure):
@@ -67,4 +69,20 @@ def describe(nvml: Library, device: c_void_p) -> Dict[str, Any]:
         "device_id": pci.device_id >> 16 or None,
         "memory": total_free_used[0] or None,
         "capability": "{}.{}".format(major.value, minor.value),
+        "mig_instances": mig_instances(nvml, device),
     }
+
+
+def mig_instances(nvml: Library, device: c_void_p) -> Optional[int]:
+    """None unless MIG mode is on and every place for an instance could be asked."""
+    mode, pending, places = c_uint(), c_uint(), c_uint()
+    nvml.answers("nvmlDeviceGetMigMode", device, byref(mode), byref(pending))
+    if mode.value != MIG_ENABLED:
+        return None
+    if not nvml.answers("nvmlDeviceGetMaxMigDeviceCount", device, byref(places)):
+        return None
+    statuses = [
+        nvml.call("nvmlDeviceGetMigDeviceHandleByIndex", device, index, byref(c_void_p()))
+        for index in range(min(places.value, MOST_DEVICES))
+    ]
+    return statuses.count(0) if set(statuses) <= {0, NOT_FOUND} else None

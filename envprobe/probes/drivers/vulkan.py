@@ -1,13 +1,24 @@
 """Vulkan's physical devices. Constants and layouts are those of Khronos's `vulkan_core.h`."""
 
 import os
-from ctypes import Structure, addressof, byref, c_char, c_int32, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    Structure,
+    addressof,
+    byref,
+    c_char,
+    c_char_p,
+    c_int32,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any, Dict
 
 from envprobe.probes.channel import emit
 from envprobe.probes.drivers.loading import MOST_DEVICES, Library, Refused, ask, text
 
 INITIALIZATION_FAILED = -3
+EXTENSION_NOT_PRESENT = -7
 INCOMPATIBLE_DRIVER = -9
 ERRORS = {
     -1: "VK_ERROR_OUT_OF_HOST_MEMORY",
@@ -15,6 +26,8 @@ ERRORS = {
     -6: "VK_ERROR_LAYER_NOT_PRESENT",
 }
 TYPES = {1: "INTEGRATED_GPU", 2: "DISCRETE_GPU", 3: "VIRTUAL_GPU", 4: "CPU"}
+PORTABILITY_EXTENSION = b"VK_KHR_portability_enumeration"
+ENUMERATE_PORTABILITY = 1
 VERSION_1_0 = 1 << 22
 VERSION_1_1 = VERSION_1_0 | 1 << 12
 
@@ -84,9 +97,8 @@ def list_devices(vk: Library) -> None:
     emit(version=dotted(version.value))
     modern = version.value >= VERSION_1_1
     application = ApplicationInfo(type=0, api_version=version.value if modern else VERSION_1_0)
-    request = InstanceCreateInfo(type=1, application=addressof(application))
     instance = c_void_p()
-    status = vk.call("vkCreateInstance", byref(request), None, byref(instance))
+    status = create_instance(vk, application, instance)
     if status == INCOMPATIBLE_DRIVER:
         return
     count = c_uint32(MOST_DEVICES)
@@ -100,6 +112,19 @@ def list_devices(vk: Library) -> None:
         raise Refused(ERRORS.get(status, "Vulkan error {}".format(status)))
     for device in map(c_void_p, devices[: count.value]):
         emit(device=describe(vk, device, modern))
+
+
+def create_instance(vk: Library, application: ApplicationInfo, instance: c_void_p) -> int:
+    """From 1.3.216 on, the loader hides drivers such as MoltenVK unless they are asked for."""
+    names = (c_char_p * 1)(PORTABILITY_EXTENSION)
+    request = InstanceCreateInfo(type=1, application=addressof(application))
+    request.flags = ENUMERATE_PORTABILITY
+    request.extension_count, request.extensions = 1, addressof(names)
+    status: int = vk.call("vkCreateInstance", byref(request), None, byref(instance))
+    if status == EXTENSION_NOT_PRESENT:
+        request.flags = request.extension_count = 0
+        status = vk.call("vkCreateInstance", byref(request), None, byref(instance))
+    return status
 
 
 def describe(vk: Library, device: c_void_p, modern: bool) -> Dict[str, Any]:

@@ -1,5 +1,6 @@
 """JAX. It starts all of its backends at once, the GPU's among them."""
 
+import importlib
 import re
 from typing import Any, Dict
 
@@ -17,7 +18,7 @@ def probe() -> None:
     import numpy
 
     jaxlib = optional(lambda: "jaxlib " + jax.lib.__version__)
-    steps.facts(version=jax.__version__, build=jaxlib)
+    steps.facts(version=jax.__version__, build=jaxlib, cudnn_version=optional(_built_for_cudnn))
     with steps.asking_drivers():
         others = [each for each in jax.local_devices() if each.platform != "cpu"]
         # JAX_PLATFORMS can leave the CPU out.
@@ -50,3 +51,10 @@ def _nvidia(jax: Any, device: Any) -> Dict[str, str]:
     exact = optional(lambda: jax.config.jax_default_matmul_precision) in ("float32", "highest")
     tf32 = int(found.group(1)) >= 8 and not exact
     return {"architecture": "sm_" + "".join(found.groups()), "precision": "tf32" if tf32 else "f32"}
+
+
+def _built_for_cudnn() -> str:
+    """8.9.6 is numbered 8906, and 9.1.0 is 90100."""
+    number = importlib.import_module("jax._src.lib").cuda_versions.cudnn_build_version()
+    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
+    return "{}.{}.{}".format(major, *divmod(rest, 100))

@@ -59,7 +59,9 @@ def probe() -> None:
     # Go in reverse: TensorRT is listed before CUDA, but depends on it and is slower.
     for name in (name for name in reversed(listed) if name != _CPU):
         with steps.trying(name):
-            session = _session(ort, tiny_onnx.product(), name)
+            # MatMul runs in the vendor's BLAS. Abs needs one of ONNX Runtime's own kernels, and
+            # unlike Relu it is not fused into the product.
+            session = _session(ort, tiny_onnx.product(then="Abs"), name)
             if name not in session.get_providers():
                 raise steps.NotStarted("the session fell back to " + session.get_providers()[0])
             steps.check(session.run(None, given)[0])

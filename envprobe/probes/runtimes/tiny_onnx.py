@@ -1,32 +1,41 @@
-"""One-node ONNX models, written straight as protobuf. Field numbers are from onnx.proto."""
+"""Tiny ONNX models, written straight as protobuf. Field numbers are from onnx.proto."""
 
 import struct
-from typing import List, Union
+from typing import List, Optional, Union
 
 from envprobe.probes.runtimes.steps import INT8_DEPTH, WEIGHTS
 
 _FLOAT, _UINT8, _INT8, _INT32 = 1, 2, 3, 6
 
 
-def product(ir_version: int = 4, opset: int = 10) -> bytes:
+def product(ir_version: int = 4, opset: int = 10, then: Optional[str] = None) -> bytes:
+    """`then` names an operator to apply to the product."""
     weights = _initializer(_FLOAT, [4, 2], struct.pack("<8f", *(w for row in WEIGHTS for w in row)))
     given, result = _value("x", _FLOAT, [1, 4]), _value("y", _FLOAT, [1, 2])
-    return _model("MatMul", weights, given, result, ir_version, opset)
+    nodes = (
+        _node("MatMul", "xw", "p") + _node(then, "p", "y") if then else _node("MatMul", "xw", "y")
+    )
+    return _model(nodes, weights, given, result, ir_version, opset)
 
 
 def int8_product() -> bytes:
     weights = _initializer(_INT8, [INT8_DEPTH, 16], b"\x7f" * INT8_DEPTH * 16)
     given, result = _value("x", _UINT8, [4, INT8_DEPTH]), _value("y", _INT32, [4, 16])
-    return _model("MatMulInteger", weights, given, result, 5, 10)
+    return _model(_node("MatMulInteger", "xw", "y"), weights, given, result, 5, 10)
 
 
 def _model(
-    operator: str, weights: bytes, given: bytes, result: bytes, ir_version: int, opset: int
+    nodes: bytes, weights: bytes, given: bytes, result: bytes, ir_version: int, opset: int
 ) -> bytes:
-    node = _field(1, "x") + _field(1, "w") + _field(2, "y") + _field(4, operator)
-    graph = _field(1, node) + _field(2, "probe") + _field(5, weights)
+    graph = nodes + _field(2, "probe") + _field(5, weights)
     graph += _field(11, given) + _field(12, result)
     return _field(1, ir_version) + _field(7, graph) + _field(8, _field(1, "") + _field(2, opset))
+
+
+def _node(operator: str, inputs: str, output: str) -> bytes:
+    """Each tensor's name is one letter."""
+    given = b"".join(_field(1, name) for name in inputs)
+    return _field(1, given + _field(2, output) + _field(4, operator))
 
 
 def _initializer(element: int, shape: List[int], data: bytes) -> bytes:

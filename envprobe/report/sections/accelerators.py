@@ -78,6 +78,8 @@ class ApiDevice(Chip):
     driver_text: Verbatim | None = None
     features: list[Verbatim] | None = None
     """Which of `fp16` and `fp64` the device supports."""
+    mig_instances: int | None = None
+    """How many MIG devices this process can see on it. Given only by NVML, and only in MIG mode."""
 
 
 class Driver(Model):
@@ -92,7 +94,8 @@ class Driver(Model):
     """The vendor's name for the error, such as `CUDA_ERROR_NO_DEVICE`, or the loader's message."""
     failure: Failure | None = None
     manifests: list[str] | None = None
-    """Names of the files that register vendors' drivers (ICDs) with its loader."""
+    """Names of the files that register vendors' drivers (ICDs) with its loader. For Level Zero,
+    which has no such files, the drivers' libraries that its loader would find."""
     devices: Listing[ApiDevice] = Listing[ApiDevice]()
 
 
@@ -106,6 +109,8 @@ class Nvidia(Model):
     """The file that `libcuda.so.1` resolves to."""
     libcuda_kind: LibcudaKind | None = None
     libcuda_version: Verbatim | None = None
+    wsl_libcuda: bool | None = None
+    """True if Windows' driver has put its own `libcuda.so.1` in /usr/lib/wsl/lib."""
     cuda_version: Verbatim | None = None
     """The newest CUDA that this libcuda knows, which says nothing of any toolkit."""
     l4t: Verbatim | None = None
@@ -129,6 +134,19 @@ class GpuCode(Model):
     gfx: list[Verbatim] = []
     cuda_major: int | None = None
     cudnn_major: int | None = None
+    cudnn_bundled: bool | None = None
+    """Whether the cuDNN that it links is a renamed copy in its wheel."""
+
+
+class Cudnn(Model):
+    """One copy of cuDNN."""
+
+    major: int
+    version: Verbatim | None = None
+    folder: str
+    distribution: str | None = None
+    on_path: bool | None = None
+    """Whether the loader finds this copy by name."""
 
 
 class VendorLibrary(Model):
@@ -149,6 +167,8 @@ class Accelerators(Section):
     code: Listing[GpuCode] = Listing[GpuCode]()
     cudnn_majors: Listing[int] = Listing[int]()
     """Of the copies of cuDNN that are installed. Looked for only if some library uses CUDA."""
+    cudnn: Listing[Cudnn] = Listing[Cudnn]()
+    """The copies themselves."""
     nnapi: Listing[Verbatim] | None = None
     """On Android, the names of NNAPI's devices, apart from its own CPU code."""
     vendor_libraries: Listing[VendorLibrary] | None = None

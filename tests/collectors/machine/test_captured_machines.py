@@ -170,6 +170,25 @@ def test_cgroup_v1_in_a_container_on_a_hybrid_host(machine):
     assert (limits.rlimits, limits.affinity) == ({"as": "unlimited", "nofile": 256}, "1-3")
 
 
+@pytest.mark.parametrize(
+    ("own", "inherited", "limit"),
+    [
+        (2**63 - 4096, 2**30, 2**30),
+        (2**29, 2**29, 2**29),
+        (2**63 - 4096, 2**63 - 4096, "unlimited"),
+    ],
+)
+def test_cgroup_v1_states_the_limit_of_a_parent_that_is_hidden(machine, own, inherited, limit):
+    files = {
+        "/proc/self/cgroup": "4:memory:/ecs/task/c\n",
+        "/proc/self/mountinfo": f"1 0 0:1 /ecs/task/c {GROUPS} ro - cgroup cgroup rw,memory\n",
+        f"{GROUPS}/notify_on_release": "0\n",
+        f"{GROUPS}/memory.limit_in_bytes": f"{own}\n",
+        f"{GROUPS}/memory.stat": f"cache 4096\nhierarchical_memory_limit {inherited}\nrss 0\n",
+    }
+    assert collect_limits(machine(files), None).memory == limit
+
+
 def test_a_group_that_cannot_be_seen_is_not_unlimited(machine):
     limits = collect_limits(
         machine({"/proc/self/cgroup": "0::/hidden\n", "/proc/self/mountinfo": V2}), None

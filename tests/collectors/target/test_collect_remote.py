@@ -283,7 +283,7 @@ def docker(client, root, tmp_path):
         }
         (tmp_path / "container").write_text(json.dumps([details]))
         (tmp_path / "logs").touch()
-        client("docker", f'exec cat "{tmp_path}/$1"')
+        client("docker", f'[ "$1" = logs ] && exec >&2; exec cat "{tmp_path}/$1"')
         return lambda **options: envprobe.collect(host="docker://web", **options)
 
     return exited
@@ -305,6 +305,26 @@ def test_the_kernels_log_makes_up_for_an_engine_that_missed_the_kill(docker, cli
     client("dmesg", f"echo '{line}'")
     report = docker(ExitCode=137, FinishedAt="2024-05-01T10:00:02.123456789Z")()
     assert bool(report.run.oom_kills) == bool(alarms(report)) == killed
+
+
+ABORT = "terminate called after throwing an instance of 'std::length_error'\n  what():  reserve"
+
+
+@pytest.mark.parametrize(
+    ("code", "log", "signal"),
+    [
+        (139, ABORT, "SIGABRT"),
+        (133, ABORT, "SIGABRT"),
+        (139, ABORT + "\nstep" * 9, "SIGSEGV"),
+        (139, "Fatal Python error: Segmentation fault", "SIGSEGV"),
+    ],
+)
+def test_abort_in_process_1_ends_with_another_signal(docker, tmp_path, code, log, signal):
+    collect = docker(ExitCode=code)
+    (tmp_path / "logs").write_text(log)
+    run = collect().run
+    assert run.signal == signal
+    assert any("abort()" in gap for gap in run.gaps) == (signal != "SIGABRT")
 
 
 @pytest.mark.parametrize("code", [0, 137, 143])

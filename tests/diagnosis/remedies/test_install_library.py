@@ -16,6 +16,9 @@ from envprobe.report.sections.system import System
         ("alpine", "libstdc++.so.6", "apk add so:libstdc++.so.6"),
         ("alpine", "x; rm -rf ~", "apk add so:PACKAGE"),
         ("debian", "libcudart.so.11.0", "pip install nvidia-cuda-runtime-cu11"),
+        ("debian", "libcudart.so.13", "pip install 'nvidia-cuda-runtime==13.*'"),
+        ("debian", "libcufft.so.12", "pip install 'nvidia-cufft==12.*'"),
+        ("debian", "libcusparse.so.12", "pip install nvidia-cusparse-cu12"),
         ("debian", "libcuda.so.1", "--gpus all"),
     ],
 )

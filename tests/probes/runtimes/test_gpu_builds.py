@@ -1,5 +1,7 @@
 """What the probes make of answers that only a GPU build gives, from fakes of those builds."""
 
+import pytest
+
 from tests.support.fake_runtimes import add_runtime, probed
 
 
@@ -65,3 +67,24 @@ def test_jax_uses_tf32_from_ampere_on(env):
 def test_tensorflow_for_windows_is_not_built_for_cuda_64(env):
     runtime = probe_of(env, "tensorflow", TENSORFLOW)
     assert (runtime.cuda_version, runtime.cudnn_version) == ("11.2", "8")
+
+
+def test_a_provider_starts_only_if_one_of_its_own_kernels_runs(env):
+    only_blas_works = """
+        if provider != CPU and b"Abs" in model:
+            raise RuntimeError("CUDA error cudaErrorNoKernelImageForDevice")
+    """
+    add_runtime(env, listed="providers = ['CUDAExecutionProvider', CPU]", computed=only_blas_works)
+    providers = probed(env).runtimes.named("onnxruntime").providers.items
+    starts = {each.name: each.starts for each in providers}
+    assert starts == {"CUDAExecutionProvider": False, "CPUExecutionProvider": True}
+
+
+@pytest.mark.parametrize(("number", "version"), [(8906, "8.9.6"), (91002, "9.10.2")])
+def test_jax_states_the_cudnn_that_it_was_built_with(env, number, version):
+    stated = f"""
+import sys
+versions = SimpleNamespace(cudnn_build_version=lambda: {number})
+sys.modules["jax._src.lib"] = SimpleNamespace(cuda_versions=versions)
+"""
+    assert probe_of(env, "jax", JAX + stated).cudnn_version == version

@@ -41,7 +41,7 @@ def library(*needed, soname="libdemo.so", nvidia=b"", amd=b""):
         return _shared(folder, "demo.c", f"-Wl,-soname,{soname},--no-as-needed", *needed)
 
 
-def fatbin(*targets):
+def fatbin(*targets, payload=b"payload!"):
     """`sm_86` is a cubin, and `compute_90a:8.4` is PTX in that version of the language."""
     entries = b""
     for target in targets:
@@ -49,8 +49,9 @@ def fatbin(*targets):
         number = name.partition("_")[2]
         major, minor = map(int, (language or "1.7").split("."))
         flags = {"a": 0x100000, "f": 0x200000}.get(number[-1], 0)
-        fields = (1 if language else 2, 64, 8, minor, major, int(number.rstrip("af")), flags)
-        entries += struct.pack("<H2xIQ8xHHI8xQ16x", *fields) + b"payload!"
+        kind = 1 if language else 2
+        fields = (kind, 64, len(payload), minor, major, int(number.rstrip("af")), flags)
+        entries += struct.pack("<H2xIQ8xHHI8xQ16x", *fields) + payload
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
 
 

@@ -30,6 +30,7 @@ CUresult cuInit(unsigned flags) {
     if (against_kernel() < 0) return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
     if (against_kernel() > 0 && strstr(gpus[0].name, "GeForce"))
         return CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE;
+    if (getenv("STANDIN_MIG") && !atoi(getenv("STANDIN_MIG"))) return CUDA_ERROR_NO_DEVICE;
     char *list = getenv("CUDA_VISIBLE_DEVICES");
     list = strdup(list ? list : "0,1,2,3,4,5,6,7");
     for (char *word = strtok(list, ","); word && visible_count < 8; word = strtok(NULL, ",")) {

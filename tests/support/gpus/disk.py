@@ -23,7 +23,9 @@ from tests.support.environments import Environment
 from tests.support.findings import findings_of
 from tests.support.gpus import compiled
 
-_CAPTURED = re.compile(r"/(sys|dev|proc/driver|opt/rocm|etc/(nv_tegra_release|OpenCL))(/|$)")
+_CAPTURED = re.compile(
+    r"/(sys|dev|proc/driver|opt/rocm|usr/lib/wsl|etc/(nv_tegra_release|OpenCL))(/|$)"
+)
 
 
 class Gpu(NamedTuple):
@@ -158,11 +160,13 @@ class Disk(Environment):
             self.write(f"/etc/OpenCL/vendors/{icd}")
         return self
 
-    def nvidia_kernel(self, *gpus, version=R550, access="ok", given=None):
+    def nvidia_kernel(self, *gpus, version=R550, access="ok", given=None, proprietary=None):
         """`given` is how many of the GPUs a container was told of."""
+        proprietary = RTX_5090 not in gpus if proprietary is None else proprietary
+        module = "x86_64 Kernel Module" if proprietary else "Open Kernel Module for x86_64"
         self.write(
             "/proc/driver/nvidia/version",
-            f"NVRM version: NVIDIA UNIX x86_64 Kernel Module  {version}  Fri Sep 13 2024\n",
+            f"NVRM version: NVIDIA UNIX {module}  {version}  Fri Sep 13 2024\n",
         )
         self.node("/dev/nvidiactl", "ok" if access == "withheld" else access)
         for minor, gpu in enumerate(gpus):
@@ -226,10 +230,13 @@ class Disk(Environment):
             self.put_first(f"cuda/{name}", needed[0], "cudart", compiled.library(soname=needed[0]))
         return self.install(name, version, files)
 
-    def cudnn(self, major):
+    def cudnn(self, major, minor=1, on_path=False):
         names = (f"libcudnn.so.{major}", f"libcudnn_ops.so.{major}")
         files = {f"nvidia/cudnn/lib/{name}": compiled.library(soname=name) for name in names}
-        return self.install("nvidia-cudnn-cu12", f"{major}.1.0", files)
+        if on_path:
+            paths = (str(self.site / "nvidia/cudnn/lib"), self.variables.get("LD_LIBRARY_PATH"))
+            self.set(LD_LIBRARY_PATH=":".join(filter(None, paths)))
+        return self.install("nvidia-cudnn-cu12", f"{major}.{minor}.0", files)
 
     def target(self, **fields):
         # No verdict should depend on how busy the machine that runs the tests is.

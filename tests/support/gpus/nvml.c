@@ -11,6 +11,7 @@ typedef struct {
     unsigned domain, bus, device, pciDeviceId, pciSubSystemId;
     char busId[32];
 } nvmlPciInfo_t;
+enum { NVML_ERROR_NOT_SUPPORTED = 3, NVML_ERROR_NOT_FOUND = 6, NVML_DEVICE_MIG_ENABLE = 1 };
 enum { NVML_ERROR_DRIVER_NOT_LOADED = 9, NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18 };
 #endif
 
@@ -60,4 +61,21 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
     *major = GPU->major;
     *minor = GPU->minor;
     return 0;
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending) {
+    if (!getenv("STANDIN_MIG")) return NVML_ERROR_NOT_SUPPORTED;
+    *current = *pending = NVML_DEVICE_MIG_ENABLE;
+    return 0;
+}
+
+nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned *count) {
+    *count = 7;
+    return 0;
+}
+
+nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned index,
+                                                 nvmlDevice_t *instance) {
+    *instance = device;
+    return (int)index < atoi(getenv("STANDIN_MIG")) ? 0 : NVML_ERROR_NOT_FOUND;
 }

@@ -1,6 +1,7 @@
 /* What both stand-in drivers read from the environment:
      STANDIN_GPUS    "name,major,minor,product,bus;..." with the last two in hexadecimal
      STANDIN_KERNEL  the kernel module's version; unset if none is loaded
+     STANDIN_MIG     how many instances each GPU has; unset if MIG mode is off
    A stand-in's own version is the end of its file name, as a real driver's is. */
 #define _GNU_SOURCE
 #include <dlfcn.h>

@@ -10,7 +10,7 @@ from envprobe.diagnosis.rules.accelerators.shared.results import fault
 from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import listed
 
-_KINDS = ("cudnn-not-loaded", "library-not-found", "undefined-symbol", "crash-site")
+_KINDS = ("library-not-found", "undefined-symbol", "crash-site")
 _ERRORS = [Expect(kind, library=re.compile(r"libcudnn\w*\.so")) for kind in _KINDS]
 
 
@@ -53,6 +53,6 @@ def cudnn_major(here: Context, works: Context | None) -> Results:
             ],
             contrast=["accelerators.cudnn_majors", f"packages.{package.name}"],
             causes=[Cause("library", soname)],
-            expects=[*_ERRORS, Expect("cuda-libraries-not-loaded")],
+            expects=[*_ERRORS, Expect("cudnn-not-loaded"), Expect("cuda-libraries-not-loaded")],
             effect="silent",
         )

@@ -26,10 +26,12 @@ def gpu_driver_refuses(here: Context, works: Context | None) -> Results:
         assert driver is not None
         answer = answer_of(driver)
         remedy = Manual(read_data(DRIVERS)["error-remedies"].get(driver.error, _UPGRADE))
+        other = read_data(DRIVERS)["other-remedies"].get(f"{each.group.noun} {driver.api}")
+        log = Note("The kernel's log (dmesg) may say what went wrong")
         yield each.result(
             works,
             title=f"The {API_NAMES[driver.api]} driver does not offer the {device}",
             why=f"The driver is installed and the device can be opened, yet {answer.text}.",
-            remedies=[(remedy, Note("The kernel's log (dmesg) may say what went wrong"))],
+            remedies=[remedy, (Manual(other), log)] if other else [(remedy, log)],
             evidence=answer,
         )

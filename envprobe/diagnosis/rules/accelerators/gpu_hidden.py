@@ -2,7 +2,13 @@ from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.remedies.steps import Manual, Unset
 from envprobe.diagnosis.rule import Evidence, Results, rule
 from envprobe.diagnosis.rules.accelerators.shared.unusable_devices import unusable
+from envprobe.diagnosis.rules.accelerators.shared.visibility import repeats_a_gpu
 from envprobe.diagnosis.wording import clipped
+
+_UP_TO_FIRST = (
+    "Only the GPUs that this variable lists, up to the first that does not exist, are shown to a "
+    "process."
+)
 
 
 @rule("gpu-hidden")
@@ -11,7 +17,8 @@ def gpu_hidden(here: Context, works: Context | None) -> Results:
 
     CUDA shows only the GPUs in CUDA_VISIBLE_DEVICES, and stops reading at the first that does not
     exist: an empty value, -1, or `1` on a machine with one GPU hides them all, while `nvidia-smi`
-    still lists them. ROCm has HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES too.
+    still lists them. So does a list that names a GPU twice. ROCm applies ROCR_VISIBLE_DEVICES, and
+    then HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES, which count only the GPUs that are left.
 
     It is possible, as this is also how a job is kept on the CPU on purpose.
 
@@ -23,12 +30,14 @@ def gpu_hidden(here: Context, works: Context | None) -> Results:
     for each in unusable(here, "gpu-hidden"):
         name = each.reason.variable
         value = here.report.variables.values[name]
+        why, advice = _UP_TO_FIRST, "List GPUs that this machine has, counting from 0"
+        if each.group.vendor == "NVIDIA" and repeats_a_gpu(value):
+            why, advice = "CUDA refuses a list that names a GPU twice.", "List each GPU only once"
         yield each.result(
             works,
             title=f"{name}={clipped(value, 60)!r} hides every {each.group.noun}",
-            why="Only the GPUs that this variable lists, up to the first that does not exist, are "
-            "shown to a process.",
-            remedies=[Unset(name), Manual("List GPUs that this machine has, counting from 0")],
+            why=why,
+            remedies=[Unset(name), Manual(advice)],
             evidence=Evidence(f"{name}={value}", f"variables.values[{name}]"),
             contrast=f"variables.{name}",
             on_purpose=True,

@@ -1,6 +1,6 @@
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.facts.accelerators import title_of
-from envprobe.diagnosis.remedies.steps import Manual, Note, Remedy, SetVariable
+from envprobe.diagnosis.remedies.steps import Manual, Note, Remedy, SetVariable, Unset
 from envprobe.diagnosis.rule import Cause, Evidence, Expect, Priority, Results, rule
 from envprobe.diagnosis.rules.accelerators.shared import gpu_code
 from envprobe.diagnosis.rules.accelerators.shared.devices import has_other_gpu, packages_for
@@ -32,11 +32,17 @@ def no_gpu_code(here: Context, works: Context | None) -> Results:
             name, code = package.name, gpu_code.libraries_of(package, vendor)
             unfit = [gpu for gpu in gpus if not any(gpu_code.runs(each, gpu) for each in code)]
             everywhere = len(unfit) == len(gpus)
-            can_run = has_other_gpu(here, package, vendor) or (everywhere and package.ran_on("gpu"))
-            if not code or not unfit or can_run:
+            disproved = everywhere and gpu_code.kernels_ran(here, package)
+            if not code or not unfit or disproved or has_other_gpu(here, package, vendor):
                 continue
             gpu, targets = unfit[0], gpu_code.targets_of(code)
             why, remedies = _advice(name, gpu, targets)
+            real = gpu_code.radeons_in_use(here) if vendor == "AMD" and everywhere else ()
+            if any(gpu_code.runs(each, radeon) for each in code for radeon in real):
+                why = (
+                    f"{gpu_code.OVERRIDE} names this target in place of the GPU's own, which fits."
+                )
+                remedies = [Unset(gpu_code.OVERRIDE)]
             yield fault(
                 [package],
                 subject=name,

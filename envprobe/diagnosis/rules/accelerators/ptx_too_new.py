@@ -34,7 +34,7 @@ def ptx_too_new(here: Context, works: Context | None) -> Results:
             continue
         library, gpu = stuck[0]
         needs, targets = gpu_code.ptx_needs(library, gpu), " ".join(gpu_code.targets_of([library]))
-        whole = len(stuck) == len(fitting) and not package.ran_on("gpu")
+        whole = len(stuck) == len(fitting) and not gpu_code.kernels_ran(here, package)
         branch = FIRST_DRIVER.get((needs[0], needs[1]))
         yield fault(
             [package],

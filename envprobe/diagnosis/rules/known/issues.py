@@ -28,6 +28,8 @@ class Condition(Model):
     has: str | None = None
     lacks: str | None = None
     above: int | None = None
+    absent: bool = False
+    """True for a workaround, such as a variable. It passes unless the fact is known."""
 
     def fact(self, facts: Facts) -> Fact | None:
         return next((facts.known[key] for key in self.facts if key in facts.known), None)
@@ -35,6 +37,8 @@ class Condition(Model):
     def holds(self, facts: Facts) -> bool | None:
         """None if the report cannot tell."""
         fact = self.fact(facts)
+        if self.absent:
+            return fact is None
         if fact is None:
             return False if facts.absent(self.facts[0]) else None
         members = fact.value if isinstance(fact.value, tuple) else ()
@@ -70,7 +74,8 @@ class Issue(Model):
     """The distribution that cannot work."""
     effect: Literal["error", "stops-import", "silent"] = "error"
     only_if_seen: bool = False
-    """Its conditions are common on healthy machines, so it needs one of its messages too."""
+    """It needs one of its messages too. Set it if the fault has a condition that no fact shows,
+    such as a layer in the model or a driver's option."""
     expects: list[dict[str, str]]
     """Each has the `kind` of a message, and regular expressions to search for in its groups."""
     title: str

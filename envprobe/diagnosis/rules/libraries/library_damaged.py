@@ -1,14 +1,19 @@
 """A library that is empty, cut short, or another kind of file."""
 
+from dataclasses import replace
+
+from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.facts.libraries import library_key, wheel_of
 from envprobe.diagnosis.remedies.steps import Manual, Note, Remedy
 from envprobe.diagnosis.rule import Cause, Expect, Results, Text, rule
 from envprobe.diagnosis.rules.libraries.shared import expected, foreign, origin
+from envprobe.diagnosis.rules.libraries.shared.host_driver import is_mounted_at_start
 from envprobe.diagnosis.rules.libraries.shared.load_impact import impacts
 from envprobe.diagnosis.views.libraries import DESKTOPS, basename
 
 _ERRORS = ("library-unreadable", "library-malformed", "library-not-found", "exec-format-error")
+_MOUNT_DRIVER = Manual("Start the container with --gpus all, which mounts the host's copy over it")
 _RESTORE: dict[str | None, Remedy] = {
     "is a Git LFS pointer": (
         Manual("Fetch the real file", ["git", "lfs", "install"]),
@@ -52,6 +57,8 @@ def library_damaged(here: Context, works: Context | None) -> Results:
         restore = _RESTORE.get(library.damage) or origin.reinstall(here, library) or copy
         # A wheel may hold an empty file on purpose, and then RECORD agrees.
         is_empty = library.damage == "is empty"
+        is_mount_point = is_empty and is_mounted_at_start(here, name)
+        restore = _MOUNT_DRIVER if is_mount_point else restore
         for impact in impacts(here, roots, expects, "plugins-only" if is_empty else "never"):
             user = "" if name == impact.who else f", which {impact.who} loads,"
             found = "" if wheel == impact.subject else graph.how_found(position, impact.roots[0])
@@ -65,4 +72,7 @@ def library_damaged(here: Context, works: Context | None) -> Results:
             )
             causes = [Cause("library", name), *([Cause("package", wheel)] if wheel else [])]
             effect = "stops-optional-part" if impact.optional else "error"
-            yield impact.mechanism(text, culprit=name, causes=causes, effect=effect)
+            result = impact.mechanism(text, culprit=name, causes=causes, effect=effect)
+            if is_mount_point:
+                result = replace(result, basis=Basis.SUSPECTED, only_if_seen=True)
+            yield result

@@ -21,6 +21,7 @@ from envprobe.diagnosis.rule import (
     rule,
 )
 from envprobe.diagnosis.rules.libraries.shared import expected, foreign
+from envprobe.diagnosis.rules.libraries.shared.host_driver import is_mounted_at_start
 from envprobe.diagnosis.rules.libraries.shared.load_impact import Impact, impacts
 from envprobe.diagnosis.rules.libraries.shared.origin import loaded_there
 from envprobe.diagnosis.rules.libraries.shared.why_not_found import BUNDLED, why_not_found
@@ -29,9 +30,6 @@ from envprobe.diagnosis.wording import listed
 from envprobe.messages.process import file_name
 from envprobe.report.sections.libraries import Link, Root
 
-_FROM_HOST = re.compile(
-    r"lib(cuda|nvcuvid|nvoptix|nvidia-[\w-]+|cudadebugger|dxcore|nvrm\w*|nvdla\w*)\.so"
-)
 _FOR_DISPLAY = re.compile(r"lib(GL|glib-2|gthread-2|SM|ICE|X\w+|xcb)\.")
 
 
@@ -76,8 +74,7 @@ def library_missing(here: Context, works: Context | None) -> Results:
         for impact in impacts(here, roots, expects, "plugins-only" if is_bundled else "common"):
             root, link = impact.roots[0], links[impact.roots[0].file]
             found = _mechanism(here, works, impact, link)
-            if _FROM_HOST.match(name) and here.report.cpu.status == "skipped":
-                # An image or a folder: the host's driver is added when a container starts.
+            if is_mounted_at_start(here, name):
                 yield replace(found, basis=Basis.SUSPECTED, only_if_seen=True)
                 continue
             found = _adjusted(here, root, link, found)

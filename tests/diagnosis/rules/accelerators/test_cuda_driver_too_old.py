@@ -1,3 +1,7 @@
+import pytest
+
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.rules.accelerators.shared.nvidia_driver import NvidiaDriver
 from tests.support.accelerators import USUAL, findings, geforce, torch, with_gpus
 from tests.support.findings import outline
 from tests.support.gpus.disk import A100, R470, R535, R580, verdicts
@@ -45,3 +49,9 @@ def test_a_label_tells_the_major_where_no_library_does(new_machine):
 def test_a_package_that_usually_stays_on_the_cpu_is_only_a_suspect(new_machine):
     bad = new_machine().nvidia(A100, version=R470).wheel("xgboost", "3.0.0", *USUAL)
     assert verdicts(findings(bad)) == [("cuda-driver-too-old", "possible")]
+
+
+@pytest.mark.parametrize(("driver", "cuda"), [("615.71.09", (13, 4)), ("620.70.06", (13, 5))])
+def test_the_newest_cuda_of_recent_drivers(machine, driver, cuda):
+    geforce(machine, kernel_version=driver, libcuda_version=driver, cuda_version=None)
+    assert NvidiaDriver(Context(machine.report())).newest_cuda == cuda

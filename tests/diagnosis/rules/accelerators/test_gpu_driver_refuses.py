@@ -1,5 +1,6 @@
 from tests.support.accelerators import IRIS, findings, geforce, openvino, refuses, torch
 from tests.support.findings import outline
+from tests.support.gpus import compiled
 from tests.support.gpus.disk import H100, verdicts
 
 
@@ -24,3 +25,11 @@ def test_a_driver_that_passes_over_its_gpu(new_machine):
 def test_a_service_that_the_driver_needs(new_machine):
     [first] = findings(torch(new_machine().nvidia(H100).set(STANDIN_CUDA_FAULT="802")))
     assert first.code == "gpu-driver-refuses" and "fabricmanager" in first.remedy
+
+
+def test_level_zero_tells_a_driver_that_rejects_the_gpu_from_no_driver(new_machine):
+    bad = new_machine().intel_gpu().answers("level_zero").install("torch", "2.7.0+xpu")
+    bad.put_first("npu", "libze_intel_npu.so.1", "npu", compiled.library())
+    assert verdicts(findings(bad)) == [("gpu-no-user-driver", "likely")]
+    [first] = findings(bad.put_first("gpu", "libze_intel_gpu.so.1", "gpu", compiled.library()))
+    assert first.code == "gpu-driver-refuses" and "Resizable BAR" in first.remedy

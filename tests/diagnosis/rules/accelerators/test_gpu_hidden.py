@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.accelerators import findings, geforce, refuses, torch
+from tests.support.accelerators import findings, geforce, refuses, rocm_torch, torch
 from tests.support.findings import outline
 from tests.support.gpus.disk import A100, RTX_4090, alarms, verdicts
 
@@ -41,3 +41,50 @@ def test_the_error_counts_only_if_it_ended_the_command(machine):
     assert not alarms(findings(machine))
     machine.raises("RuntimeError: No CUDA GPUs are available", inside="torch")
     assert outline(machine.check()) == [("gpu-hidden", "likely")]
+
+
+def test_a_list_that_names_a_gpu_twice(machine):
+    geforce(machine, refuses("CUDA_ERROR_INVALID_DEVICE")).set(CUDA_VISIBLE_DEVICES="0,0")
+    [first] = findings(machine)
+    assert first.code == "gpu-hidden" and "twice" in first.explanation
+
+
+def radeons(machine, count):
+    """HSA lists them whatever HIP's variables say."""
+    chips = [
+        {"name": "Radeon RX 6800", "target": "gfx1030", "location": bus << 8, "domain": 0}
+        for bus in range(3, 3 + count)
+    ]
+    for chip in chips:
+        machine.amd_gpu(100300, bus=chip["location"] >> 8)
+    return rocm_torch(machine.answers("hsa", *chips))
+
+
+@pytest.mark.parametrize(
+    ("count", "variables", "blamed"),
+    [
+        (1, {"HIP": "-1"}, "HIP"),
+        (1, {"HIP": "1"}, "HIP"),
+        (1, {"HIP": ""}, "HIP"),
+        (1, {"CUDA": "1"}, "CUDA"),
+        (1, {"ROCR": ""}, "ROCR"),
+        (1, {"ROCR": "1,0"}, "ROCR"),
+        (2, {"ROCR": "1", "HIP": "1"}, "HIP"),
+        (2, {"HIP": "1"}, None),
+        (1, {"HIP": "0,0,5"}, None),
+        (1, {"HIP": "0", "CUDA": "-1"}, None),
+        (1, {"ROCR": "GPU-00c0ffee00c0ffee", "CUDA": "0"}, None),
+    ],
+)
+def test_rocms_variables(new_machine, count, variables, blamed):
+    named = {f"{name}_VISIBLE_DEVICES": value for name, value in variables.items()}
+    found = findings(radeons(new_machine(), count).set(**named))
+    expected = [("gpu-hidden", f"{blamed}_VISIBLE_DEVICES")] if blamed else []
+    assert [(each.code, each.title.partition("=")[0]) for each in found] == expected
+
+
+def test_pytorchs_error_shows_that_a_hidden_radeon_was_wanted(new_machine):
+    bad = radeons(new_machine(), 1).set(HIP_VISIBLE_DEVICES="1")
+    bad.imported.append("torch_kernels")
+    bad.raises("RuntimeError: No HIP GPUs are available")
+    assert outline(bad.check()) == [("gpu-hidden", "likely")]

@@ -1,7 +1,17 @@
 import pytest
 
-from envprobe.diagnosis.rules.accelerators.shared.gpu_code import gfx_runs
-from tests.support.accelerators import ROCM, USUAL, findings, geforce, rocm_torch, torch, with_gpus
+from envprobe.diagnosis.rules.accelerators.shared.gpu_code import gfx_runs, runs
+from envprobe.report.sections.accelerators import Device, GpuCode
+from tests.support.accelerators import (
+    ROCM,
+    USUAL,
+    findings,
+    geforce,
+    probed,
+    rocm_torch,
+    torch,
+    with_gpus,
+)
 from tests.support.findings import outline
 from tests.support.gpus.compiled import bundle, compressed
 from tests.support.gpus.disk import A100, P100, R470, R580, RTX_5090, alarms, verdicts
@@ -75,7 +85,7 @@ def test_no_code_for_a_radeon_until_a_relative_is_named(new_machine):
 
 
 @pytest.mark.parametrize(
-    ("target", "runs", "does_not"),
+    ("target", "fits", "does_not"),
     [
         ("gfx9-4-generic:sramecc+:xnack-", "gfx942", "gfx90a"),
         ("gfx11-generic", "gfx1151", "gfx1170"),
@@ -83,10 +93,51 @@ def test_no_code_for_a_radeon_until_a_relative_is_named(new_machine):
         ("gfx14-generic", "gfx1400", "gfx1200"),
     ],
 )
-def test_generic_code_runs_on_its_own_family(target, runs, does_not):
-    assert gfx_runs(target, runs) and not gfx_runs(target, does_not)
+def test_generic_code_runs_on_its_own_family(target, fits, does_not):
+    assert gfx_runs(target, fits) and not gfx_runs(target, does_not)
 
 
 def test_code_that_cannot_be_read_proves_nothing(new_machine):
     unread = bundle("gfx90a") + compressed(bundle("gfx90a"), version=1)
     assert findings(new_machine().amd_gpu().wheel("torch", ROCM, amd=unread)) == []
+
+
+def onnx_runtime_on_a_new_gpu(machine, provider):
+    machine.nvidia(RTX_5090, version=R580).wheel("onnxruntime-gpu", "1.23.0", *USUAL)
+    started = {"items": [{"name": provider, "kind": "gpu", "starts": True}]}
+    return probed(machine, "onnxruntime", "onnxruntime-gpu", providers=started)
+
+
+def test_a_provider_with_another_librarys_kernels_disproves_nothing(new_machine):
+    bad = onnx_runtime_on_a_new_gpu(new_machine(), "TensorrtExecutionProvider")
+    assert verdicts(findings(bad)) == [("no-gpu-code", "likely")]
+
+
+def test_the_programs_error_outweighs_a_probe_that_passed(new_machine):
+    bad = onnx_runtime_on_a_new_gpu(new_machine(), "CUDAExecutionProvider")
+    assert findings(bad) == []
+    bad.has("numpy==2.2.6").imported.append("onnxruntime_gpu_kernels")
+    [first] = findings(bad.raises("RuntimeError: CUDA error cudaErrorNoKernelImageForDevice"))
+    assert first.code == "no-gpu-code" and "sm_120" in first.title
+
+
+@pytest.mark.parametrize(
+    ("gpu", "cubin", "cuda", "fits"),
+    [
+        ("sm_110", "sm_101", 12, True),
+        ("sm_101", "sm_100", 12, False),
+        ("sm_107", "sm_100", 13, True),
+        ("sm_87", "sm_80", 12, False),
+        ("sm_87", "sm_80", 13, True),
+    ],
+)
+def test_which_cubins_jetsons_and_rubin_run(gpu, cubin, cuda, fits):
+    code = GpuCode(file="libkernels.so", cubins=[cubin], cuda_major=cuda)
+    assert runs(code, Device(vendor="NVIDIA", target=gpu)) == fits
+
+
+def test_an_override_that_leads_away_from_the_code(new_machine):
+    [first] = findings(
+        rocm_torch(new_machine().amd_gpu(100300)).set(HSA_OVERRIDE_GFX_VERSION="10.1.0")
+    )
+    assert first.code == "no-gpu-code" and "unset HSA_OVERRIDE_GFX_VERSION" in first.remedy

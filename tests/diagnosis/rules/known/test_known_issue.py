@@ -24,11 +24,15 @@ MACHINES = {
     ),
     "onnxruntime-sme-without-sme2": (
         SIGILL,
-        {"onnxruntime": ("1.23.0", "1.22.1", "1.24.4"), "features": ("sme", "sme sme2", "fp")},
+        {
+            "onnxruntime": ("1.23.0", "1.22.1", "1.24.4"),
+            "features": ("sme", "sme sme2", "fp"),
+            **ARM,
+        },
     ),
     "onnxruntime-1.27.0-sme-convolution": (
         "wrong answer: output y differs",
-        {"onnxruntime": ("1.27.0", "1.26.0", "1.28.0"), "features": ("sme sme2", "fp")},
+        {"onnxruntime": ("1.27.0", "1.26.0", "1.28.0"), "features": ("sme sme2", "fp"), **ARM},
     ),
     "onnxruntime-armv7-alignment": (
         "SIGBUS",
@@ -39,7 +43,16 @@ MACHINES = {
         "initialization routine failed.",
         {"onnxruntime": ("1.19.0", "1.17.3"), **WINDOWS},
     ),
-    "numpy-1.19.5-aarch64": (SIGILL, {"numpy": ("1.19.5", "1.19.4", "1.20.0"), **ARM}),
+    "numpy-1.19.5-aarch64": (
+        SIGILL,
+        {
+            "numpy": ("1.19.5", "1.19.4", "1.20.0"),
+            **ARM,
+            "system": ("Linux", "Darwin"),
+            "kernel": ("4.9.253-tegra", "5.10.120-tegra"),
+            "OPENBLAS_CORETYPE": (None, "ARMV8"),
+        },
+    ),
     "tensorflow-2.4.0-avx2": (
         SIGILL,
         {
@@ -71,6 +84,9 @@ MACHINES = {
             "gpu": ({"kernel_driver": "i915"}, {"kernel_driver": "amdgpu"}),
             "kernel": ("6.8.0-31-generic", "6.5.0", "6.11.0"),
             "opencl": ([], [{"name": "Intel(R) UHD Graphics 770"}]),
+            "icds": (["intel.icd", "nvidia.icd"], ["nvidia.icd"], ["intel64.icd"], []),
+            "access": ("ok", "denied"),
+            "openvino": ("2024.4.0", None),
         },
     ),
     "hailo-page-size": (
@@ -88,7 +104,7 @@ MACHINES = {
     "nnapi-dimensity-7300": ("SIGABRT in libneuralnetworks.so", {"soc": ("MT6878", "MT6989")}),
     "tflite-gpu-pixel-attention": (
         "SIGSEGV in libGLES_mali.so",
-        {"gpu": ({"model": "Mali-G715"}, {"model": "Mali-G71"})},
+        {"gpu": ({"model": "Mali-G715"}, {"model": "Mali-G71"}), "id": ("android", "debian")},
     ),
     "ncnn-fp16-overflow": (
         "the output is NaN",
@@ -100,7 +116,10 @@ MACHINES = {
     ),
     "wsl-unversioned-libcuda": (
         "RuntimeError: Failed to dlopen libcuda.so",
-        {"kernel": ("5.15.167.4-microsoft-standard-WSL2", "5.15.0-91-generic")},
+        {
+            "kernel": ("5.15.167.4-microsoft-standard-WSL2", "5.15.0-91-generic"),
+            "gpu": ({"vendor": "NVIDIA"}, {"vendor": "AMD"}),
+        },
     ),
     "macos-several-openmps": (
         "SIGSEGV in __kmp_suspend_64",
@@ -120,8 +139,15 @@ def declare(facts):
     if "features" in left:
         machine.cpu["features"] = whole(left.pop("features").split())
     devices = [{"kind": kind, **fields} for kind, fields in take("gpu", "npu").items() if fields]
+    if access := left.pop("access", None):
+        devices = [
+            each | {"nodes": [{"path": "/dev/dri/renderD128", "access": access}]}
+            for each in devices
+        ]
+    machine.set(**{name: value for name, value in take("OPENBLAS_CORETYPE").items() if value})
+    icds = left.pop("icds", None)
     drivers = [
-        {"api": api, "outcome": "ok", "devices": whole(offered)}
+        {"api": api, "outcome": "ok", "devices": whole(offered), "manifests": icds}
         for api, offered in take("opencl").items()
     ]
     machine.accelerators = {"devices": whole(devices), "drivers": drivers}
@@ -154,7 +180,8 @@ def test_it_applies_only_where_every_condition_is_met(name):
     for fact, (_, *misses) in conditions.items():
         for miss in misses:
             assert not result(name, meeting(name) | {fact: miss}), (fact, miss)
-        assert not result(name, {k: v for k, v in meeting(name).items() if k != fact}), fact
+        without = {k: v for k, v in meeting(name).items() if k != fact}
+        assert meeting(name)[fact] is None or not result(name, without), fact
 
 
 @pytest.mark.parametrize("name", ISSUES)
@@ -180,6 +207,24 @@ def test_without_a_failure_only_a_cpu_that_cannot_run_the_code_is_an_alarm(name)
 def test_a_build_of_that_version_which_runs_is_no_alarm(name):
     machine = declare(meeting(name)).probe(ISSUES[name].package, outcome="ok")
     assert confidences(name, machine) == ["possible"]
+
+
+def test_only_a_faulty_release_or_driver_is_reported_without_its_error():
+    """Any other entry describes hardware or software that many healthy machines have."""
+    for issue in (each for each in issues() if not each.only_if_seen):
+        names_packages = [each for each in issue.when if each.facts[0].startswith("packages.")]
+        saw_the_failure = any(each.facts[0].endswith(".state") for each in issue.when)
+        assert any(each.before or saw_the_failure for each in names_packages), issue.id
+
+
+@pytest.mark.parametrize("package", ["torch==2.6.0", "numpy==2.2.6", "openvino==2024.4.0"])
+def test_a_pc_with_linux_6_8_and_no_intel_opencl_driver_has_no_finding(machine, package):
+    intel = {"vendor": "Intel", "kernel_driver": "i915", "integrated": True}
+    intel["nodes"] = [{"path": "/dev/dri/renderD128", "access": "ok"}]
+    opencl = {"api": "opencl", "outcome": "ok", "devices": whole([]), "manifests": ["nvidia.icd"]}
+    machine.has(package).under(kernel="6.8.0-45-generic").never_ran()
+    machine.facts(accelerators={"devices": whole([intel]), "drivers": [opencl]})
+    assert findings_of(machine.check()) == []
 
 
 def test_a_common_state_is_reported_once_its_error_is_seen(snapshot):

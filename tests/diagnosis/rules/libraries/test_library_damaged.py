@@ -31,3 +31,12 @@ def test_an_empty_file_on_the_library_path(env, pool):
         python_report(env), env.run("import engine"), "library-damaged", "confirmed"
     )
     assert finding.remedy.startswith(f"Take {pool.parent} off")
+
+
+def test_the_mount_point_of_the_hosts_driver_in_a_stopped_container(machine):
+    path = "/usr/lib/x86_64-linux-gnu/libcuda.so.1"
+    loads(machine, {"path": path, "damage": "is empty"}).never_ran()
+    assert outline(machine.check()) == [("library-damaged", "likely")]
+    assert outline(machine.facts(cpu={"status": "skipped"}).check()) == []
+    machine.exits(f"./infer: error while loading shared libraries: {path}: file too short")
+    assert "--gpus all" in machine.check().findings[0].remedy

@@ -7,9 +7,11 @@ from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.rules.accelerators.shared.devices import DevicePackage
 from envprobe.diagnosis.rules.accelerators.shared.nvidia_driver import NvidiaDriver
+from envprobe.diagnosis.rules.accelerators.shared.visibility import hiding_variable
 from envprobe.diagnosis.versions import release
 from envprobe.report.sections.accelerators import Device, GpuCode
 
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 # LLVM's AMDGPUUsage, table "AMDGPU Generic Processors".
 _GENERIC_TARGETS = {
     "gfx9-generic": r"gfx90[02469c]",
@@ -24,15 +26,19 @@ _GENERIC_TARGETS = {
 }
 # CUDA's programming guide, "Binary Compatibility": before CUDA 13, Jetsons run only their own.
 TEGRA = (32, 53, 62, 72, 87)
+# CUDA 13 renamed Thor's target (PyTorch's DEVICE_REQUIREMENT, in torch/cuda/__init__.py).
+_RENAMED = {101: 110}
 # The PTX ISA's "Release History". Elsewhere from 7.0 on, PTX M.n came with CUDA (M+4).n.
 _CUDA_OF_PTX = {(8, 6): (12, 7), (8, 7): (12, 8), (8, 8): (12, 9)}
 # These compile most of their kernels on the machine, for whatever GPU it has.
 _COMPILERS = r"cupy.*|jax.*|triton.*|numba.*|pycuda|warp-lang|tensorrt.*"
+# ONNX Runtime's providers that hand the model to another library, with kernels of its own.
+_DELEGATES = r"Tensorrt|NvTensorRT|MIGraphX|WebGpu|Dml"
 
 
 def cubin_runs(cubin: str, gpu: str) -> bool:
     """On its own major capability from its own minor up; an `a` target on that GPU alone."""
-    built, has = capability(cubin), capability(gpu)
+    built, has = (_RENAMED.get(number, number) for number in map(capability, (cubin, gpu)))
     if cubin.endswith("a"):
         return built == has
     return built // 10 == has // 10 and built <= has
@@ -58,26 +64,58 @@ def basis(package: DevicePackage, all_kernels_fail: bool) -> Basis:
     return Basis.PREDICTED if all_kernels_fail and needs_them else Basis.SUSPECTED
 
 
+def kernels_ran(here: Context, package: DevicePackage) -> bool:
+    """Whether a probe ran the package's own kernels on a GPU, and no error says otherwise."""
+    if here.errors.final("no-cuda-code", "no-rocm-code", "ptx-too-new"):
+        return False
+    backends = package.runtime.backends if package.runtime else ()
+    return any(b.kind == "gpu" and b.starts and not re.match(_DELEGATES, b.name) for b in backends)
+
+
 def offered_gpus(here: Context, vendor: str) -> list[Device]:
     """Those that a process would be offered, with the targets that it would see."""
     devices, variables = here.report.accelerators.devices.items, here.report.variables.values
-    gpus = [d for d in devices if d.vendor == vendor and d.kind == "gpu" and d.target]
     if vendor == "NVIDIA":
+        gpus = [d for d in devices if d.vendor == vendor and d.kind == "gpu" and d.target]
         driver = NvidiaDriver(here)
         gpus = [gpu for gpu in gpus if driver.cuda.outcome == "not probed" or "cuda" in gpu.apis]
         return gpus if driver.offers_gpu else []
-    closed = ("missing", "withheld")
-    gpus = [gpu for gpu in gpus if all(node.access not in closed for node in gpu.nodes or ())]
-    # Programs use a Radeon card rather than the Ryzen's own small GPU.
-    gpus = [gpu for gpu in gpus if not gpu.integrated] or gpus
-    overrides = [name for name in variables if name.startswith("HSA_OVERRIDE_GFX")]
+    gpus = radeons_in_use(here)
+    overrides = [name for name in variables if name.startswith(OVERRIDE)]
     if not overrides:
         return gpus
-    version = release(variables.get("HSA_OVERRIDE_GFX_VERSION"))
-    if len(version) != 3 or len(overrides) > 1:
+    target = overridden_target(variables.get(OVERRIDE, ""))
+    if target is None or len(overrides) > 1:
         return []
-    target = "gfx{}{:x}{:x}".format(*version)
-    return [gpu.model_copy(update={"target": target}) for gpu in gpus]
+    fitting = (gpu for gpu in gpus if same_generation(gpu, target))
+    return [gpu.model_copy(update={"target": target}) for gpu in fitting]
+
+
+def radeons_in_use(here: Context) -> list[Device]:
+    """The AMD GPUs that a program would compute on, with their real targets."""
+    gpus = [
+        gpu
+        for gpu in here.report.accelerators.devices.items
+        if (gpu.vendor, gpu.kind) == ("AMD", "gpu")
+        and gpu.target
+        and all(node.access not in ("missing", "withheld") for node in gpu.nodes or ())
+    ]
+    # Programs use a Radeon card rather than the Ryzen's own small GPU.
+    gpus = [gpu for gpu in gpus if not gpu.integrated] or gpus
+    return [] if hiding_variable(here, "hsa") else gpus
+
+
+def overridden_target(value: str) -> str | None:
+    """None for a value that libhsakmt refuses (topology.c)."""
+    match = re.fullmatch(r"\s*(\d{1,3})\.(\d{1,3})\.(\d{1,3})", value)
+    if not match or int(match[1]) > 63 or max(int(match[2]), int(match[3])) > 255:
+        return None
+    return "gfx{}{:x}{:x}".format(*map(int, match.groups()))
+
+
+def same_generation(gpu: Device, target: str) -> bool:
+    """The last two digits are the minor version and the stepping."""
+    return (gpu.target or "")[:-2] == target[:-2]
 
 
 def libraries_of(package: DevicePackage, vendor: str) -> list[GpuCode]:

@@ -12,9 +12,10 @@ from envprobe.diagnosis.remedies.steps import EditPath, Manual, Remedy
 from envprobe.diagnosis.rule import Cause, Evidence, Expect, Mechanism, Priority
 from envprobe.diagnosis.rules.accelerators.shared.devices import packages_for
 from envprobe.diagnosis.rules.accelerators.shared.results import fault
+from envprobe.diagnosis.rules.accelerators.shared.visibility import hiding_variable
 from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.wording import shell
-from envprobe.report.sections.accelerators import Driver, Nvidia
+from envprobe.report.sections.accelerators import Device, Driver, Nvidia
 
 # The CUDA Toolkit's release notes, table "CUDA Toolkit and Corresponding Driver Versions".
 FIRST_DRIVER = {
@@ -24,9 +25,11 @@ FIRST_DRIVER = {
     (11, 6): 510, (11, 7): 515, (11, 8): 520,
     (12, 0): 525, (12, 1): 530, (12, 2): 535, (12, 3): 545, (12, 4): 550, (12, 5): 555,
     (12, 6): 560, (12, 7): 565, (12, 8): 570, (12, 9): 575,
-    (13, 0): 580, (13, 1): 590, (13, 2): 595, (13, 3): 610,
+    (13, 0): 580, (13, 1): 590, (13, 2): 595, (13, 3): 610, (13, 4): 615, (13, 5): 620,
 }  # fmt: skip
 _MISMATCHES = ("CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE")
+# In the open module's list of GPUs, Ada Lovelace ends below this PCI number and Blackwell begins.
+_FIRST_BLACKWELL = "10de:2900"
 _WHERE = "accelerators.nvidia"
 
 
@@ -38,17 +41,21 @@ class NvidiaDriver:
         self.gpus = [device for device in section.devices.items if device.vendor == "NVIDIA"]
         self.nvml_differs = self.nvml.error == "NVML_ERROR_LIB_RM_VERSION_MISMATCH"
         # An image that holds libcuda, on a machine with no GPU, has nothing wrong with it.
-        self.has_gpu = bool(self.gpus or facts.kernel_version or facts.l4t or self.nvml_differs)
+        traces = (facts.kernel_version, facts.l4t, facts.wsl_libcuda, self.nvml_differs)
+        self.has_gpu = bool(self.gpus) or any(traces)
         version = facts.libcuda_version or facts.kernel_version
         self.name = f"NVIDIA driver {version}" if version else "the NVIDIA driver"
 
     @property
-    def libcuda_fault(self) -> Literal["stub", "compat", "mismatch"] | None:
+    def libcuda_fault(self) -> Literal["stub", "compat", "wsl", "mismatch"] | None:
         facts, cuda, container = self.facts, self.cuda, self._here.report.os.container
         if cuda.outcome == "ok":
             return None
         if facts.libcuda_kind == "stub":
             return "stub" if self._is_gpu_passed_in else None
+        # Only a Linux driver package puts its version in the file's name.
+        if facts.wsl_libcuda and facts.libcuda_kind == "driver" and facts.libcuda_version:
+            return "wsl"
         user, kernel = release(facts.libcuda_version), release(facts.kernel_version)
         differ = user and kernel and user != kernel and self._is_gpu_passed_in
         if facts.libcuda_kind == "compat":
@@ -75,12 +82,19 @@ class NvidiaDriver:
             for gpu in self.gpus
         )
 
+    def needs_open_module(self, gpus: Sequence[Device]) -> bool:
+        """The proprietary module cannot even name such a GPU, so its PCI number has to tell."""
+        return self.facts.open_kernel_module is False and all(
+            (gpu.pci_id or "") >= _FIRST_BLACKWELL or gpu.architecture in ("Blackwell", "Rubin")
+            for gpu in gpus
+        )
+
     @property
     def offers_gpu(self) -> bool:
         """If CUDA reaches no GPU, it does not matter what a package was built for."""
         if self.cuda.outcome != "not probed":
             return bool(self.cuda.devices.items)
-        hidden = self._here.report.variables.values.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        hidden = hiding_variable(self._here, "cuda")
         return self.has_gpu and self._is_gpu_passed_in and not (hidden or self.libcuda_fault)
 
     @property

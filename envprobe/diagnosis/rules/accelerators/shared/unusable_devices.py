@@ -9,7 +9,7 @@ from envprobe.diagnosis.context import Context, once_per_report
 from envprobe.diagnosis.data_files import read_data
 from envprobe.diagnosis.facts.accelerators import API_NAMES
 from envprobe.diagnosis.remedies.steps import Manual, Note, Remedy, SystemPackage
-from envprobe.diagnosis.rule import Cause, Evidence, Mechanism
+from envprobe.diagnosis.rule import Cause, Evidence, Expect, Mechanism
 from envprobe.diagnosis.rules.accelerators.shared.devices import (
     DeviceGroup,
     DevicePackage,
@@ -22,6 +22,7 @@ from envprobe.diagnosis.rules.accelerators.shared.devices import (
 from envprobe.diagnosis.rules.accelerators.shared.expected_messages import no_device
 from envprobe.diagnosis.rules.accelerators.shared.nvidia_driver import NvidiaDriver, in_container
 from envprobe.diagnosis.rules.accelerators.shared.results import fault
+from envprobe.diagnosis.rules.accelerators.shared.visibility import hiding_variable
 from envprobe.report.sections.accelerators import Api, Device, DeviceNode, Driver
 
 DRIVERS = "rules/accelerators/shared/drivers.toml"
@@ -53,6 +54,7 @@ class Unusable(NamedTuple):
         contrast: str = "",
         on_purpose: bool = False,
         causes: Sequence[Cause] = (),
+        expects: Sequence[Expect] = (),
     ) -> Mechanism:
         """`on_purpose` says that this is also a way to keep a job off the device."""
         group, first = self.group, self.packages[0]
@@ -76,7 +78,7 @@ class Unusable(NamedTuple):
             evidence=[evidence],
             contrast=[contrast or f"accelerators.{state}"],
             causes=[group.cause, *causes],
-            expects=no_device(group.noun),
+            expects=[*no_device(group.noun), *expects],
             effect="silent",
             only_if_seen=unwanted and not used_there,
         )
@@ -104,7 +106,7 @@ def groups_in_use(here: Context) -> Iterator[tuple[DeviceGroup, list[DevicePacka
     blocked = {each.group.noun for each in _all_unusable(here)}
     for group in device_groups(here):
         packages = packages_for(here, group.vendor, group.kind)
-        if served := [each for each in packages if group.offers(each.api)]:
+        if served := [each for each in packages if _is_offered(here, group, each.api)]:
             yield group, served
         elif group.noun not in blocked:
             # No interface lists it, so only a package that relies on it shows that it is used.
@@ -120,12 +122,16 @@ def _all_unusable(here: Context) -> list[Unusable]:
     for group in device_groups(here):
         for package in packages_for(here, group.vendor, group.kind):
             has_another = group.kind == "gpu" and has_other_gpu(here, package, group.vendor)
-            if package.ran_on(group.kind) or group.offers(package.api) or has_another:
+            if package.ran_on(group.kind) or _is_offered(here, group, package.api) or has_another:
                 continue
             if reason := _first_reason(here, group, package.api):
                 new = Unusable(here, group, [], reason)
                 found.setdefault((group.noun, reason.code), new).packages.append(package)
     return list(found.values())
+
+
+def _is_offered(here: Context, group: DeviceGroup, api: Api | None) -> bool:
+    return group.offers(api) and not hiding_variable(here, api)
 
 
 def _first_reason(here: Context, group: DeviceGroup, api: Api | None) -> Reason | None:
@@ -135,6 +141,8 @@ def _first_reason(here: Context, group: DeviceGroup, api: Api | None) -> Reason 
     bound = [d for d in group.devices if d.bound is not False and d.kernel_driver not in unfit]
     if not bound:
         return Reason("gpu-no-kernel-driver", group.devices[0])
+    if api == "cuda" and NvidiaDriver(here).needs_open_module(bound):
+        return Reason("nvidia-open-module", bound[0])
     closed = [(device, node) for device in bound if (node := _closed_node(here, device, api))]
     if len(closed) == len(bound):
         device, node = min(closed, key=lambda pair: pair[1].access != "denied")
@@ -143,9 +151,14 @@ def _first_reason(here: Context, group: DeviceGroup, api: Api | None) -> Reason 
     device = next(each for each in bound if not _closed_node(here, each, api))
     if api is None:
         return Reason("gpu-no-user-driver", device) if device.library_found is False else None
-    if variable := _hiding_variable(here, group, api):
+    if variable := hiding_variable(here, api):
         return Reason("gpu-hidden", device, variable=variable)
+    managed = here.report.accelerators.driver("nvml").devices.items
+    if api == "cuda" and managed and all(gpu.mig_instances == 0 for gpu in managed):
+        return Reason("mig-no-instance", device)
     driver = here.report.accelerators.driver(api)
+    if api == "level-zero" and driver.outcome == "ok" and driver.manifests is None:
+        return None
     # ROCm wheels bring a runtime of their own, so the system's says nothing about them.
     if api == "hsa" or driver.outcome in ("not probed", "died") or not driver.devices.complete:
         return None
@@ -166,6 +179,9 @@ def _has_user_driver(here: Context, group: DeviceGroup, api: Api | None) -> bool
     # Vulkan does not count: Mesa's drivers come with every desktop, whether or not they are used.
     if api == "opencl" and (own_files := read_data(DRIVERS)["icd-files"].get(group.vendor)):
         return any(re.search(own_files, name) for name in driver.manifests or ())
+    if api == "level-zero":
+        own_files = read_data(DRIVERS)["level-zero-drivers"][group.kind]
+        return any(re.search(own_files, name) for name in driver.manifests or ())
     return api == "hsa" and driver.outcome in ("ok", "error")
 
 
@@ -177,19 +193,3 @@ def _closed_node(here: Context, device: Device, api: Api | None) -> DeviceNode |
     needed = (node for node in device.nodes or () if node.path != "/dev/kfd" or api == "hsa")
     nodes = [node for node in needed if node.access in closed]
     return min(nodes, key=lambda node: node.access != "denied", default=None)
-
-
-def _hiding_variable(here: Context, group: DeviceGroup, api: Api) -> str | None:
-    section = here.report.accelerators
-    found_none = section.driver(api).error == "CUDA_ERROR_NO_DEVICE"
-    count = max(1, len(section.driver("nvml").devices.items))
-    names: list[str] = read_data(DRIVERS)["visibility-variables"].get(group.vendor, [])
-    for name in names if api in ("cuda", "hsa") else ():
-        value = here.report.variables.values.get(name)
-        # HIP takes an empty list for no list at all.
-        hides = value == "-1" or (value == "" and api == "cuda")
-        # A list that begins with a GPU that is there cannot hide them all.
-        first = re.match(r"\s*(\d{1,4})\s*(,|$)", value or "")
-        if value is not None and (hides or (found_none and not (first and int(first[1]) < count))):
-            return name
-    return None

@@ -1,0 +1,35 @@
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.facts.accelerators import title_of
+from envprobe.diagnosis.remedies.steps import Manual
+from envprobe.diagnosis.rule import Evidence, Expect, Results, rule
+from envprobe.diagnosis.rules.accelerators.shared.unusable_devices import unusable
+
+_INSTALL = Manual(
+    "Replace the host's driver with its open variant (nvidia-open, or nvidia-driver-NNN-open on "
+    "Ubuntu)"
+)
+
+
+@rule("nvidia-open-module")
+def nvidia_open_module(here: Context, works: Context | None) -> Results:
+    """The GPU works only with NVIDIA's open kernel module, and the proprietary one is loaded.
+
+    Each release of the driver has both modules. The proprietary one does not support Blackwell and
+    later GPUs, such as the GeForce RTX 50 series. It takes the GPU and then fails to start it, and
+    `nvidia-smi` finds no device.
+
+    It is likely if a package would use the GPU. The kernel's log names the cause.
+
+    Install the open variant of the driver, and restart.
+    """
+    for each in unusable(here, "nvidia-open-module"):
+        yield each.result(
+            works,
+            title=f"The {title_of(each.reason.device)} needs NVIDIA's open kernel module, but the "
+            "proprietary one is loaded",
+            why="The proprietary module does not support Blackwell and later GPUs.",
+            remedies=[(_INSTALL, Manual("Restart"))],
+            evidence=Evidence("kernel module: proprietary", "accelerators.nvidia"),
+            contrast="accelerators.nvidia.open_kernel_module",
+            expects=[Expect("nvidia-open-module-needed")],
+        )
