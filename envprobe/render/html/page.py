@@ -10,6 +10,7 @@ from envprobe.diagnosis.paste_warnings import DECLARED, rests_on_declaration
 from envprobe.diagnosis.result import Diagnosis, names_a_cause
 from envprobe.diagnosis.wording import counted, section_heading
 from envprobe.render.experiment_runs import describe_fix, describe_trial
+from envprobe.render.gate import gate_headline, gate_result
 from envprobe.render.html import matrix
 from envprobe.render.html.backtrace import backtrace_of
 from envprobe.render.html.example_machine import choose_example
@@ -74,9 +75,14 @@ def pair_page(
     subject = f"Why {names[1]} fails where {names[0]} works"
     if reports[0].packages.declared:
         subject = f"{names[1]}, compared with what {names[0]} declares"
+    headline = _headline(diagnosis, "Cause found", "Cause not found")
+    if diagnosis.gate:
+        headline = gate_headline(diagnosis, names[0]).removesuffix(".")
+        subject = gate_result(diagnosis.gate).replace("`", "")
+        notices += (f"Not compared: {part}." for part in diagnosis.unseen)
     return _page(
         diagnosis,
-        headline=_headline(diagnosis, "Cause found", "Cause not found"),
+        headline=headline,
         subject=subject,
         notices=notices,
         table=matrix.of_reports(columns, reports, diagnosis, named),

@@ -19,7 +19,7 @@ ids = numpy.array([each.ids for each in encoded], dtype=numpy.int64)
 inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": numpy.zeros_like(ids)}
 tokens = onnxruntime.InferenceSession(sys.argv[1]).run(None, inputs)[0]
 embeddings = (tokens * mask[..., None]).sum(1) / mask.sum(1, keepdims=True)
-labels = KMeans(n_clusters=7, random_state=0).fit_predict(embeddings).tolist()
+labels = KMeans(n_clusters=12, random_state=0).fit_predict(embeddings).tolist()
 # Number the clusters in the order of their first members, so that only the grouping counts.
 order = list(dict.fromkeys(labels))
 print(*map(order.index, labels))
