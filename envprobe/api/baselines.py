@@ -1,7 +1,8 @@
 """Make a stable report, and collect this machine in the way that one was collected."""
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from envprobe.collectors.target.project import find_again, folder_names, project_of
@@ -33,7 +34,8 @@ def options_like(baseline: Report, given: Mapping[str, Any], near: Sequence[str]
     options = {name: value for name, value in given.items() if value not in (None, (), [])}
     recorded = baseline.baseline
     if recorded is None:
-        return options
+        is_local = not options.keys() & {"host", "pid"}
+        return {**(_inferred(baseline) if is_local else {}), **options}
     for name in ("host", "pid"):
         if getattr(recorded, name) and name not in options:
             raise TargetError(f"the baseline was collected with --{name}; give it again")
@@ -52,6 +54,29 @@ def options_like(baseline: Report, given: Mapping[str, Any], near: Sequence[str]
             options[name] = [here(option, path) for path in getattr(recorded, name)]
     kept = recorded.model_dump(include={"probe", "driver_timeout", "runtime_timeout"})
     return {**kept, "redact": baseline.redacted, **options, "stable": True}
+
+
+def _inferred(report: Report) -> dict[str, Any]:
+    """An ordinary report records no options. Take those that show in it, and that work here."""
+
+    def existing(option: str, paths: Iterable[str]) -> Iterator[str]:
+        for path in paths:
+            with contextlib.suppress(TargetError):
+                yield find_again(option, path, ())
+
+    python, libraries = report.python, report.libraries
+    named = [python.executable or ""] if python.chosen_because == "named by --python" else []
+    roots = (root for root in libraries.roots.items if root.kind in ("program", "library"))
+    binaries = (file.path for root in roots if (file := libraries.file(root.file)))
+    models = (model.found_in or model.path for model in report.models.files.items)
+    outcomes = {each.outcome for each in report.runtimes.runtimes.items}
+    outcomes |= {each.outcome for each in report.accelerators.drivers if each.outcome != "absent"}
+    return {
+        "python": next(existing("--python", named), None),
+        "binaries": list(existing("--binary", binaries)) if named or not python.known else [],
+        "models": list(existing("--model", models)),
+        "probe": report.partial or outcomes != {"not probed"},
+    }
 
 
 def folders_near(source: str | None) -> list[str]:

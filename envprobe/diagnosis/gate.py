@@ -94,7 +94,8 @@ def _further_differences(
     # Pasted text and `run` each say more or less than `collect`, with no change to the machine.
     keys = [key for key in before if not key.startswith("run.")]
     if not old.report.partial:
-        keys += (key for key in after if key not in before and not key.startswith("run."))
+        unlisted = ("run.",) if old.report.libraries.files.complete else ("run.", "libraries")
+        keys += (key for key in after if key not in before and not key.startswith(unlisted))
     facts: dict[str, Fact] = {}
     for key in keys:
         ours, theirs = before.get(key), after.get(key)
@@ -165,6 +166,13 @@ def _not_compared(old: Context, new: Context) -> Iterator[tuple[str, str]]:
                 f"models.{model.name}",
                 f"the contents of {model.name} are not known on both sides",
             )
+    if baseline.libraries.files.items and not (
+        baseline.libraries.files.complete or baseline.partial
+    ):
+        yield "libraries.", "the baseline lists only some of its libraries"
+    for key in sorted(old.facts.known.keys() & (new.facts.unknown - new.facts.known.keys())):
+        if key.startswith(("runtimes.probe.", "runtimes.trials.")) or key.endswith(".state"):
+            yield key, f"{key} was tried for the baseline, and not now"
     for driver in here.accelerators.drivers:
         if driver.failure and driver.failure.kind == "timeout":
             yield f"accelerators.{driver.api}.", f"the {driver.api} driver did not answer in time"

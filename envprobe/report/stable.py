@@ -17,6 +17,7 @@ PROJECT, ENVIRONMENT, TEMPORARY = "<project>", "<env>", "<tmp>"
 # Fields by the name of their class. A test checks that each one described as varying is here.
 LEFT_OUT = {
     "Report": ("created", "run"),
+    "Cpu": ("clock_limit_percent",),
     "System": ("memory_available",),
     # A scheduler gives each container other CPUs. Their number is kept.
     "Limits": ("shm_available", "temp_available", "temp_folder", "cpuset", "affinity"),
@@ -24,6 +25,9 @@ LEFT_OUT = {
     "Distribution": ("installed_at",),
     # Compiling a module loads more of the standard library than reading its .pyc file does.
     "Runtime": ("libraries",),
+    "Attempt": ("seconds",),
+    "Trial": ("seconds",),
+    "Retry": ("seconds",),
     "Device": ("slot",),
     "ApiDevice": ("slot",),
     "Models": ("files_read",),
@@ -81,7 +85,8 @@ def aligned(stable: Report, other: Report) -> Report:
     for name in _ROUNDED_RLIMITS:
         if name in rlimits and rounded_up(other.limits.rlimits.get(name)) == rlimits[name]:
             rlimits[name] = other.limits.rlimits[name]
-    update["limits"] = update["limits"].model_copy(update={"rlimits": rlimits})
+    cpus = other.limits.model_dump(include={"cpuset", "affinity"})
+    update["limits"] = update["limits"].model_copy(update={"rlimits": rlimits, **cpus})
     listing = stable.accelerators.devices
     exact = {rounded_up(each.memory): each.memory for each in other.accelerators.devices.items}
     items = [d.model_copy(update={"memory": exact.get(d.memory, d.memory)}) for d in listing.items]

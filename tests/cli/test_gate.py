@@ -28,6 +28,12 @@ def test_a_baseline_from_another_checkout_passes_until_a_package_changes(env, ot
     assert "| `packages.extra` | absent | `2.0` |" in summary.read_text()
 
 
+def test_an_ordinary_report_is_a_baseline_too(env):
+    baseline = envprobe.collect(python=env.install("tiny", "1.0").python, probe=False)
+    diagnosis = envprobe.diff(baseline, fail_on="difference")
+    assert diagnosis.gate.passed, envprobe.to_text(diagnosis)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

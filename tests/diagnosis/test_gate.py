@@ -76,6 +76,12 @@ def test_what_could_not_be_read_never_passes(works, machine, lost):
     assert "No differences" not in envprobe.to_text(gate(works, machine))
 
 
+def test_a_runtime_that_was_not_tried_again_never_passes(works, machine):
+    works.has("torch==2.0")
+    machine.has("torch==2.0").probe("torch", outcome="not probed")
+    assert statuses(works, machine) == [1, 2, 2]
+
+
 def test_an_empty_baseline_never_passes(machine):
     assert envprobe.diff(Report(), machine.report(), fail_on="likely").gate.status == 2
 

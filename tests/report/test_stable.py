@@ -49,12 +49,14 @@ def test_a_package_in_the_working_folder_changes_nothing(works, machine):
 
 
 def test_it_does_not_differ_from_the_ordinary_report_of_its_machine(machine):
-    machine.under(memory=16 * GIB - 400_000_000).facts(limits={"rlimits": {"nproc": 63_001}})
+    machine.under(memory=16 * GIB - 400_000_000).facts(
+        limits={"rlimits": {"nproc": 63_001}, "affinity": "0"}
+    )
     machine.facts(python={"prefix": "/venv"}).never_ran()
     report = machine.set(VIRTUAL_ENV="/venv", PYTHONPATH="/app/a:/app/b", TMPDIR="/t").report()
     baseline = with_folders_named(stable(report), {"/venv": "<env>", "/app": "<project>"})
     assert baseline.variables.values["PYTHONPATH"] == "<project>/a:<project>/b"
-    assert envprobe.diff(baseline, report).differences == []
+    assert envprobe.diff(baseline, report, fail_on="difference").gate.passed
     assert len(envprobe.diff(baseline, machine.set(PYTHONPATH="/app/a").report()).differences) == 1
 
 
