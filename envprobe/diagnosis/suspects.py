@@ -108,4 +108,8 @@ def _with_few_suspects(groups: Sequence[Group], here: Context) -> list[Group]:
     # The last field of a rank is only the order of the rules.
     kept = strongest(suspects, lambda group: group.rank[:-1], MOST_SUSPECTS)
     dropped = {group.lead for group in suspects[len(kept) :] if _is_difference(group)}
+    if any(_is_read_from_run(group) and not _is_difference(group) for group in suspects[:1]):
+        # Beside a suspect that the run itself shows, a faint one is only noise.
+        faint = (g for g in suspects if g.pointer and g.pointer.weight <= Weight.USED)
+        dropped |= {group.lead for group in faint if _is_difference(group)}
     return [group for group in groups if group.lead not in dropped]

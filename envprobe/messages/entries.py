@@ -26,8 +26,9 @@ class EntryFinding(NamedTuple):
     explanation: str
     remedies: list[list[dict[str, str]]]
     """Alternatives, each a list of steps such as `{ upgrade = "onnxruntime" }`."""
-    basis: Literal["message", "suspected"] = "message"
-    """`suspected` if other causes print the same message."""
+    basis: Literal["message", "suspected", "doubtful"] = "message"
+    """`suspected` if other causes print the same message, and `doubtful` if a mistake of the
+    user's does."""
     silent: bool = False
     """True if it does harm even where the program goes on, as a lost GPU does."""
     package: str | None = None

@@ -34,6 +34,7 @@ _ACTIONS = {
     "os.exec": "execute",
     "os.posix_spawn": "execute",
     "ctypes.dlopen": "load",
+    "sqlite3.connect": "write",
     "os.chdir": "",
 }
 
@@ -64,7 +65,7 @@ def start(hook: "Any") -> None:
                 request = _with_callers(event, path, arguments[-1], sys._getframe(1))
                 if request:
                     counts[ending], left = count + 1, left - 1
-                    hook.write("requests", [_request(*request)])
+                    hook.write("requests", _requests(*request))
                     if latest:
                         latest.append(request)
         except Exception:
@@ -72,7 +73,7 @@ def start(hook: "Any") -> None:
 
     def log_latest() -> None:
         if latest:
-            requests = [_request(*each) for each in list(latest)]
+            requests = [one for each in list(latest) for one in _requests(*each)]
             latest.clear()
             hook.write("requests", requests)
 
@@ -91,12 +92,17 @@ def start(hook: "Any") -> None:
         hook.write("audited", True)
 
 
-def _request(event: str, path: str, flags: "Any", callers: "Stack" = ()) -> "Tuple[Any, ...]":
+def _requests(event: str, path: str, flags: "Any", callers: "Stack" = ()) -> "List[Any]":
+    if event == "sqlite3.connect" and (not path or path.startswith((":memory:", "file:"))):
+        return []
     action = "write" if event == "open" and flags & _WRITES else _ACTIONS[event]
     is_searched_for = action in ("execute", "load") and not os.path.dirname(path)
     if not is_searched_for and not os.path.isabs(path):
         path = os.path.join(os.getcwd(), path)
-    return action, path, callers
+    if event == "sqlite3.connect":
+        # SQLite opens the files in native code, and makes its journal beside the database.
+        return [(action, path + "-journal", callers), (action, path, callers)]
+    return [(action, path, callers)]
 
 
 def _with_callers(event: str, path: str, flags: "Any", frame: "Any") -> "Optional[Tuple[Any, ...]]":

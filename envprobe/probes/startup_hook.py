@@ -111,6 +111,7 @@ class StartupHook:
             if error is not None and _was_uncaught(error):
                 self.write("exceptions", describe_chain(error))
             self.note_modules()
+            self.write("own_modules", _own_files())
             self.write("exited", self.builtin("time").time())
             with open("/proc/self/maps", "rb") as maps:
                 self.write("maps", maps.read())
@@ -177,7 +178,9 @@ def _describe(error: BaseException, is_last: bool) -> "Dict[str, Any]":
     except Exception:
         message = "<exception str() failed>"
     if isinstance(error, SyntaxError) and isinstance(error.filename, str):
-        frames.append((error.filename, error.lineno or 0, ""))
+        is_file = os.path.isfile(error.filename)
+        file = os.path.abspath(error.filename) if is_file else error.filename
+        frames.append((file, error.lineno or 0, ""))
         message = str(error.msg)
     try:
         lacking = _lacking(error, message) if is_last else None
@@ -187,9 +190,49 @@ def _describe(error: BaseException, is_last: bool) -> "Dict[str, Any]":
         classes = _classes(message) if is_last else {}
     except Exception:
         classes = {}
+    try:
+        used = _used_modules(error) if is_last else None
+    except Exception:
+        used = None
     message = message[:_LONGEST_MESSAGE]
     described = {"type": name, "message": message, "frames": frames[-MOST_FRAMES:]}
-    return {**described, "lacking": lacking, "classes": classes}
+    return {**described, "lacking": lacking, "classes": classes, "used": used}
+
+
+def _used_modules(error: BaseException) -> "List[str]":
+    """The installed modules whose names or objects the innermost functions use."""
+    frames, step = [], error.__traceback__
+    while step is not None:
+        frames.append(step.tb_frame)
+        step = step.tb_next
+    standard = (os.path.dirname(os.__file__), "<frozen")
+    files = [(frame, frame.f_code.co_filename) for frame in frames]
+    frames = [
+        frame for frame, file in files if "-packages" in file or not file.startswith(standard)
+    ]
+    values = []
+    for frame in frames[-2:]:
+        values += [frame.f_globals.get(name) for name in frame.f_code.co_names]
+        values += [] if frame.f_code.co_name == "<module>" else list(frame.f_locals.values())
+    modules = {str(_module_of(value)).partition(".")[0] for value in values}
+    return sorted(filter(_is_installed, modules))
+
+
+def _own_files() -> "List[str]":
+    """The files of the modules that are neither installed nor standard."""
+    modules = [each for each in list(sys.modules.values()) if type(each) is type(sys)]
+    files = (each.__dict__.get("__file__") for each in modules)
+    standard = os.path.dirname(os.__file__)
+    own = (f for f in files if type(f) is str and "-packages" not in f)
+    return [file for file in own if not file.startswith(standard)]
+
+
+def _module_of(value: "Any") -> "Any":
+    """It asks the object for nothing, since a lazy one would then import or connect."""
+    kind = type(value)
+    if issubclass(kind, type(sys)):
+        return object.__getattribute__(value, "__dict__").get("__name__")
+    return value.__module__ if kind is type(start) or kind is type else kind.__module__
 
 
 def _classes(message: str) -> "Dict[str, str]":
@@ -222,6 +265,9 @@ def _lacking(error: BaseException, message: str) -> "Optional[Tuple[str, str, Li
     if isinstance(error, TypeError) and "() got an unexpected keyword argument '" in line:
         name = quoted[0]
         owners = _functions_without(line.partition("(")[0], name)
+    elif isinstance(error, TypeError) and ("() missing " in line or "() takes " in line):
+        name, owners = "", _functions_without(line.partition("(")[0], None)
+        owners = {module: [] for module in owners}
     elif isinstance(error, ImportError) and line.startswith("cannot import name '"):
         name, owners = quoted[0], _owners([sys.modules[error.name or ""]])
     elif isinstance(error, AttributeError) and " has no attribute '" in line:
@@ -249,14 +295,14 @@ def _owners(holders: "List[Any]") -> "Dict[str, List[str]]":
     }
 
 
-def _functions_without(function: str, keyword: str) -> "Dict[str, List[str]]":
+def _functions_without(function: str, keyword: "Optional[str]") -> "Dict[str, List[str]]":
     """The error names the function, but leaves no frame of it."""
     owners: Dict[str, List[str]] = {}
     for each in _all_of(type(start)):
         code = each.__code__
         if function == (each.__qualname__ if sys.version_info >= (3, 10) else code.co_name):
             names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-            if keyword not in names and not code.co_flags & _TAKES_ANY_KEYWORD:
+            if keyword is None or (keyword not in names and not code.co_flags & _TAKES_ANY_KEYWORD):
                 owners.setdefault((each.__module__ or "").partition(".")[0], []).extend(names)
     return owners
 

@@ -131,6 +131,11 @@ def collect_packages(target: Target, interpreter: Interpreter) -> Inventory:
             complete=whole and len(hidden) <= MOST_HIDDEN, items=hidden[:MOST_HIDDEN]
         ),
         unmet_requirements=Listing[UnmetRequirement](complete=whole and not broken, items=unmet),
+        unmet_extras=[
+            item
+            for _, one in sorted(active.items())
+            for item in requirements.unmet_extras(one, interpreter.markers, active)
+        ],
         foreign_wheels=Listing[ForeignWheel](
             complete=whole, items=list(_foreign(active, native, python))
         ),

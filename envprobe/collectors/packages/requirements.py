@@ -1,5 +1,6 @@
 """What each distribution requires of this interpreter and of the others, and whether it has it."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,8 @@ from envprobe.parsers.python.distribution import normalise
 from envprobe.report.sections.packages import UnmetRequirement
 
 _FOR_EXTRA = re.compile(r"^[^;]*;.*\bextra\s*==")
+_LIMITED_EXTRA = re.compile(r"""([\w.-]+)[^;]*[<>=][^;]*;.*\bextra\s*==\s*['"]([^'"]+)""")
+_FOR_DEVELOPERS = re.compile(r"(?i)dev|test|doc|lint|check|typ|quality|bench|build|min|^ci$")
 
 
 def applicable(one: Installed, markers: Mapping[str, str]) -> list[Requirement]:
@@ -47,6 +50,25 @@ def unmet(
                 name=name,
                 installed=there.version if there else None,
             )
+
+
+def unmet_extras(
+    one: Installed, markers: Mapping[str, str], active: Mapping[str, Installed]
+) -> Iterator[UnmetRequirement]:
+    """The installed packages whose version every extra that names them excludes."""
+    wanted: dict[str, list[Requirement]] = {}
+    for match in filter(None, map(_LIMITED_EXTRA.match, one.requirements or ())):
+        name, extra = normalise(match[1]), match[2]
+        if name not in active or name == one.name or _FOR_DEVELOPERS.search(extra):
+            continue
+        requirement = _parse(match.string)
+        with contextlib.suppress(KeyError, ValueError):
+            marker = requirement and requirement.marker
+            if requirement and marker and marker.evaluate({**markers, "extra": extra}):
+                wanted.setdefault(name, []).append(requirement)
+    for requirements in wanted.values():
+        found = list(unmet(one, requirements, active))
+        yield from found[: len(found) == len(requirements)]
 
 
 def satisfies(version: str | None, specifier: str | None) -> bool:

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envprobe.diagnosis.declared.markers import holds, marker_values
-from envprobe.diagnosis.views.packages import DISTRIBUTION_OF
+from envprobe.diagnosis.views.modules import WELL_KNOWN
 from envprobe.report.base import Listing
 from envprobe.report.document import Report
 from envprobe.report.sections.packages import Declaration, DeclaredPackage, Distribution
@@ -221,7 +221,7 @@ def _judge(
     if here is None and not is_distribution and not listing.complete:
         return "it is a conda package, and the machine's conda packages are not known"
     is_absent = here is None and listing.complete
-    if is_absent and is_conda and not conda and name not in DISTRIBUTION_OF.values():
+    if is_absent and is_conda and not conda and name not in WELL_KNOWN.values():
         return "it is a conda package, which a machine without conda may have under another name"
     absent: State = "missing" if listing.complete and name not in _INSTALLERS else "unknown"
     state = _state(specifier, version, exact=is_lock) if here else absent

@@ -18,8 +18,8 @@ from envprobe.diagnosis.remedies.steps import (
     UsePython,
 )
 from envprobe.diagnosis.versions import release
-from envprobe.diagnosis.views.dropped_modules import DROPPED_IN
-from envprobe.diagnosis.views.packages import DISTRIBUTION_OF, pin
+from envprobe.diagnosis.views.modules import DISTRIBUTION_OF, DROPPED_IN
+from envprobe.diagnosis.views.packages import pin
 
 _MOST_PINS = 8
 _SEEDS = ("pip", "setuptools", "wheel")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache, partial
 
-from envprobe.diagnosis.confidence import Basis
+from envprobe.diagnosis.confidence import Basis, Doubt
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.remedies.read_remedies import read_remedies
 from envprobe.diagnosis.rule import Cause, Evidence, Expect, Mechanism, Priority, Rule, Text
@@ -13,6 +13,7 @@ from envprobe.messages.process import ProcessErrors, file_name, read_failure
 from envprobe.messages.scan import Message
 
 _GROUPS = ("library", "symbol", "module", "name", "needed", "found")
+_MAY_BE_A_MISTAKE = Doubt("A mistake in the code or its settings can give this error too.", True)
 
 
 @cache
@@ -63,6 +64,7 @@ def _mechanism(message: Message, finding: EntryFinding, is_over: bool) -> Mechan
         affects=[finding.package] if finding.package else [],
         expects=[Expect(message.kind)],
         effect="silent" if finding.silent else "error",
-        priority=Priority.HIGH,
+        doubts=[_MAY_BE_A_MISTAKE] * (finding.basis == "doubtful"),
+        priority=Priority.HIGHEST if finding.basis == "doubtful" else Priority.HIGH,
         only_if_seen=is_over and not finding.silent,
     )

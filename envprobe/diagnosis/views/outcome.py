@@ -1,6 +1,7 @@
 """Where a command failed: in which package, or in the user's own code."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -25,10 +26,29 @@ def same_job(works: "Context", here: "Context") -> bool:
     return same and not other_job(works, here) and theirs.outcome == "ok"
 
 
+def same_inputs(works: "Context", here: "Context") -> bool:
+    """Whether it is the same job, and no data file that both read is known to differ."""
+    ours, theirs = (
+        [(file.path, file.size) for file in each.report.run.last_files if not file.written]
+        for each in (here, works)
+    )
+    return same_job(works, here) and not _any_differs(ours, theirs)
+
+
+def _any_differs(ours: Sequence[tuple[str, object]], theirs: Sequence[tuple[str, object]]) -> bool:
+    """Files are matched by name, since the two machines keep them in other folders."""
+    known = {(file_name(path), value) for path, value in theirs}
+    names = {name for name, _ in known}
+    return any(file_name(p) in names and (file_name(p), v) not in known for p, v in ours)
+
+
 def other_job(works: "Context", here: "Context") -> bool:
-    """Whether the working machine is known to have run another script, or other arguments."""
+    """Whether the working machine is known to have run other code, or other arguments."""
     ours, theirs = here.report.run, works.report.run
     if ours.script_sha256 and theirs.script_sha256 and ours.script_sha256 != theirs.script_sha256:
+        return True
+    modules = ([(each.path, each.digest) for each in run.own_modules] for run in (ours, theirs))
+    if _any_differs(*modules):
         return True
     if not ours.command or not theirs.command:
         return False

@@ -1,26 +1,9 @@
-"""How rules name an installed package, and which package holds a well-known module."""
+"""How rules name an installed package."""
 
 from envprobe.diagnosis.rule import Evidence
 from envprobe.report.document import Report
 from envprobe.report.sections.packages import Distribution
 
-# The distributions of well-known modules, by their own metadata.
-DISTRIBUTION_OF = {
-    **{
-        name: name.replace("_", "-")
-        for name in """ai_edge_litert jax keras numpy onnx onnxruntime openvino pandas safetensors
-        scipy tensorflow tensorrt tflite_runtime tokenizers torch torchaudio torchvision
-        transformers""".split()  # noqa: SIM905
-    },
-    "PIL": "pillow",
-    "absl": "absl-py",
-    "cv2": "opencv-python-headless",
-    "dateutil": "python-dateutil",
-    "pkg_resources": "setuptools",
-    "skimage": "scikit-image",
-    "sklearn": "scikit-learn",
-    "yaml": "pyyaml",
-}
 # The modules of libraries that run models, and for which envprobe has no probe.
 _OTHER_ML_MODULES = """sklearn xgboost lightgbm catboost statsmodels prophet spacy gensim fasttext
     keras transformers paddle mxnet mlx coremltools ctranslate2 llama_cpp ncnn mediapipe cv2 faiss

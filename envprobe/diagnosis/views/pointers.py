@@ -22,6 +22,7 @@ _LONGEST_TEXT = 4000
 _INSTALLED_FILE = re.compile(r"-packages[/\\](\w+)[\w/\\.-]{0,300}\.py\"?(?::|, line )\d")
 _PATH = re.compile(r"(?<!\S)[^\s/\\]*[/\\]\S*")
 _CLASS = re.compile(r"(?<![\w.])(\w+)(?:\.\w+){0,8}\.([A-Z]\w+)")
+_NOT_FROM_A_VERSION = re.compile(r"^(?:OS|File\w+|Permission|Connection\w*|Name|Syntax|EOF)Error$")
 _FAILED_CHECKS = ("AssertionError", "FloatingPointError")
 
 
@@ -184,14 +185,30 @@ class Pointers:
             yield Pointer(Weight.INSIDE, f"The error comes from inside {name}.")
         elif name in path:
             yield Pointer(Weight.CALLER, f"The failing call went through {name}.")
-        elif user := next((each for each in path[:1] if self._requires(each, name)), None):
+        elif name in (self._used or ()):
+            yield Pointer(Weight.USED, f"The code that failed uses {name}.")
+        elif user := next((each for each in path[:1] if self._may_reach(each, name)), None):
             yield Pointer(Weight.USED, f"The error comes from {user}, which requires {name}.")
         if is_used and name in self._recent:
             yield Pointer(Weight.MENTIONED, f"The command imported {name}, a recent install.")
 
-    def _requires(self, user: str, name: str) -> bool:
-        known = self._here.installed.get(user)
-        return bool(known and name in (known.requires or ()))
+    def _may_reach(self, user: str, name: str) -> bool:
+        """Where the failing frames are known not to use a requirement, it must be a numerical one,
+        whose values travel far."""
+        here, known = self._here, self._here.installed.get(user)
+        is_numerical = "numpy" in here.workload.with_dependencies([name])
+        is_near = self._used is None or here.errors.while_importing or is_numerical
+        return bool(known and name in (known.requires or ()) and is_near)
+
+    @cached_property
+    def _used(self) -> list[str] | None:
+        """The packages that the innermost functions use. No version causes the system's errors."""
+        raised = self._run.exception if self._run.failed else None
+        if raised is None or raised.used_modules is None:
+            return None
+        return (
+            [] if _NOT_FROM_A_VERSION.search(raised.type) else self._providers(raised.used_modules)
+        )
 
     def variable(self, name: str) -> Pointer | None:
         value = self._here.report.variables.values.get(name, "")

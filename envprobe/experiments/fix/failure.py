@@ -10,7 +10,7 @@ from tokenize import open as open_source
 from envprobe.diagnosis import engine
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.result import Finding
-from envprobe.diagnosis.views.dropped_modules import LAST_PYTHON
+from envprobe.diagnosis.views.modules import LAST_PYTHON
 from envprobe.messages.scan import scan
 from envprobe.report.document import Report
 from envprobe.report.sections.run import PythonFrame

@@ -1,21 +1,14 @@
 """The names that `fix` may install. One that is only in an error's text is never among them."""
 
-import sys
 from collections.abc import Mapping
-from functools import cache
-from importlib import resources
 
 from packaging.utils import canonicalize_name
 
-from envprobe.diagnosis.views.dropped_modules import BACKPORT_OF
-from envprobe.diagnosis.views.packages import DISTRIBUTION_OF
+from envprobe.diagnosis.views.modules import BACKPORT_OF, DISTRIBUTION_OF
 from envprobe.experiments.fix.installed import Installed
 from envprobe.experiments.fix.project import Project
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+_TABLE = {**BACKPORT_OF, **DISTRIBUTION_OF}
 
 
 class KnownNames:
@@ -24,7 +17,7 @@ class KnownNames:
         local = project.requirements.keys() - project.from_index
         self._declared = (project.from_index | required) - local
         self._project, self._trusted = project, {*project.from_index, *installed}
-        self._all = {*self._declared, *installed, *_table().values()} - (local - installed.keys())
+        self._all = {*self._declared, *installed, *_TABLE.values()} - (local - installed.keys())
 
     def __contains__(self, name: str) -> bool:
         if name in self._trusted:
@@ -38,12 +31,5 @@ class KnownNames:
         for name in (canonicalize_name(module), canonicalize_name(top)):
             if name in self._declared and name in self:
                 return name
-        found = _table().get(module) or _table().get(top)
+        found = _TABLE.get(module) or _TABLE.get(top)
         return found if found and found in self else None
-
-
-@cache
-def _table() -> dict[str, str]:
-    data = tomllib.loads(resources.files(__package__).joinpath("modules.toml").read_text("utf-8"))
-    same = {module: module.replace("_", "-") for module in data["same_name"].split()}
-    return {**same, **data["other_name"], **BACKPORT_OF, **DISTRIBUTION_OF}

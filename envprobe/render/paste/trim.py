@@ -71,12 +71,16 @@ def trimmed(report: Report, diagnosis: Diagnosis) -> Json:
     data = attempt(data, partial(_cut_frames, owners=owners))
     data = attempt(data, partial(_cut_opened, said=repr(diagnosis.findings)))
     data = attempt(data, partial(_cut_files_read, said=repr(diagnosis.findings)))
+    data = attempt(data, partial(_cut_last_files, said=repr(diagnosis.findings)))
+    data = attempt(data, partial(_cut_variables, said=repr(diagnosis.findings)))
     data = attempt(data, *_cuts_of_refusals(data))
     data = attempt(data, _cut_messages)
     data = attempt(data, _cut_lacking)
     data = attempt(data, _cut_timing)
+    data["run"].update(own_modules=[], programs=[])
     data = attempt(data, *(partial(_cut_install_times, kept=k) for k in (set(), _dated(report))))
     data = attempt(data, partial(_cut_bounds, diagnosis=diagnosis))
+    data = attempt(data, *(partial(_cut_extras, said=s) for s in ("", repr(diagnosis.findings))))
     _cut_output(data, is_enough)
     _cut_script_digest(data)
     for name in report.sections():
@@ -128,6 +132,16 @@ def _cut_files_read(data: Json, said: str) -> None:
     keep_items(files, [each for each in files["items"] if file_name(each["path"]) in said])
 
 
+def _cut_last_files(data: Json, said: str) -> None:
+    files = data["run"]["last_files"]
+    files[:] = [each for each in files if file_name(each["path"]) in said]
+
+
+def _cut_variables(data: Json, said: str) -> None:
+    used, words = data["run"]["variables"], set(re.findall(r"\w+", said))
+    keep_items(used, [each for each in used["items"] if each["name"] in words])
+
+
 def _cuts_of_refusals(data: Json) -> Iterator[Cut]:
     """Keep none, or else the one that a finding rests on."""
 
@@ -142,6 +156,7 @@ def _cut_lacking(data: Json) -> None:
     for raised in data["run"]["exceptions"]:
         raised.pop("lacking", None)
         raised.pop("class_modules", None)
+        raised.pop("used_modules", None)
 
 
 def _cut_timing(data: Json) -> None:
@@ -176,6 +191,11 @@ def _cut_bounds(data: Json, diagnosis: Diagnosis) -> None:
         pairs = ((bound, {package["name"], name_in(bound)}) for bound in bounds)
         if kept := [bound for bound, pair in pairs if any(pair <= each for each in changed)]:
             package["bounds"] = kept
+
+
+def _cut_extras(data: Json, said: str) -> None:
+    unmet = data["packages"]["unmet_extras"]
+    unmet[:] = [each for each in unmet if each["requirement"] in said]
 
 
 def _cut_script_digest(data: Json) -> None:

@@ -191,6 +191,8 @@ class Packages(Section):
     overlaps: Listing[Overlap] = Listing[Overlap]()
     hidden_modules: Listing[HiddenModule] = Listing[HiddenModule]()
     unmet_requirements: Listing[UnmetRequirement] = Listing[UnmetRequirement]()
+    unmet_extras: list[UnmetRequirement] = []
+    """Optional requirements of which an excluded version is installed."""
     foreign_wheels: Listing[ForeignWheel] = Listing[ForeignWheel]()
     declared: Declaration | None = None
     """Only in a report that was read from a dependency file, which lists nothing as installed."""

@@ -32,6 +32,15 @@ class Raised(Model):
     lacking: Lacking | None = None
     class_modules: list[str] | None = None
     """Installed classes that the message names, each with its top-level module: `fsspec.File`."""
+    compiles_in: Verbatim | None = None
+    """For a SyntaxError, the version of envprobe's own Python, if that accepts the file."""
+    used_modules: list[str] | None = None
+    """The installed top-level modules whose names or objects its innermost functions use."""
+
+    @property
+    def is_about_a_child(self) -> bool:
+        """Whether it says only that another process failed, whose own error was printed."""
+        return self.type.endswith(("EOFError", "CalledProcessError", "BrokenProcessPool"))
 
 
 class NativeFrame(Model):
@@ -140,7 +149,16 @@ class Refusal(Model):
     """Whether it was asked for inside a function that raised the final error."""
     reason: (
         Literal[
-            "absent", "elsewhere", "unfinished", "broken-link", "permissions", "read-only", "unset"
+            "absent",
+            "elsewhere",
+            "other-case",
+            "unfinished",
+            "broken-link",
+            "permissions",
+            "read-only",
+            "unset",
+            "no-interpreter",
+            "other-python",
         ]
         | None
     ) = None
@@ -179,6 +197,46 @@ class Rank(Model):
     """In seconds since 1970, by its own node's clock."""
 
 
+class UsedVariable(Model):
+    """A variable that the command read, or that its error points at. Its value is not kept."""
+
+    name: str
+    is_set: bool
+    read_by: str | None = None
+    """The Python file that read it, or a loaded library that holds its name."""
+    in_failing_call: bool | None = None
+    """Whether a function in the traceback read it."""
+    is_named: bool | None = None
+    """Whether the final error holds its name."""
+    value_in: Literal["refusal", "error", "path", "frames"] | None = None
+    """Its value is the name that was refused, stands whole in the final error, begins a path that
+    is in either, or is held by a failing function."""
+    refused: str | None = None
+    """The name of the refusal to which its value led."""
+    points_nowhere: bool | None = None
+    """Whether its value is an absolute path that does not exist."""
+
+
+FileState = Literal["empty", "cut-short", "web-page"]
+
+
+class DataFile(Model):
+    """A file that the command read, as it was after the run."""
+
+    path: str
+    size: int
+    state: FileState | None = None
+    """`cut-short` is a zip, Parquet or PNG file without its end."""
+    written: bool | None = None
+    """Whether the command also opened it for writing."""
+
+
+class OwnModule(Model):
+    path: str
+    digest: Verbatim
+    """The start of its SHA-256."""
+
+
 class Run(Section):
     source: Literal["command", "notebook", "pasted", "container", "device"] | None = None
     """`container` comes from the container engine, and `device` from a phone's crash log."""
@@ -188,6 +246,10 @@ class Run(Section):
     rank: Rank | None = None
     script_sha256: Verbatim | None = None
     """Of the Python script, or the `-c` text, that it ran."""
+    own_modules: list[OwnModule] = []
+    """The project's own modules that it imported, if they are few."""
+    programs: list[str] = []
+    """The names of the programs that it started."""
     outcome: Literal["ok", "failed", "timeout", "interrupted"] | None = None
     """`interrupted` means that the user stopped it, which is neither a success nor a failure."""
     exit_code: int | None = None
@@ -219,6 +281,10 @@ class Run(Section):
     """The last data files that it opened for reading, most recent last. Code is left out."""
     refusals: Listing[Refusal] = Listing[Refusal]()
     """The last requests that failed, and that no later one satisfied. Most are harmless."""
+    last_files: list[DataFile] = []
+    """The last few of `opened` that are outside packages, and those that the error names."""
+    variables: Listing[UsedVariable] = Listing[UsedVariable]()
+    """If complete, it has every variable that was set and that Python code read by its name."""
     files_traced: bool | None = None
     """Whether `--trace-files` was in effect. Absent where it could not have been."""
     deadlocked_in: list[str] = []

@@ -1,6 +1,9 @@
 """Extract and shorten a command's final exceptions, Python stacks and error output."""
 
+import os
 import re
+import sys
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +11,7 @@ from envprobe.messages.printed_errors import gave_up_after, unhandled
 from envprobe.parsers.crash.lacking_name import parse_lacking
 from envprobe.parsers.crash.tracebacks import parse_exceptions
 from envprobe.report.sections.run import PythonFrame, Raised, Run
+from envprobe.tracing.process import proc
 
 OUTPUT_LIMIT = 6000
 MESSAGE_LIMIT = 4000
@@ -36,15 +40,31 @@ def raised(described: Iterable[dict[str, Any]]) -> list[Raised]:
         message = shortened(each["message"].strip(), MESSAGE_LIMIT)
         lacking = parse_lacking(*each["lacking"]) if each.get("lacking") else None
         classes = [f"{module}.{name}" for name, module in sorted(each.get("classes", {}).items())]
+        is_syntax = each["type"] == "SyntaxError" and frames and not frames[-1].function
         own = Raised(
             type=each["type"],
             message=message,
             frames=frames,
             lacking=lacking,
             class_modules=classes or None,
+            compiles_in=_compiles_in(frames[-1].file) if is_syntax else None,
+            used_modules=each.get("used"),
         )
         chain += remote or [own]
     return chain
+
+
+def _compiles_in(path: str) -> str | None:
+    """The file is compiled, and never run."""
+    if not os.path.isabs(path) or not path.endswith(".py") or not (source := proc.read(path)):
+        return None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(source, path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    return f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 def shortened(text: str, limit: int) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from envprobe.probes import request_hook, startup_hook
+from envprobe.probes import request_hook, startup_hook, variable_hook
 from envprobe.tracing.process import proc
 from envprobe.tracing.process.programs import Program
 
@@ -38,7 +38,9 @@ def _start(itself):
     del sys.modules["sitecustomize"]
     if sys.version_info >= (3, 6):
         try:
-            _load(folder, "request_hook")(_load(folder, "startup_hook")(folder))
+            hook = _load(folder, "startup_hook")(folder)
+            _load(folder, "request_hook")(hook)
+            _load(folder, "variable_hook")(hook)
         except Exception:
             pass
     # If there is no other, `site` takes the ImportError to mean just that.
@@ -47,6 +49,14 @@ def _start(itself):
 _start(__import__("sys").modules["sitecustomize"])
 """
 
+_LISTS = (
+    "modules",
+    "own_modules",
+    "requests",
+    "variables_read",
+    "variables_changed",
+    "variables_held",
+)
 
 LoggedRequest = tuple[str, str, Sequence[tuple[str, str]]]
 """The action, the path or name, and the files and functions of the callers."""
@@ -56,6 +66,7 @@ LoggedRequest = tuple[str, str, Sequence[tuple[str, str]]]
 class HookLog:
     executable: str | None = None
     modules: list[str] = field(default_factory=list)
+    own_modules: list[str] = field(default_factory=list)
     exceptions: list[dict[str, Any]] = field(default_factory=list)
     maps: str = ""
     exited: float | None = None
@@ -65,6 +76,11 @@ class HookLog:
     requests: list[LoggedRequest] = field(default_factory=list)
     held: list[LoggedRequest] = field(default_factory=list)
     """What the failing frames may have asked for."""
+    variables_read: list[tuple[str, Sequence[tuple[str, str]]]] = field(default_factory=list)
+    """Names, each with the files and functions of its callers."""
+    variables_changed: list[str] = field(default_factory=list)
+    variables_held: list[str] = field(default_factory=list)
+    """Those whose values the failing frames hold."""
     stacks: str = ""
     """What faulthandler wrote."""
 
@@ -77,6 +93,7 @@ def install(folder: str, prelude: str = "") -> bool:
     try:
         shutil.copyfile(startup_hook.__file__, f"{folder}/startup_hook.py")
         shutil.copyfile(request_hook.__file__, f"{folder}/request_hook.py")
+        shutil.copyfile(variable_hook.__file__, f"{folder}/variable_hook.py")
         if prelude:
             with open(f"{folder}/startup_hook.py", "a", encoding="utf-8") as file:
                 file.write(f"\nexec({prelude!a}, {{}})\n")
@@ -115,10 +132,8 @@ def read_hook_log(folder: str, pid: int) -> HookLog:
             kind, value = ast.literal_eval(line.decode("ascii"))
         except (ValueError, SyntaxError):
             continue
-        if kind == "modules":
-            log.modules += value
-        elif kind == "requests":
-            log.requests += value
+        if kind in _LISTS:
+            getattr(log, kind).extend(value)
         elif kind == "maps":
             log.maps = os.fsdecode(value)
         elif kind == "exited":

@@ -23,7 +23,7 @@ from envprobe.tracing.output.final_output import (
 )
 from envprobe.tracing.output.hook_log import HookLog, read_hook_log
 from envprobe.tracing.output.model_files import MOST_MODELS
-from envprobe.tracing.output.requested import opened, refusals
+from envprobe.tracing.output.requested import opened, with_requests
 from envprobe.tracing.process import proc
 from envprobe.tracing.process.failing_process import died_of
 from envprobe.tracing.process.process_tree import Process
@@ -103,7 +103,7 @@ def describe_run(trace: Trace, chain: list[Process], worker: Process, trace_file
     )
     asking = [logs(each) for each in dict.fromkeys((worker, last_worker))]
     try:
-        return run.model_copy(update={"refusals": refusals(trace, run, worker, asking)})
+        return with_requests(trace, run, worker, asking)
     except Exception as error:
         # Keep the record of the run, which may have taken hours.
         gaps.append(f"what it was refused is not known: {type(error).__name__}: {error}"[:300])

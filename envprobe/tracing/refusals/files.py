@@ -3,6 +3,7 @@
 import errno
 import glob
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -32,6 +33,8 @@ def error_now(request: Request) -> int:
     else:
         if request.action == "create":
             return 0
+    if request.action == "execute" and os.access(path, os.X_OK) and missing_interpreter(path):
+        return errno.ENOENT
     if os.access(path, os.W_OK if writes else os.X_OK if request.action == "execute" else os.R_OK):
         return 0
     return errno.EROFS if writes and os.statvfs(path).f_flag & os.ST_RDONLY else errno.EACCES
@@ -44,10 +47,14 @@ def explained(request: Request, error: int, folders: Sequence[str] = ()) -> Refu
         facts = {"reason": "read-only", "place": _existing(path)}
     elif error != errno.ENOENT:
         facts = _permissions(request)
+    elif interpreter := missing_interpreter(path):
+        facts = {"reason": "no-interpreter", "place": interpreter}
     elif link := _broken_link(path):
         facts = {"reason": "broken-link", "place": link}
     elif part := next(_unfinished(path), None):
         facts = {"reason": "unfinished", "place": part}
+    elif other := _in_other_case(path):
+        facts = {"reason": "other-case", "place": other}
     elif other := next(filter(os.path.exists, _nearby(path, folders)), None):
         facts = {"reason": "elsewhere", "place": other}
     elif not os.path.exists(path):
@@ -55,6 +62,15 @@ def explained(request: Request, error: int, folders: Sequence[str] = ()) -> Refu
     actions = {"write": "write", "create": "write", "execute": "execute"}
     facts["action"] = actions.get(request.action, "read")
     return Refusal(kind="file", name=path, error=errno.errorcode[error], **facts)
+
+
+def missing_interpreter(path: str) -> str | None:
+    """The program in a script's #! line, if that does not exist."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    with open(path, "rb") as file:
+        match = re.match(rb"#![ \t]*(/[^ \t\n\0]+)", file.read(256))
+    return os.fsdecode(match[1]) if match and not os.path.exists(match[1]) else None
 
 
 def _existing(path: str) -> str:
@@ -83,6 +99,17 @@ def _permissions(request: Request) -> dict[str, Any]:
 def _broken_link(path: str) -> str | None:
     links = filter(os.path.islink, _upwards(path))
     return next((link for link in links if not os.path.exists(link)), None)
+
+
+def _in_other_case(path: str) -> str | None:
+    """The file that macOS and Windows would open, since they ignore case and take `\\` for `/`."""
+    found = _existing(path)
+    for part in re.split(r"[/\\]+", os.path.relpath(path, found)):
+        same = [entry for entry in _entries(found) if entry.lower() == part.lower()]
+        if not same and not os.path.exists(os.path.join(found, part)):
+            return None
+        found = os.path.join(found, same[0] if same and part not in same else part)
+    return None if found == path else found
 
 
 def _unfinished(path: str) -> Iterator[str]:

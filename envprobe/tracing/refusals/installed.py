@@ -5,6 +5,7 @@ import glob
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Iterator, Mapping
 
@@ -12,7 +13,7 @@ from envprobe.report.sections.run import Refusal
 from envprobe.tracing.process import proc
 from envprobe.tracing.process.programs import Program
 from envprobe.tracing.ptrace import calls
-from envprobe.tracing.refusals.files import explained
+from envprobe.tracing.refusals.files import explained, missing_interpreter
 from envprobe.tracing.refusals.requests import Request
 
 _PREFIXES = ("/usr/local", "/usr", "/usr/local/cuda", "/opt/*", "/snap")
@@ -22,8 +23,9 @@ _LC_ALL_MASK = 0x1FBF
 
 def missing_program(name: str, program: Program) -> Refusal | None:
     folders = program.environ.get("PATH", os.defpath)
-    if shutil.which(name, path=folders):
-        return None
+    if path := shutil.which(name, path=folders):
+        request = Request("execute", path, "error")
+        return explained(request, errno.ENOENT) if missing_interpreter(path) else None
     if path := shutil.which(name, os.F_OK, folders):
         return explained(Request("execute", path, "error"), errno.EACCES)
     pattern = glob.escape(name)
@@ -52,6 +54,17 @@ def module_of_other_pip(module: str, program: Program) -> Refusal | None:
     prefixes = [other]
     if not os.path.exists(f"{other}/pyvenv.cfg"):
         prefixes += [f"{other}/local", f"{program.environ.get('HOME', '')}/.local"]
+    return _module_under(module, prefixes)
+
+
+def module_of_parent(module: str, program: Program, parent: Program) -> Refusal | None:
+    """A Python that starts `python` gets the one on PATH, which may not be its own."""
+    prefix = _prefix(parent.path)
+    found = _module_under(module, [prefix]) if prefix != _prefix(program.path) else None
+    return found and found.model_copy(update={"reason": "other-python", "place": prefix})
+
+
+def _module_under(module: str, prefixes: list[str]) -> Refusal | None:
     owns = re.compile(rb"^%s(/|\.py,|\.[\w.-]*so,)" % re.escape(os.fsencode(module)), re.MULTILINE)
     for prefix in prefixes:
         for record in glob.iglob(f"{glob.escape(prefix)}/lib/python*/*-packages/*-info/RECORD"):
@@ -59,6 +72,23 @@ def module_of_other_pip(module: str, program: Program) -> Refusal | None:
                 site, folder = os.path.split(os.path.dirname(record))
                 facts = {"package": folder.partition("-")[0]}
                 return _missing("module", module, site).model_copy(update=facts)
+    return None
+
+
+def module_nearby(module: str, program: Program) -> Refusal | None:
+    """One of the project's own modules, in a folder that is not on `sys.path`."""
+    cwd, (kind, script) = program.cwd or "/", program.python_task
+    own = os.path.dirname(os.path.normpath(os.path.join(cwd, script))) if kind == "script" else cwd
+    near = [cwd, os.path.dirname(own), os.path.dirname(os.path.dirname(own))]
+    # A folder that many people write to, such as /tmp, is no part of the project.
+    near = [
+        each for each in filter(os.path.isdir, near) if not os.stat(each).st_mode & stat.S_IWOTH
+    ]
+    for folder in (os.path.join(each, below) for each in near for below in ("", "src", "lib")):
+        path = os.path.join(folder, module)
+        has_code = os.path.isfile(f"{path}.py") or any(glob.iglob(f"{glob.escape(path)}/*.py"))
+        if has_code and os.path.normpath(folder) != own:
+            return _missing("module", module, os.path.normpath(folder))
     return None
 
 

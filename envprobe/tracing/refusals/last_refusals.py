@@ -18,6 +18,7 @@ MOST_REFUSALS = 20
 _MOST_EXPLAINED = 100
 _LAST_LINES = 15
 _WRITES = ("write", "create")
+_USE_SHARED_MEMORY = ("multiprocessing/synchronize.py", "multiprocessing/shared_memory.py")
 _NO_MODULE = re.compile(r"No module named '(\w+)'")
 _ABOUT_A_DISPLAY = re.compile("display|X server", re.IGNORECASE)
 
@@ -32,6 +33,8 @@ class Ending:
     """The end of its error output. Empty if it succeeded."""
     obtained: set[str]
     """The names of the programs that it started, and of the libraries that it loaded."""
+    parent: Program | None = None
+    """The Python that started it, if one did."""
 
     @property
     def error(self) -> str:
@@ -43,7 +46,7 @@ def last_refusals(sources: Iterable[Iterable[Request]], ending: Ending) -> list[
     """Each source has its most recent request last. So has the result, within each source."""
     found: dict[str, Refusal] = {}
     quoted = from_error(ending.error, ending.output, ending.program.cwd or "/")
-    for requests in (*sources, quoted):
+    for requests in (*sources, _for_semaphores(ending), quoted):
         for request in _unsatisfied(list(requests), ending):
             with contextlib.suppress(OSError, ValueError):
                 if refusal := _refusal(request, ending):
@@ -51,6 +54,13 @@ def last_refusals(sources: Iterable[Iterable[Request]], ending: Ending) -> list[
     refusals = [*found.values(), *filter(None, _named_by_error(ending))]
     kept = sorted(refusals, key=lambda each: _interest(each, ending))[-MOST_REFUSALS:]
     return [each for each in refusals if each in kept]
+
+
+def _for_semaphores(ending: Ending) -> Iterator[Request]:
+    """The C library keeps them in /dev/shm, and the error does not say so."""
+    for frame in (frame for raised in ending.exceptions for frame in raised.frames[-1:]):
+        if frame.file.endswith(_USE_SHARED_MEMORY):
+            yield Request("write", "/dev/shm", "python", [(frame.file, frame.function or "")])
 
 
 def _unsatisfied(requests: list[Request], ending: Ending) -> list[Request]:
@@ -69,7 +79,9 @@ def _unsatisfied(requests: list[Request], ending: Ending) -> list[Request]:
         if request.source in ("error", "frames"):
             is_satisfied = False
         elif action in _WRITES:
-            is_satisfied |= error == errno.ENOENT or not wrote.isdisjoint(asker)
+            is_satisfied |= error == errno.ENOENT or (
+                not wrote.isdisjoint(asker) and not name.endswith("-journal")
+            )
         if action in ("execute", "load") and "/" not in request.name:
             is_satisfied |= any(f"{each}.".startswith(f"{name}.") for each in ending.obtained)
         if not is_satisfied and len(failed) < _MOST_EXPLAINED:
@@ -136,8 +148,16 @@ def _joined(first: Refusal | None, second: Refusal) -> Refusal:
 
 def _named_by_error(ending: Ending) -> Iterator[Refusal | None]:
     program, error = ending.program, ending.error
-    if ending.exceptions and (match := _NO_MODULE.fullmatch(ending.exceptions[-1].message)):
-        yield installed.module_of_other_pip(match[1], program)
+    missing = (_NO_MODULE.fullmatch(raised.message) for raised in ending.exceptions)
+    of_parent = None
+    if ending.parent and (first := next(filter(None, missing), None)):
+        of_parent = installed.module_of_parent(first[1], program, ending.parent)
+    if of_parent:
+        yield of_parent
+    elif ending.exceptions and (match := _NO_MODULE.fullmatch(ending.exceptions[-1].message)):
+        yield installed.module_of_other_pip(match[1], program) or installed.module_nearby(
+            match[1], program
+        )
     if "unsupported locale" in error or "locale::facet" in error:
         names = (program.environ[each] for each in installed.locale_variables(program.environ))
         yield from (installed.missing_locale(n, program.environ) for n in dict.fromkeys(names))

@@ -9,6 +9,7 @@ from envprobe.diagnosis.rules.packages.foreign_wheel import foreign_wheel
 from envprobe.diagnosis.rules.packages.hidden_module import hidden_module
 from envprobe.diagnosis.rules.packages.missing_package import missing_package
 from envprobe.diagnosis.rules.packages.numpy_abi import numpy_abi
+from envprobe.diagnosis.rules.packages.optional_version import optional_version
 from envprobe.diagnosis.rules.packages.package_version import package_version
 from envprobe.diagnosis.rules.packages.python_version import python_version
 from envprobe.diagnosis.rules.packages.recent_install import recent_install
@@ -25,6 +26,7 @@ RULES: list[Rule] = [
     damaged_package,
     shadowed_package,
     unmet_requirement,
+    optional_version,
     changed_interface,
     missing_package,
     package_version,

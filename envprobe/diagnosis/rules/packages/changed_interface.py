@@ -12,9 +12,9 @@ from envprobe.diagnosis.remedies.steps import Install, Manual, Remedy, Remove, S
 from envprobe.diagnosis.rule import Cause, Expect, Mechanism, Priority, Results, Text, rule
 from envprobe.diagnosis.rules.packages.shared.expected_errors import import_errors
 from envprobe.diagnosis.versions import release
-from envprobe.diagnosis.views.dropped_modules import DROPPED_IN, dropped_by
-from envprobe.diagnosis.views.outcome import other_job, same_job
-from envprobe.diagnosis.views.packages import DISTRIBUTION_OF, located, pin, titled
+from envprobe.diagnosis.views.modules import DISTRIBUTION_OF, DROPPED_IN, WELL_KNOWN, dropped_by
+from envprobe.diagnosis.views.outcome import other_job, same_inputs, same_job
+from envprobe.diagnosis.views.packages import located, pin, titled
 from envprobe.diagnosis.views.pointers import strongest
 from envprobe.diagnosis.views.run_evidence import backtrace, run_mechanism, run_symptom
 from envprobe.diagnosis.wording import clipped, listed
@@ -59,6 +59,7 @@ def changed_interface(here: Context, works: Context | None) -> Results:
     `envprobe fix` searches for a version that has the name. Changing the code is the lasting fix.
     """
     yield from _old_generated_code(here)
+    yield from _namesake(here)
     if absent := _absent_name(here) or _absent_member(here):
         yield from _other_version(here, works, absent)
     elif works and not other_job(works, here):
@@ -90,8 +91,8 @@ def _absent_name(here: Context) -> _Absent | None:
     for raised in here.errors.exceptions if here.report.run.failed else ():
         name = _name_asked_for(said := _messages(raised))
         providers = owners.providers(top := name.partition(".")[0])
-        if not providers and here.report.partial and top in DISTRIBUTION_OF:
-            providers = [DISTRIBUTION_OF[top]]
+        if not providers and here.report.partial and top in WELL_KNOWN:
+            providers = [WELL_KNOWN[top]]
         # The innermost frames may be the provider's own __getattr__.
         files = [frame.file for frame in raised.frames if frame.function != "__getattr__"]
         callers = [file for file in files if not owners.is_standard(file)]
@@ -111,6 +112,8 @@ def _absent_member(here: Context) -> _Absent | None:
     said = _messages(raised)
     keyword = said.get("unexpected-keyword")
     found = keyword or said.get("no-attribute")
+    if raised and raised.lacking and not found and "wrong-argument-count" in said:
+        return _other_arguments(here, raised, raised.lacking.module)
     if raised is None or found is None or not found.symbol or not here.report.run.failed:
         return None
     frames = [frame for frame in raised.frames if not owners.is_standard(frame.file)]
@@ -122,8 +125,9 @@ def _absent_member(here: Context) -> _Absent | None:
     module = raised.lacking.module if raised.lacking else top if dot else None
     providers = owners.providers(module) if module else passed[:1]
     users = owners.packages(frames[-1].file) if frames else []
-    # A package that asks an object for a name was most often given the wrong object.
-    if len(providers) != 1 or providers[0] in users or (users and not keyword):
+    # A package that asks an object for a name may have been given the wrong object.
+    is_unsure = users and not keyword and not raised.lacking
+    if len(providers) != 1 or providers[0] in users or is_unsure:
         return None
     both = [here.installed.get(n) or Distribution(name=n) for n in providers + users[:1]]
     name = f"{found.symbol}.{found.name}"
@@ -133,6 +137,16 @@ def _absent_member(here: Context) -> _Absent | None:
     near = raised.lacking.near if raised.lacking else None
     user = both[1] if users else None
     return _Absent(both[0], name, user, near=near, of="function" if keyword else "object")
+
+
+def _other_arguments(here: Context, raised: Raised, module: str) -> _Absent | None:
+    providers = here.file_owners.providers(module)
+    users = here.file_owners.packages(raised.frames[-1].file) if raised.frames else []
+    if len(providers) != 1 or providers[0] in users or not here.report.run.failed:
+        return None
+    name = f"a form of {raised.message.partition('(')[0].removesuffix('.__init__')}()"
+    user = here.installed.get(users[0]) if users else None
+    return _Absent(here.installed[providers[0]], name, user, of="function")
 
 
 def _passes_on(frame: PythonFrame) -> bool:
@@ -156,7 +170,9 @@ def _other_version(here: Context, works: Context | None, absent: _Absent) -> Res
     ]
     basis = Basis.PREDICTED
     if works and (working := _works_with(works, provider) or _works_with(works, user)):
-        certain = certain or (same_job(works, here) and of != "object")
+        # A patch release seldom changes an interface.
+        is_far = release(working.version)[:2] != release(here.installed[working.name].version)[:2]
+        certain = certain or (same_inputs(works, here) and of != "object" and is_far)
         remedies = [Install(pin(working))]
         basis = Basis.PREDICTED if certain else Basis.DIFFERENCE
         explanation += f" {works.side.sentence(titled(working))}"
@@ -268,6 +284,25 @@ def _other_project(here: Context, works: Context) -> Results:
             causes=[Cause("package", name), Cause("package", theirs.name)],
             doubts=[OTHER_JOB] * other_job(works, here),
         )
+
+
+def _namesake(here: Context) -> Results:
+    """A distribution that has a module's name, where the known module comes from another."""
+    is_import = here.errors.while_importing or here.errors.final("no-module-attribute")
+    names = [*here.outcome.named, *here.outcome.path[:1]] if is_import else []
+    for name in dict.fromkeys(names) if here.report.run.failed else ():
+        ours = here.installed.get(name)
+        modules = [top for top in (ours and ours.modules) or () if top.lower() == name]
+        wanted = next(filter(None, map(DISTRIBUTION_OF.get, modules)), name)
+        if ours and wanted != name and wanted not in here.installed:
+            text = Text(
+                title=f"{titled(ours)} is installed, where {wanted} is probably meant",
+                explanation=f"Code that imports {modules[0]} is usually written for {wanted}.",
+                remedies=[(Remove(name), Install(wanted))],
+                evidence=[*backtrace(here), located(ours)],
+            )
+            causes = [Cause("package", name), Cause("package", wanted)]
+            yield _from_run(here, text, subject=wanted, basis=Basis.PREDICTED, causes=causes)
 
 
 def _old_generated_code(here: Context) -> Results:

@@ -9,7 +9,8 @@ from envprobe.diagnosis.remedies.steps import Manual, Remedy, Remove
 from envprobe.diagnosis.rule import Cause, Evidence, Mechanism, Priority, Results, Text, rule
 from envprobe.diagnosis.rules.packages.shared.expected_errors import errors_naming, import_errors
 from envprobe.diagnosis.rules.packages.shared.package_origin import PLACES, outside_copy
-from envprobe.diagnosis.views.packages import DISTRIBUTION_OF, titled
+from envprobe.diagnosis.views.modules import WELL_KNOWN
+from envprobe.diagnosis.views.packages import titled
 from envprobe.diagnosis.wording import listed
 from envprobe.messages.process import file_name
 from envprobe.report.sections.packages import Distribution, HiddenModule
@@ -92,7 +93,7 @@ def _hides_package(
 def _is_wanted(here: Context, hidden: HiddenModule, name: str) -> bool:
     """Whether something needs the installed module."""
     needed = here.workload.with_dependencies([*here.workload.runtimes, "numpy"])
-    if hidden.lacks or hidden.module in DISTRIBUTION_OF or name in needed:
+    if hidden.lacks or hidden.module in WELL_KNOWN or name in needed:
         return True
     modules = {*(hidden.scripts_import or ()), *here.report.run.modules.items} - {hidden.module}
     users = here.workload.with_dependents([name]) - {name}
@@ -133,7 +134,7 @@ def _from_traceback(here: Context) -> Results:
         scripts = [
             f for f in files if file_name(f) == f"{module}.py" and here.file_owners.is_users(f)
         ]
-        if not scripts or module not in DISTRIBUTION_OF:
+        if not scripts or module not in WELL_KNOWN:
             continue
         yield Mechanism(
             subject=module,
@@ -145,7 +146,7 @@ def _from_traceback(here: Context) -> Results:
                 remedies=[Manual(f"Rename {scripts[0]}")],
                 evidence=[Evidence(f"the traceback runs through {scripts[0]}", "run.exceptions")],
             ),
-            causes=[Cause("package", DISTRIBUTION_OF[module])],
+            causes=[Cause("package", WELL_KNOWN[module])],
             expects=import_errors(Distribution(name=module, modules=[module])),
             priority=Priority.HIGHEST,
         )

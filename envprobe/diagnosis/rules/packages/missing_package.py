@@ -19,14 +19,16 @@ from envprobe.diagnosis.rule import (
     rule,
 )
 from envprobe.diagnosis.rules.packages.shared.expected_errors import import_errors
-from envprobe.diagnosis.views.dropped_modules import (
+from envprobe.diagnosis.views.modules import (
     BACKPORT_OF,
+    DISTRIBUTION_OF,
     LAST_PYTHON,
-    ONLY_IN_PYTHON_2,
+    WELL_KNOWN,
     dropped_by,
+    is_of_python_2,
 )
 from envprobe.diagnosis.views.outcome import same_job
-from envprobe.diagnosis.views.packages import DISTRIBUTION_OF, pin, titled
+from envprobe.diagnosis.views.packages import pin, titled
 from envprobe.diagnosis.views.run_evidence import backtrace, run_mechanism, run_symptom
 from envprobe.diagnosis.wording import listed
 from envprobe.messages.scan import scan
@@ -90,7 +92,7 @@ def _not_imported(here: Context, module: str) -> Symptom:
         title += f" after Python {last}"
         remedies = [Install(BACKPORT_OF[module])] if module in BACKPORT_OF else []
         remedies += [UsePython(last), Manual("Use a newer release of the code that imports it")]
-    elif module in ONLY_IN_PYTHON_2 or (module == "exceptions" and user):
+    elif is_of_python_2(module, user is not None):
         certain, why = True, f"Only Python 2 has {module}, so there is nothing to install for it."
         title = f"{user or 'The script'} was written for Python 2: it imports {module}"
         other = f"Use a release of {user} for Python 3, or the project that took its place"
@@ -107,12 +109,13 @@ def _not_imported(here: Context, module: str) -> Symptom:
             remedies = [rebuild, Manual("Use another Python")]
         certain = bool(needs or here.outcome.path)
     else:
-        certain = bool(name or user)
+        certain = bool(user) or module in WELL_KNOWN
         title = f"{name or module} is not installed" + (f", and {user} imports it" if user else "")
         why = f"Nothing on the path of {here.report.python.executable or 'this Python'} provides "
         why += f"{module}. It may have been installed for another Python."
         guess = Manual(f"Install the package that provides {module}")
-        remedies = [Install(name)] if name else [guess, Manual("Put its folder on PYTHONPATH")]
+        remedies = [Install(name) if name else guess]
+        remedies += [Manual("Put its folder on PYTHONPATH")] * (not certain or not name)
     text = Text(
         title=title,
         explanation=why,

@@ -1,7 +1,5 @@
 """The failure touches something that changed between two versions of Python."""
 
-import builtins
-import importlib
 import re
 import sys
 
@@ -20,21 +18,16 @@ from envprobe.diagnosis.rule import (
 )
 from envprobe.diagnosis.rules.packages.shared.expected_errors import within
 from envprobe.diagnosis.versions import dotted, release
-from envprobe.diagnosis.views.dropped_modules import LAST_PYTHON
-from envprobe.diagnosis.views.outcome import same_job
+from envprobe.diagnosis.views.modules import LAST_PYTHON
+from envprobe.diagnosis.views.outcome import same_inputs, same_job
 from envprobe.diagnosis.views.packages import titled
 from envprobe.diagnosis.views.python_changes import PythonChange, python_changes
 from envprobe.diagnosis.views.run_evidence import backtrace, run_mechanism
+from envprobe.diagnosis.views.standard_names import StandardName, lacking_name
 from envprobe.messages.scan import Message, scan
 
 _Release = tuple[int, ...]
-_LACKS_A_NAME = ("no-module-attribute", "cannot-import-name")
 _OPTIONAL = re.compile(r"_.*|tkinter|readline|zlib|ensurepip")
-# Plain modules, whose names are the same on every system. A report must not choose any other.
-_SAFE_TO_IMPORT = (
-    *("argparse", "collections", "copy", "csv", "datetime", "functools", "glob", "itertools"),
-    *("math", "pathlib", "pickle", "pprint", "random", "re", "string", "typing"),
-)
 
 
 @rule("python-version")
@@ -44,7 +37,8 @@ def python_version(here: Context, works: Context | None) -> Results:
     Most code does not care, so another Python alone is only listed among the differences. It is
     likely when the command fails on a standard module or name that one version lacks, on syntax
     that came later, or on a change of behaviour that Python's "What's New" describes. With one
-    machine, it is reported only for an error that nothing but such a change gives.
+    machine, it is reported only for an error that nothing but such a change gives, and for a name
+    or syntax that another Python is known to have.
 
     Use the working machine's version, or change the code.
     """
@@ -54,8 +48,12 @@ def python_version(here: Context, works: Context | None) -> Results:
         return
     if change := next((c for c in python_changes() if _is_met(c, here, ours, theirs)), None):
         yield _changed(here, works if theirs else None, change, ours, theirs)
+    elif lacking := lacking_name(here, ours):
+        yield _lacks(here, ours, theirs, lacking)
     elif works and len(theirs) == 2:
         yield _differs(here, works, ours, theirs)
+    elif here.report.run.failed:
+        yield from _too_old(here, ours)
 
 
 def _is_met(change: PythonChange, here: Context, ours: _Release, theirs: _Release) -> bool:
@@ -86,7 +84,7 @@ def _changed(
         contrast=["python.version"],
     )
     # An error that other faults give too shows the change only if the same job ran without it.
-    is_unsure = change.ambiguous and not (works and same_job(works, here))
+    is_unsure = change.ambiguous and not (works and same_inputs(works, here))
     return run_mechanism(
         here,
         text,
@@ -100,9 +98,9 @@ def _changed(
 def _differs(here: Context, works: Context, ours: _Release, theirs: _Release) -> Mechanism:
     gone = [name for name, last in LAST_PYTHON.items() if theirs <= release(last) < ours]
     expects = [Expect("no-module", module=within(gone))] if gone else []
-    if raised := here.report.run.exception:
+    if (raised := here.report.run.exception) and ours < theirs:
         said = scan(f"{raised.type}: {raised.message}")
-        expects += (Expect(m.kind) for m in said if _shows(here, works, m, is_older=ours < theirs))
+        expects += (Expect(m.kind) for m in said if _shows(here, works, m))
     return Mechanism(
         subject="python",
         basis=Basis.DIFFERENCE,
@@ -125,31 +123,64 @@ def _evidence(here: Context) -> Evidence:
     return Evidence(f"Python {here.report.python.version}", "python.version")
 
 
-def _shows(here: Context, works: Context, said: Message, is_older: bool) -> bool:
-    """Whether this is what one Python says about code that was written for another."""
-    is_standard = (said.module or "").partition(".")[0] in sys.stdlib_module_names
-    if said.kind in _LACKS_A_NAME:
-        lacks_it = is_standard and not _lacks_it_too(works, said, is_older)
-    else:
-        # A Python that lacks a whole module may have been built without it.
-        lacks_it = is_standard and is_older and not _OPTIONAL.fullmatch(said.module or "")
-    if lacks_it or (said.kind == "syntax-error" and is_older):
+def _shows(here: Context, works: Context, said: Message) -> bool:
+    """Whether this is what an older Python says about code that was written for a newer one."""
+    module = said.module or ""
+    # A Python that lacks a whole module may have been built without it.
+    lacks_module = said.kind == "no-module" and module in sys.stdlib_module_names
+    if (lacks_module and not _OPTIONAL.fullmatch(module)) or said.kind == "syntax-error":
         ran_there = works.report.run.outcome == "ok"
         return ran_there and (same_job(works, here) or bool(here.outcome.path))
-    if not is_older:
-        return False
-    if said.kind == "no-attribute":
-        kind = getattr(builtins, said.symbol or "", None)
-        return isinstance(kind, type) and hasattr(kind, said.name or "")
     if said.kind == "no-keywords":
         return said.symbol == "zip" and same_job(works, here)
     return said.kind == "newer-type-hint"
 
 
-def _lacks_it_too(works: Context, said: Message, is_older: bool) -> bool:
-    """Whether the working Python lacks the name too, going by the Python that runs envprobe."""
-    theirs, own = release(works.report.python.version)[:2], sys.version_info[:2]
-    is_alike = own >= theirs if is_older else own <= theirs
-    if not is_alike or said.module not in _SAFE_TO_IMPORT:
-        return False
-    return not hasattr(importlib.import_module(said.module), said.name or "")
+def _too_old(here: Context, ours: _Release) -> Results:
+    """With one machine, for the errors that code for a newer Python gives."""
+    raised, said = here.report.run.exception, here.errors.final("newer-type-hint", "no-keywords")
+    if raised and raised.compiles_in and release(raised.compiles_in) > ours:
+        what, needed = "syntax", raised.compiles_in
+    elif said and (said.kind == "newer-type-hint" or said.symbol == "zip") and ours < (3, 10):
+        what, needed = "zip(strict=...)" if said.symbol else "a form of type hint", "3.10"
+    else:
+        return
+    text = Text(
+        title=f"{_who(here)} uses {what} that is too new for Python {dotted(ours)}",
+        explanation=f"Python {needed} accepts it.",
+        remedies=[UsePython(needed), _other_code(here, "an older")],
+        evidence=[*backtrace(here), _evidence(here)],
+    )
+    basis = Basis.PREDICTED if what == "syntax" else Basis.SUSPECTED
+    yield run_mechanism(here, text, subject="python", basis=basis, causes=[Cause("python")])
+
+
+def _lacks(here: Context, ours: _Release, theirs: _Release, lacking: StandardName) -> Mechanism:
+    is_older = ours < lacking.nearest
+    has_it = len(theirs) == 2 and (theirs >= lacking.nearest) == is_older
+    since = "came in" if is_older else "was last in"
+    text = Text(
+        title=f"{_who(here)} uses {lacking.name}, which Python {dotted(ours)} does not have",
+        explanation=f"It {since} Python {dotted(lacking.nearest)}.",
+        remedies=[
+            UsePython(dotted(theirs if has_it else lacking.nearest)),
+            _other_code(here, "an older" if is_older else "a newer"),
+        ],
+        evidence=[*backtrace(here), _evidence(here)],
+        contrast=["python.version"],
+    )
+    # A script may have meant its own name, or an object of another class.
+    is_plain = "." not in lacking.name or here.errors.final("no-attribute")
+    is_own = is_plain and not here.errors.final("no-module", "unexpected-keyword")
+    basis = Basis.SUSPECTED if is_own and not has_it else Basis.PREDICTED
+    return run_mechanism(here, text, subject="python", basis=basis, causes=[Cause("python")])
+
+
+def _who(here: Context) -> str:
+    user = next(filter(None, map(here.installed.get, here.outcome.path[:1])), None)
+    return titled(user) if user else "The script"
+
+
+def _other_code(here: Context, which: str) -> Manual:
+    path = here.outcome.path
+    return Manual(f"Install {which} release of {path[0]}" if path else "Change the script")

@@ -8,7 +8,8 @@ from envprobe.diagnosis.remedies.complete import broken_by
 from envprobe.diagnosis.remedies.steps import Install
 from envprobe.diagnosis.rule import Cause, Evidence, Expect, Mechanism, Results, Text, rule
 from envprobe.diagnosis.rules.packages.shared.expected_errors import import_errors, no_metadata
-from envprobe.diagnosis.views.packages import DISTRIBUTION_OF, located, titled
+from envprobe.diagnosis.views.modules import DISTRIBUTION_OF
+from envprobe.diagnosis.views.packages import located, titled
 from envprobe.report.sections.packages import Distribution
 
 _NUMPY = [Expect("numpy-abi-mismatch"), Expect("numpy-other-version")]

@@ -2,6 +2,7 @@
 
 from envprobe.diagnosis.rules.run.access_refused import access_refused
 from envprobe.diagnosis.rules.run.command_failed import command_failed
+from envprobe.diagnosis.rules.run.data_file import data_file
 from envprobe.diagnosis.rules.run.disk_full import disk_full
 from envprobe.diagnosis.rules.run.driver_crash import driver_crash
 from envprobe.diagnosis.rules.run.fork_after_threads import fork_after_threads
@@ -21,6 +22,8 @@ from envprobe.diagnosis.rules.run.shm_exhausted import shm_exhausted
 from envprobe.diagnosis.rules.run.stack_limit_too_large import stack_limit_too_large
 from envprobe.diagnosis.rules.run.stack_overflow import stack_overflow
 from envprobe.diagnosis.rules.run.stale_module import stale_module
+from envprobe.diagnosis.rules.run.stated_need import stated_need
+from envprobe.diagnosis.rules.run.variable_used import variable_used
 
 RULES = [
     illegal_instruction,
@@ -35,13 +38,16 @@ RULES = [
     fork_after_threads,
     no_display,
     access_refused,
+    variable_used,
     not_found,
     disk_full,
+    data_file,
     refused_system_call,
     misaligned_access,
     driver_crash,
     native_crash,
     hang,
+    stated_need,
     command_failed,
     other_script,
 ]

@@ -61,7 +61,7 @@ def _why(refusal: Refusal) -> str:
     if refusal.reason == "read-only":
         return f"{place} is on a read-only file system."
     if refusal.reason == "permissions":
-        return f"{place} has mode {refusal.mode}" + (
+        return f"The permissions forbid it: {place} has mode {refusal.mode}" + (
             "." if refusal.is_own else ", and belongs to another user."
         )
     return (
@@ -73,12 +73,15 @@ def _why(refusal: Refusal) -> str:
 def _moved_cache(here: Context, tied: Tied) -> list[Remedy]:
     """A path that the user chose, such as an output file, does not move with a variable."""
     path, temporary = tied.refusal.name, here.report.limits.temp_folder or "/tmp"
-    is_cache = "/." in path or "/__pycache__" in path
+    is_cache = path == "~" or "/." in path or "/__pycache__" in path
+    used = [each.name for each in here.report.run.variables.items if each.refused == path]
+    if used and tied.refusal.action == "write":
+        return [Manual(f"Set {used[-1]}, which leads there, to a writable folder")]
     if tied.refusal.action != "write" or not is_cache:
         return []
     if variable := read_data("rules/run/shared/refusals.toml")["caches"].get(tied.asker):
         return [SetVariable(variable, f"{temporary}/{tied.asker}-cache")]
-    return [SetVariable("HOME", temporary)] if path.startswith("~/") else []
+    return [SetVariable("HOME", temporary)] if path.startswith(("~", "/.")) else []
 
 
 def _allowed(refusal: Refusal) -> Manual:

@@ -19,12 +19,14 @@ from envprobe.diagnosis.remedies.steps import (
 from envprobe.diagnosis.remedies.system_packages import is_known_program
 from envprobe.diagnosis.rule import Cause, Results, Text, rule
 from envprobe.diagnosis.rules.run.shared.refusals import Tie, Tied, described_program, tied_refusals
-from envprobe.diagnosis.views.outcome import same_job
+from envprobe.diagnosis.rules.run.shared.used_variables import Link, linked_variables
+from envprobe.diagnosis.views.outcome import same_inputs
 from envprobe.diagnosis.views.run_evidence import run_mechanism
 from envprobe.diagnosis.wording import clipped
 from envprobe.messages.process import file_name
 
 _LONGEST_PATH = 160
+_NEARBY = ("elsewhere", "other-case")
 
 
 class _Told(NamedTuple):
@@ -49,14 +51,18 @@ def not_found(here: Context, works: Context | None) -> Results:
 
     Install it, or correct the variable or the path.
     """
+    linked = (each for each in linked_variables(here, works) if each.link >= Link.STALE)
+    from_variables = {each.used.refused for each in linked}
     for tied in tied_refusals(here, works):
+        if tied.refusal.name in from_variables:
+            return
         if tied.is_forbidden:
             if tied.tie >= Tie.FAILING_CALL:
                 return
         elif told := _BY_KIND[tied.refusal.kind](here, works, tied):
             is_tied = tied.tie == Tie.NAMED or (tied.tie > Tie.WORKING_RUN and _is_odd(tied))
             # If the file is nearby, the program may only have been given another path than there.
-            is_lost = tied.is_there and tied.refusal.reason != "elsewhere"
+            is_lost = tied.is_there and tied.refusal.reason not in _NEARBY
             is_likely = is_tied and (told.is_environment or is_lost)
             yield run_mechanism(
                 here,
@@ -73,7 +79,7 @@ def not_found(here: Context, works: Context | None) -> Results:
 
 def _is_odd(tied: Tied) -> bool:
     """Whether a healthy machine would not be refused it in this way."""
-    is_damaged = tied.refusal.reason in ("unfinished", "broken-link")
+    is_damaged = tied.refusal.reason in ("unfinished", "broken-link", "no-interpreter")
     return tied.is_there or is_damaged or tied.refusal.better_value is not None
 
 
@@ -81,6 +87,13 @@ def _program(here: Context, works: Context | None, tied: Tied) -> _Told | None:
     name, place = clipped(tied.refusal.name, 60), tied.refusal.place
     if name == "nvidia-smi":
         return None
+    if " " in name and not place:
+        text = Text(
+            title=f"A whole command line is given as the name of a program: {name}",
+            explanation="This is a mistake in the code, and it fails on any machine.",
+            remedies=[Manual("Pass the program and its arguments as a list, as from shlex.split")],
+        )
+        return _Told(text, False)
     kind = described_program(name)
     runs = f"{tied.asker} runs {name}" + (f", {kind}" if kind else "")
     remedies: list[Remedy]
@@ -93,7 +106,6 @@ def _program(here: Context, works: Context | None, tied: Tied) -> _Told | None:
         why = "It is neither on PATH nor in the usual folders. Slim images leave out most programs."
         remedies = [SystemProgram(name)]
     is_real = bool(place or kind) or is_known_program(name) or tied.asker in here.installed
-    is_real |= works is not None and same_job(works, here)
     return _Told(Text(title=title, explanation=why, remedies=remedies), is_real)
 
 
@@ -137,6 +149,18 @@ def _file(here: Context, works: Context | None, tied: Tied) -> _Told | None:
         title = f"{name} is not found, but there is one of that name in a nearby folder"
         why = f"{looked}, and there is {place}."
         remedies = [Manual("Correct the path, or run the command from another folder")]
+    elif refusal.reason == "no-interpreter" and place.endswith("\r"):
+        title = f"{name} cannot be run, because it has Windows line endings (CRLF)"
+        why = "The system takes the carriage return in its #! line for part of a program's name."
+        remedies = [Manual("Convert its line endings to LF", ["dos2unix", "--", refusal.name])]
+    elif refusal.reason == "no-interpreter":
+        title = f"{name} cannot be run, because its interpreter {place} does not exist"
+        why = "Its #! line names that program, as after a virtual environment has been moved."
+        remedies = [Manual("Correct its #! line, or install it or its interpreter again")]
+    elif refusal.reason == "other-case":
+        title = f"{name} is not found, because its path differs in case or has backslashes"
+        why = f"{looked}, and there is {place}. Linux is case-sensitive, and separates only with /."
+        remedies = [Manual(f"Write the path as {place}, or rename the file")]
     elif refusal.reason == "unfinished":
         title = f"The download of {name} was left unfinished"
         why = f"{looked}, and there is only {place}."
@@ -151,7 +175,7 @@ def _file(here: Context, works: Context | None, tied: Tied) -> _Told | None:
         remedies = [Manual("Copy it from the working machine")]
     else:
         return None
-    is_environment = refusal.reason != "elsewhere" or bool(refusal.better_value)
+    is_environment = refusal.reason not in _NEARBY or bool(refusal.better_value)
     causes = (Cause("variable", refusal.variable),) if refusal.variable else ()
     return _Told(Text(title=title, explanation=why, remedies=remedies), is_environment, causes)
 
@@ -168,8 +192,32 @@ def _has_own_rule(here: Context, path: str) -> bool:
 def _module(here: Context, works: Context | None, tied: Tied) -> _Told | None:
     """What a package imports is more often a matter of versions, which other rules judge."""
     module, package = tied.refusal.name, name_in(tied.refusal.package or "")
-    if here.outcome.missing_module != module or not here.outcome.in_own_code or not package:
+    if tied.refusal.reason == "other-python" and tied.refusal.place:
+        text = Text(
+            title=f"The command starts another Python than its own, and that one lacks {module}",
+            explanation=f"The child is {_path(here.report.python.executable or 'found on PATH')}. "
+            f"The environment in {_path(tied.refusal.place)} has {module}, but is not activated.",
+            remedies=[
+                EditPath("PATH", add=f"{tied.refusal.place}/bin"),
+                Manual("Start the child with sys.executable"),
+            ],
+        )
+        return _Told(text, True, (Cause("module", module), Cause("package", package or module)))
+    if here.outcome.missing_module != module or not here.outcome.in_own_code:
         return None
+    if not package:
+        folder = tied.refusal.place or ""
+        text = Text(
+            title=f"{module} is in {_path(folder)}, which is not on Python's search path",
+            explanation="Python searches the script's own folder, and not the working folder. An "
+            "IDE, PYTHONPATH or an installation of the project adds others.",
+            remedies=[
+                EditPath("PYTHONPATH", add=folder),
+                Manual("Install the project with `pip install -e`"),
+            ],
+        )
+        is_there = works is not None and same_inputs(works, here)
+        return _Told(text, is_there, (Cause("module", module),))
     text = Text(
         title=f"{package} is installed for another Python, which `pip` belongs to",
         explanation=f"The `pip` on PATH installs into {_path(tied.refusal.place or '')}, which "

@@ -29,6 +29,8 @@ _DENIED = re.compile(
 _NOT_WRITTEN = re.compile(
     r"writ(e|able|ing)|(not|n't|unable to|failed to) (cache|create|save|open)", re.IGNORECASE
 )
+_UNNAMED = re.compile(r"readonly database|unable to open database file")
+_BARE_DENIAL = re.compile(r"\[Errno (?:13|30)\] [\w -]+$")
 
 
 class Tie(IntEnum):
@@ -85,6 +87,10 @@ def is_denial(here: Context) -> bool:
     return bool(_DENIED.search(here.errors.final_text))
 
 
+def says_not_found(error: str) -> bool:
+    return bool(_NOT_FOUND.search(error))
+
+
 def described_program(name: str) -> str | None:
     """What a well-known program is, such as `a C compiler`."""
     kinds: dict[str, list[str]] = read_data("rules/run/shared/refusals.toml")["programs"]
@@ -107,10 +113,21 @@ def _tie(here: Context, refusal: Refusal) -> Tie:
     fits = is_denial(here) if is_only_held else _is_of_that_sort(text, refusal)
     if refusal.in_failing_call and is_in_package and fits:
         return Tie.FAILING_CALL
+    if refusal.source == "python" and _is_unnamed_denial(text, refusal):
+        return Tie.FAILING_CALL
     site = here.errors.native_site
     if site and site.library == refusal.asked_by and refusal is run.refusals.items[-1]:
         return Tie.CRASHED_LIBRARY
     return Tie.NONE
+
+
+def _is_unnamed_denial(text: str, refusal: Refusal) -> bool:
+    """Native code, such as SQLite's, says that it may not write, and not where."""
+    if refusal.error not in FORBIDDEN:
+        return False
+    is_database = refusal.name.endswith("-journal") or refusal.in_failing_call
+    is_bare = refusal.in_failing_call and _BARE_DENIAL.search(text)
+    return bool(is_bare or (is_database and _UNNAMED.search(text)))
 
 
 def _names(line: str, refusal: Refusal) -> bool:
@@ -160,6 +177,8 @@ def _got(works: Context, refusal: Refusal) -> bool:
     run, name = works.report.run, file_name(refusal.name)
     if refusal.kind == "library":
         return any(f"{file_name(path)}.".startswith(f"{name}.") for path in run.libraries.items)
+    if refusal.kind == "program":
+        return name in run.programs
     return refusal.action == "read" and name in map(file_name, run.opened.items)
 
 

@@ -1,0 +1,137 @@
+from envprobe.diagnosis.confidence import Basis
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.remedies.steps import Manual, Remedy, SetVariable, Unset
+from envprobe.diagnosis.rule import Cause, Evidence, Priority, Results, Text, rule
+from envprobe.diagnosis.rules.run.shared.used_variables import (
+    Link,
+    Linked,
+    linked_variables,
+    topic_of,
+)
+from envprobe.diagnosis.views.outcome import same_inputs
+from envprobe.diagnosis.views.run_evidence import run_mechanism
+from envprobe.diagnosis.views.variables import assignment
+from envprobe.diagnosis.wording import clipped, listed
+
+_MOST_NAMED = 3
+_LONGEST_VALUE = 200
+
+
+@rule("variable-used")
+def variable_used(here: Context, works: Context | None) -> Results:
+    """The failure is tied to an environment variable that the command used.
+
+    `envprobe run` records which variables Python code reads, and whether a value turns up in the
+    final error, in something that was refused, or in the failing functions. This works for any
+    variable, and the report does not hold the value.
+
+    It is likely when a package that failed read the variable, and its whole value is what was not
+    found. If the value is only quoted by the error, the same job must also have passed without it.
+    It is possible when the error names the variable, when the failing call read it, and when the
+    code that failed read it and only one machine sets it.
+
+    Unset the variable or correct it. If it is missing, set it.
+    """
+    every = linked_variables(here, works)
+    if not every:
+        return
+    linked = every[0]
+    name, is_set = linked.used.name, linked.used.is_set
+    equal = [e.used.name for e in every[1:] if (e.link, e.differs) == (linked.link, linked.differs)]
+    why = [_tie(linked), _comparison(linked, works)]
+    if equal and not is_set:
+        why.append(f"It may as well be {' or '.join(equal[:_MOST_NAMED])}, also read and not set.")
+    elif equal:
+        why.append(f"The same holds for {listed(equal[:_MOST_NAMED])}.")
+    text = Text(
+        title=_title(here, linked),
+        explanation=" ".join(filter(None, why)),
+        remedies=_remedies(here, works, linked),
+        evidence=[Evidence(f"{name} is {'set' if is_set else 'not set'}", "run.variables")],
+        contrast=[f"variables.{name}"] * (name in here.report.variables.values),
+    )
+    yield run_mechanism(
+        here,
+        text,
+        subject=name,
+        basis=Basis.PREDICTED if _is_likely(here, works, linked) else Basis.SUSPECTED,
+        causes=[Cause("variable", name)],
+        priority=_priority(here, linked),
+    )
+
+
+def _is_likely(here: Context, works: Context | None, linked: Linked) -> bool:
+    """What the script itself reads is its input, which may be mistaken like any other."""
+    passed_there = linked.differs and works is not None and same_inputs(works, here)
+    if linked.link == Link.VALUE and linked.is_failing_package:
+        return passed_there or linked.used.value_in == "refusal"
+    return passed_there and linked.link == Link.NAMED and not linked.used.is_set
+
+
+def _priority(here: Context, linked: Linked) -> Priority:
+    if linked.link >= Link.TOPIC or (linked.differs and linked.link > Link.READ):
+        return Priority.HIGHEST
+    is_innermost = linked.reader in (*here.pointers.path[:1], "the script")
+    return Priority.HIGH if is_innermost or linked.link == Link.FAILING_CALL else Priority.NORMAL
+
+
+def _title(here: Context, linked: Linked) -> str:
+    used, reader = linked.used, linked.reader or "the command"
+    if not used.is_set:
+        return f"{used.name} is not set, and {reader} " + (
+            "needs it" if used.is_named else "reads it"
+        )
+    value = here.report.variables.values.get(used.name)
+    subject = used.name if value is None else assignment(used.name, value)
+    if linked.link == Link.VALUE and used.value_in == "refusal":
+        return f"{used.name} names {clipped(used.refused or '', 100)}, which is not found"
+    if used.points_nowhere and linked.link >= Link.STALE:
+        return f"{subject} names a path that does not exist"
+    if topic := topic_of(here, used.name):
+        return f"{subject} {topic['does']}"
+    if linked.link == Link.VALUE:
+        return f"The error is about the value of {used.name}"
+    return f"{subject} is set, and " + (
+        "the error names it" if used.is_named else f"{reader} reads it"
+    )
+
+
+def _tie(linked: Linked) -> str:
+    reader = linked.reader or "the command"
+    read = f"It was read by {reader}" if linked.reader else "It is set"
+    held = linked.used.value_in == "frames"
+    ties = {
+        Link.VALUE: "its value is what the command failed on",
+        Link.STALE: "the error is about something that is missing",
+        Link.NAMED: "the error names it",
+        Link.TOPIC: "the error is of the kind that it can cause",
+        Link.FAILING_CALL: "the failing call " + ("holds its value" if held else "asked for it"),
+        Link.PATH: "its value begins a path that the command failed on",
+        Link.READ: "the command failed in that code",
+    }
+    if not linked.used.is_set and not linked.reader:
+        return "The error names it."
+    return f"{read}, and {ties[linked.link]}."
+
+
+def _comparison(linked: Linked, works: Context | None) -> str | None:
+    if works is None or not linked.differs:
+        return "It may be left over from another environment." if linked.used.is_set else None
+    name = linked.used.name
+    if (theirs := works.report.variables.values.get(name)) is not None:
+        return f"The working machine has {assignment(name, theirs)}."
+    return f"The working machine {'ran without it' if linked.used.is_set else 'sets it'}."
+
+
+def _remedies(here: Context, works: Context | None, linked: Linked) -> list[Remedy]:
+    name = linked.used.name
+    theirs = works.report.variables.values.get(name) if works else None
+    remedies: list[Remedy] = []
+    if theirs is not None and len(theirs) <= _LONGEST_VALUE:
+        remedies.append(SetVariable(name, theirs))
+    if not linked.used.is_set:
+        return remedies or [Manual(f"Set {name}" + " as on the working machine" * linked.differs)]
+    advice = (topic_of(here, name) or {}).get("advice", f"Correct the value of {name}")
+    if linked.reader == "the script" and not linked.differs:
+        return [*remedies, Manual(advice), Unset(name)]
+    return [*remedies, Unset(name), Manual(advice)]
