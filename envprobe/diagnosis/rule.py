@@ -134,6 +134,8 @@ class Mechanism:
     """It is common on healthy machines, so it is reported only if it explains a symptom."""
     from_run: bool = False
     """It was read from the way in which the command ended."""
+    last_resort: bool = False
+    """It is left out if a cause is likely or confirmed."""
     pointer: Pointer | None = None
     """Why it is a suspect. Without it, the engine asks what points at its causes."""
 

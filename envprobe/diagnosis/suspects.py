@@ -24,7 +24,10 @@ class Sorted(NamedTuple):
 def sort_out(groups: Sequence[Group], here: Context) -> Sorted:
     """A difference that nothing points at is in neither list. It stays among the differences."""
     answers, unrelated = [], []
+    has_cause = any(group.lead.strength and not group.lead.lacks_cause for group in groups)
     for group in groups:
+        if has_cause and isinstance(group.lead.item, Mechanism) and group.lead.item.last_resort:
+            continue
         if group.lead.strength or _is_read_from_run(group):
             answers.append(group)
         elif pointer := _pointer(group, here):

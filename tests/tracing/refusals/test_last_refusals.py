@@ -56,3 +56,17 @@ def test_no_display(recorded, display, reason):
 def test_any_text_in_an_error_is_safe(recorded, python):
     code = r"raise OSError('not found: ' + repr('a/' * 3000) + ' \0/x.y \udcff/a.b [*]/c.d ../..')"
     assert recorded(python, "-c", code).run.exception.type == "OSError"
+
+
+def test_what_a_copy_from_another_system_does_to_files(recorded, python, tmp_path):
+    (tmp_path / "Labels.txt").touch()
+    (tmp_path / "set.zip").write_bytes(b"PK\x03\x04 and no more")
+    (tmp_path / "tool").write_bytes(b"#!/bin/sh\r\n")
+    (tmp_path / "tool").chmod(0o755)
+    code = f"{TRY}attempt('labels.txt'); attempt('set.zip'); os.execv('./tool', ['tool'])"
+    run = recorded(python, "-c", code).run
+    assert listed(run, tmp_path) == [
+        ("labels.txt", "ENOENT", "other-case"),
+        ("tool", "ENOENT", "no-interpreter"),
+    ]
+    assert (str(tmp_path / "set.zip"), "cut-short") in [(e.path, e.state) for e in run.last_files]

@@ -302,7 +302,9 @@ def _namesake(here: Context) -> Results:
                 evidence=[*backtrace(here), located(ours)],
             )
             causes = [Cause("package", name), Cause("package", wanted)]
-            yield _from_run(here, text, subject=wanted, basis=Basis.PREDICTED, causes=causes)
+            # A script can ask for a name that neither has.
+            basis = Basis.PREDICTED if name in here.outcome.path else Basis.SUSPECTED
+            yield _from_run(here, text, subject=wanted, basis=basis, causes=causes)
 
 
 def _old_generated_code(here: Context) -> Results:

@@ -104,7 +104,9 @@ def _differs(here: Context, file: DataFile, theirs: int) -> Mechanism:
     is_about_data = is_about_data or here.outcome.in_own_code or file.path.endswith(_TEXT)
     is_about_code = here.errors.while_importing or here.errors.final(*ABOUT_CODE)
     priority = Priority.HIGHEST if is_about_data and not is_about_code else Priority.NORMAL
-    return run_mechanism(here, text, priority, subject="file", basis=Basis.DIFFERENCE)
+    return run_mechanism(
+        here, text, priority, subject="file", basis=Basis.DIFFERENCE, last_resort=True
+    )
 
 
 def _cause(here: Context, file: DataFile) -> Cause:

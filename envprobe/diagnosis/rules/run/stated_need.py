@@ -3,7 +3,7 @@ import re
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.remedies.steps import Install, Manual, Remedy, SearchVersions
-from envprobe.diagnosis.rule import Priority, Results, Text, rule
+from envprobe.diagnosis.rule import Results, Text, rule
 from envprobe.diagnosis.views.own_advice import own_advice, passed_on
 from envprobe.diagnosis.views.packages import pin, titled
 from envprobe.diagnosis.views.run_evidence import backtrace, run_mechanism
@@ -40,6 +40,8 @@ def stated_need(here: Context, works: Context | None) -> Results:
     path, errors = here.pointers.path, here.errors
     if here.report.run.outcome != "failed" or not path or here.outcome.in_own_code:
         return
+    if errors.final("cannot-import-name"):
+        return
     said = [each.message for each in errors.exceptions[-1:]] or [errors.printed_error]
     error = without_colour(said[0][:4000])
     lines, advice = [line.strip() for line in error.splitlines()], own_advice(here)
@@ -62,4 +64,4 @@ def stated_need(here: Context, works: Context | None) -> Results:
         remedies=remedies or [Manual("Install or upgrade what it names")],
         evidence=backtrace(here),
     )
-    yield run_mechanism(here, text, Priority.HIGHEST, subject=path[0], basis=Basis.SUSPECTED)
+    yield run_mechanism(here, text, subject=path[0], basis=Basis.SUSPECTED, last_resort=True)

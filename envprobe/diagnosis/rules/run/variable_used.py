@@ -57,6 +57,7 @@ def variable_used(here: Context, works: Context | None) -> Results:
         basis=Basis.PREDICTED if _is_likely(here, works, linked) else Basis.SUSPECTED,
         causes=[Cause("variable", name)],
         priority=_priority(here, linked),
+        last_resort=linked.link < Link.NAMED,
     )
 
 

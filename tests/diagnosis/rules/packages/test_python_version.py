@@ -73,3 +73,23 @@ def test_a_standard_name_that_a_later_python_lacks(machine, works):
     machine.facts(python={"version": "3.12.1"})
     machine.raises("AttributeError: module 'locale' has no attribute 'format'")
     assert accused(machine.diff(works)) == [("python-version", "likely")]
+
+
+@pytest.mark.parametrize(
+    ("error", "nearest"),
+    [
+        ("AttributeError: module 'itertools' has no attribute 'batched'", "3.12"),
+        ("ImportError: cannot import name 'override' from 'typing'", "3.12"),
+        ("AttributeError: module 'itertools' has no attribute 'bached'", None),
+    ],
+)
+def test_one_machine_shows_a_name_that_another_python_has(machine, error, nearest):
+    findings = machine.raises(error).check().findings
+    assert [each.remedies[0].steps[0].value for each in findings] == [nearest] * bool(nearest)
+
+
+def test_a_syntax_error_in_an_edited_module_is_not_blamed_on_python(machine, works):
+    works.facts(run={"own_modules": [{"path": "/a/tools.py", "digest": "1"}]})
+    machine.facts(run={"own_modules": [{"path": "/b/tools.py", "digest": "2"}]})
+    machine.facts(python={"version": "3.8.20"}).raises("SyntaxError: invalid syntax")
+    assert accused(machine.diff(works)) == []

@@ -118,6 +118,9 @@ def _link(
         return Link.TOPIC
     if here.errors.final(*ABOUT_CODE) and not differs:
         return None
+    if used.value_in and not differs and says_not_found(error):
+        # A folder that exists was more often asked for a misspelled name.
+        return None
     if re.fullmatch(read_data(_TABLES)["everywhere"], used.name):
         return None
     if used.value_in == "frames" or (used.in_failing_call and (used.is_set or differs)):
