@@ -100,12 +100,18 @@ def _differs(here: Context, file: DataFile, theirs: int) -> Mechanism:
         remedies=[Manual(f"Copy the working machine's {name} here, and run again")],
         evidence=[_evidence(file)],
     )
-    is_about_data = here.errors.failed_over_input or _UNREADABLE.search(here.errors.final_text)
+    is_unreadable = bool(_UNREADABLE.search(here.errors.final_text))
+    is_about_data = here.errors.failed_over_input or is_unreadable
     is_about_data = is_about_data or here.outcome.in_own_code or file.path.endswith(_TEXT)
     is_about_code = here.errors.while_importing or here.errors.final(*ABOUT_CODE)
     priority = Priority.HIGHEST if is_about_data and not is_about_code else Priority.NORMAL
     return run_mechanism(
-        here, text, priority, subject="file", basis=Basis.DIFFERENCE, last_resort=True
+        here,
+        text,
+        priority,
+        subject="file",
+        basis=Basis.DIFFERENCE,
+        last_resort=True,
     )
 
 
