@@ -15,6 +15,7 @@ from envprobe.diagnosis.missing_facts import add_missing_facts
 from envprobe.diagnosis.next_step import next_step, with_real_inputs
 from envprobe.diagnosis.ranking import Group, group_by_cause, rank
 from envprobe.diagnosis.result import Diagnosis, Finding
+from envprobe.diagnosis.speed import with_speed
 from envprobe.diagnosis.suspects import sort_out
 from envprobe.diagnosis.uninspected_parts import unseen_parts
 from envprobe.diagnosis.views.output_agreement import agreeing, describe_agreement
@@ -149,7 +150,7 @@ def _diagnosis(works: Sequence[Context], failing: Sequence[Explained]) -> Diagno
     )
     if any(each.trial.inputs_from != "user" for each in agree):
         diagnosis = with_real_inputs(diagnosis, fails[0])
-    return add_missing_facts(diagnosis, works, fails)
+    return add_missing_facts(with_speed(diagnosis, works, fails), works, fails)
 
 
 def _unknowns(judged: Sequence[Judged]) -> list[str]:

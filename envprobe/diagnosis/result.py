@@ -190,6 +190,32 @@ class Gate(Model):
     """The keys of the differences that were left out."""
 
 
+class TimeRow(Model):
+    """One figure of a time profile. It is in seconds, unless its group is `count`."""
+
+    group: Literal["clock", "processor", "count", "model"]
+    label: str
+    works: float | None = None
+    fails: float | None = None
+    """For `check`, the one machine's. Null where it is unknown."""
+
+
+class Speed(Model):
+    """How long a command that succeeded took, and the trials of its models."""
+
+    slower: bool = False
+    """Whether the failing side took clearly longer over the same job."""
+    summary: list[str] = []
+    """If one side did, sentences that say by how much, and where the extra time went."""
+    rows: list[TimeRow] = []
+    gaps: list[str] = []
+    """What could not be measured."""
+
+    @property
+    def is_compared(self) -> bool:
+        return any(row.works is not None for row in self.rows)
+
+
 class Diagnosis(Displayed, Model):
     """Why one side fails, best finding first."""
 
@@ -199,6 +225,8 @@ class Diagnosis(Displayed, Model):
     """Problems of the failing machine that do not explain how its command failed."""
     failure: str | None = None
     """How the command failed, as a predicate: `died of SIGBUS in libopenvino.so`."""
+    speed: Speed | None = None
+    """Only for one machine, or for one on each side."""
     checked: list[str] = []
     """What was looked at on the failing machine."""
     agreements: list[str] = []

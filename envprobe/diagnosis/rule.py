@@ -39,6 +39,7 @@ CauseKind = Literal[
     "crash",
     "known-issue",
     "message",
+    "time",
 ]
 
 

@@ -23,6 +23,15 @@ def size(count: int) -> str:
     return f"{value:.1f}".removesuffix(".0") + f" {unit}"
 
 
+def seconds(count: float) -> str:
+    """`8.6 s`, `0.25 s`, `3.2 ms`."""
+    if 0 < count < 0.01:
+        return f"{1000 * count:.2g} ms"
+    if 0 < count < 0.1:
+        return f"{1000 * count:.0f} ms"
+    return f"{count:.{2 if 0 < count < 1 else 1 if 0 < count < 100 else 0}f} s"
+
+
 def listed(names: Iterable[str], most: int = 3) -> str:
     """`a`, `a and b`, `a, b, c and 4 more`."""
     items = list(dict.fromkeys(names))

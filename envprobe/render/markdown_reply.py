@@ -13,6 +13,7 @@ from envprobe.render.escape import code_span, prose, table_cell
 from envprobe.render.experiment_runs import trials_markdown
 from envprobe.render.no_cause import OTHER_FAULTS, what_is_known
 from envprobe.render.paste.markdown import PASTE_LIMIT, fitting, folded, weight
+from envprobe.render.time_table import times_markdown
 from envprobe.report.document import Report
 from envprobe.report.storage.markers import REPLY_END, REPLY_START, TRIALS_START
 
@@ -37,6 +38,7 @@ def reply_markdown(
     """`warnings` say what was wrong with the paste. `compared` is true of a `diff`."""
     paragraphs = [
         _opening(diagnosis, compared),
+        *times_markdown(diagnosis.speed),
         *_groups(diagnosis, everything),
         *_findings(diagnosis, fails, compared, everything),
         *map(prose, what_is_known(diagnosis)),

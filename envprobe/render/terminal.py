@@ -17,6 +17,7 @@ from envprobe.render.no_cause import ONLY_A_SYMPTOM, OTHER_FAULTS, what_is_known
 from envprobe.render.partial_report import draw_partial
 from envprobe.render.screen import Screen
 from envprobe.render.summary import summary
+from envprobe.render.time_table import draw_lead, draw_times
 from envprobe.report.document import Report
 
 _STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possible": "bold cyan"}
@@ -48,6 +49,7 @@ def draw_diagnosis(
         )
         screen.paragraph(text, style="yellow")
         screen.blank()
+    draw_lead(screen, diagnosis.speed)
     fleet = diagnosis.fleet
     if fleet and fleet.job:
         for position, sentence in enumerate(fleet.job):
@@ -68,6 +70,7 @@ def draw_diagnosis(
     if not (fleet or diagnosis.partial or diagnosis.trials):
         _draw_next(screen, diagnosis)
         diagnosis = diagnosis.model_copy(update={"next_step": None})
+    draw_times(screen, diagnosis.speed, everything)
     folded |= _draw_other_faults(screen, diagnosis.other_faults, everything)
     # `fix` has just shown each trial as it ran, and its result should be the last thing on screen.
     if diagnosis.trials and (everything or not diagnosis.fix):
@@ -181,6 +184,8 @@ def _no_cause(diagnosis: Diagnosis, compared: bool) -> str:
         return f"Cause not found in what the {_source(diagnosis)} says.{rest}"
     if not compared and not diagnosis.failure:
         return f"Nothing found that would stop a model here.{rest}"
+    if diagnosis.speed and diagnosis.speed.slower:
+        return "Cause not found."
     if suspects := sum(not finding.symptom for finding in diagnosis.findings):
         return f"Cause not found. {counted(suspects, 'suspect')}, not shown to matter."
     return "Cause not found." + " Nothing points at any of the differences." * bool(

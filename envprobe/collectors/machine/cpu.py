@@ -25,6 +25,11 @@ _CPUINFO = "/proc/cpuinfo"
 _ARCH = "/proc/sys/kernel/arch"
 _ONLINE, _PRESENT = f"{CPU_FOLDER}/online", f"{CPU_FOLDER}/present"
 _MODEL, _COMPATIBLE = (f"/sys/firmware/devicetree/base/{n}" for n in ("model", "compatible"))
+_CLOCK = tuple(
+    f"{CPU_FOLDER}/cpu0/cpufreq/{name}"
+    for name in ("cpuinfo_max_freq", "scaling_max_freq", "scaling_min_freq")
+)
+_GOVERNOR, _DRIVER = (f"{CPU_FOLDER}/cpu0/cpufreq/scaling_{n}" for n in ("governor", "driver"))
 _KINDS = {"/sys/devices/cpu_core/cpus": "P-core", "/sys/devices/cpu_atom/cpus": "E-core"}
 _PER_CPU = (
     "regs/identification/midr_el1",
@@ -46,7 +51,8 @@ def collect_cpu(target: Target, process: ProcessView | None) -> Cpu:
     if not host.live:
         return Cpu(status="skipped", gaps=[NOT_LIVE])
     gaps: list[str] = []
-    files = host.read_text((_CPUINFO, _ARCH, _ONLINE, _PRESENT, _MODEL, _COMPATIBLE, *DMI, *_KINDS))
+    names = (_CPUINFO, _ARCH, _ONLINE, _PRESENT, _MODEL, _COMPATIBLE, _GOVERNOR, _DRIVER)
+    files = host.read_text((*names, *_CLOCK, *DMI, *_KINDS))
     sysfs = _sysfs(host, files)
     cpu = parse_cpuinfo(files.get(_CPUINFO, ""), sysfs)
     if cpu is None:
@@ -100,6 +106,7 @@ def _with_machine(cpu: Cpu, files: Answers[str], sysfs: Sysfs) -> Cpu:
     update: dict[str, Any] = {
         "soc": chips.soc_from_device_tree(files.get(_COMPATIBLE, "")) or cpu.soc,
         "board": chips.board_name(files.get(_MODEL, "")) or cpu.board or product,
+        "clock_limit_percent": _clock_limit(files),
     }
     if cpu.vendor == "Apple" and cpu.soc:
         del update["soc"]
@@ -111,6 +118,17 @@ def _with_machine(cpu: Cpu, files: Answers[str], sysfs: Sysfs) -> Cpu:
         update["online"] = len(sysfs.online)
         update["cores"] = Listing[CoreType](complete=counted and not offline, items=cpu.cores.items)
     return cpu.model_copy(update=update)
+
+
+def _clock_limit(files: Answers[str]) -> int | None:
+    texts = [files.get(path, "").strip() for path in _CLOCK]
+    if not all(re.fullmatch("[1-9][0-9]{0,9}", text) for text in texts):
+        return None
+    top, most, least = map(int, texts)
+    # These drivers choose the clock themselves, and their "powersave" is the usual setting.
+    is_own = files.get(_DRIVER, "").strip() in ("intel_pstate", "amd-pstate-epp")
+    stays_low = files.get(_GOVERNOR, "").strip() == "powersave" and not is_own
+    return min(100, round(100 * (least if stays_low else most) / top))
 
 
 def _as_process_finds(

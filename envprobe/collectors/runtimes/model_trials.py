@@ -165,6 +165,7 @@ def _trial(target: Target, plan: _Plan, outcome: Outcome) -> Trial:
         device=plan.backend.name,
         reason=answer.get("gap", "its Python did not start") if untried else None,
         inputs_from="user" if target.inputs else "seed",
+        seconds=answer.get("seconds") if attempt["outcome"] == "ok" else None,
         **_inputs(answer),
         **attempt,
     )
@@ -190,7 +191,7 @@ def _attempt(outcome: Outcome, answer: Record) -> dict[str, Any]:
         return {"outcome": "not tried"}
     failure = ending_of(outcome)
     if failure is not None and failure.kind == "timeout" and "outputs" in answer:
-        # Only the second run timed out, and that merely measures sensitivity to rounding.
+        # Only a later run timed out, and those merely measure speed and sensitivity to rounding.
         failure = None
     return {
         "outcome": "ok" if failure is None else "failed",

@@ -18,9 +18,10 @@ def all_rules() -> list[Rule]:
         packages,
         run,
         runtimes,
+        speed,
     )
 
-    families = (models, packages, libraries, accelerators, machine, runtimes, run, known)
+    families = (models, packages, libraries, accelerators, machine, runtimes, run, speed, known)
     return [*(rule for family in families for rule in family.RULES), *messages.message_rules()]
 
 

@@ -156,6 +156,19 @@ def same_inputs(this: ModelTrial, that: ModelTrial) -> bool | None:
     return None if ours.inputs_from == theirs.inputs_from and shapes[0] == shapes[1] else False
 
 
+def timed_pairs(
+    ours: Sequence[ModelTrial], theirs: Sequence[ModelTrial]
+) -> list[tuple[ModelTrial, ModelTrial]]:
+    """Each timed trial with its counterpart, if that ran in the same runtime on equal shapes."""
+    pairs = ((this, counterpart(this, theirs)) for this in ours)
+    return [
+        (this, that)
+        for this, that in pairs
+        if that and this.family == that.family and same_inputs(this, that) is not False
+        if min(this.trial.seconds or 0, that.trial.seconds or 0) > 0
+    ]
+
+
 def can_compare(this: ModelTrial, others: Sequence[ModelTrial]) -> bool:
     """Whether the model ran on the other machine too, and redaction left every output in."""
     that = counterpart(this, others)

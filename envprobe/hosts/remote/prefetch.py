@@ -13,6 +13,8 @@ FILES = (
     *(f"/proc/self/{name}" for name in ("cgroup", "limits", "mountinfo", "status")),
     *(f"/proc/sys/kernel/{n}" for n in ("arch", "hostname", "osrelease", "ostype", "version")),
     *(f"{_CPU}/{name}" for name in ("online", "possible", "present")),
+    *(f"{_CPU}/cpu0/cpufreq/scaling_{n}" for n in ("governor", "driver", "max_freq", "min_freq")),
+    f"{_CPU}/cpu0/cpufreq/cpuinfo_max_freq",
     *("/sys/devices/cpu_core/cpus", "/sys/devices/cpu_atom/cpus", "/sys/hypervisor/type"),
     *("/sys/class/dmi/id/sys_vendor", "/sys/class/dmi/id/product_name"),
     *("/sys/firmware/devicetree/base/model", "/sys/firmware/devicetree/base/compatible"),

@@ -1,5 +1,6 @@
 """One attempt to load, compile and run the user's model."""
 
+import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from envprobe.probes.channel import emit
@@ -7,6 +8,9 @@ from envprobe.probes.runtimes import steps, tensors
 from envprobe.probes.runtimes.tensors import Port
 
 MOST_OUTPUTS = 16
+
+_MOST_TIMED_RUNS = 10
+_TIMING_SECONDS = 0.5
 
 Outputs = List[Tuple[str, Any]]
 Compiled = NamedTuple(
@@ -51,10 +55,25 @@ def _attempt(load: Loader, arguments: Dict[str, Any]) -> None:
     if private:
         _judge_inputs(arrays, count)
     emit(outputs=[tensors.summarise(name, value, None, private, count) for name, value in first])
-    second = steps.optional(lambda: model.infer(tensors.nudged(arrays)))
+    nudged = steps.optional(lambda: tensors.nudged(arrays))
+    began = time.perf_counter()
+    second = None if nudged is None else steps.optional(lambda: model.infer(nudged))
+    took = time.perf_counter() - began
     if second is not None:
         pairs = zip(first, second)
         emit(outputs=[tensors.summarise(name, a, b, private, count) for (name, a), (_, b) in pairs])
+        if not arguments["setting"]:
+            steps.optional(lambda: _time(model, arrays, took))
+
+
+def _time(model: Compiled, arrays: List[Any], second_run: float) -> None:
+    """The first run has warmed it up. A model that is slow is not run a third time."""
+    times = [second_run]
+    while len(times) <= _MOST_TIMED_RUNS and sum(times) < _TIMING_SECONDS:
+        began = time.perf_counter()
+        model.infer(arrays)
+        times.append(time.perf_counter() - began)
+    emit(seconds=float("{:.3g}".format(min(times))))
 
 
 def _infer(model: Compiled, arrays: List[Any]) -> Outputs:

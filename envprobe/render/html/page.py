@@ -17,6 +17,7 @@ from envprobe.render.html.example_machine import choose_example
 from envprobe.render.html.library_chains import chains_of
 from envprobe.render.html.markup import rendered
 from envprobe.render.html.matrix import Column, Line, Matrix, Value, value_of
+from envprobe.render.html.time_profiles import bars_of
 from envprobe.render.no_cause import OTHER_FAULTS, what_is_known
 from envprobe.report.document import Report
 
@@ -73,6 +74,8 @@ def pair_page(
     named = matrix.named_differences(diagnosis, reports)
     columns = [Column(names[0], "works"), Column(names[1], "fails")]
     subject = f"Why {names[1]} fails where {names[0]} works"
+    if diagnosis.speed and diagnosis.speed.slower:
+        subject = f"Why {names[1]} is slower than {names[0]}"
     if reports[0].packages.declared:
         subject = f"{names[1]}, compared with what {names[0]} declares"
     headline = _headline(diagnosis, "Cause found", "Cause not found")
@@ -145,6 +148,7 @@ def _page(
         inventory=inventory,
         chains=chains_of(diagnosis.findings, report) if report else [],
         backtrace=backtrace_of(report) if report else None,
+        times=bars_of(diagnosis.speed) if diagnosis.speed else {},
         example=example,
         gaps=gaps,
     )

@@ -32,6 +32,8 @@ class Cpu(Section):
     """Instruction sets that every core has, in Linux's spelling (64-bit Arm's for all Arm)."""
     level: Verbatim | None = None
     """`x86-64-v3`."""
+    clock_limit_percent: int | None = None
+    """The share of the first CPU's highest clock that its governor and limit allow."""
     soc: Verbatim | None = None
     board: Verbatim | None = None
 

@@ -85,6 +85,8 @@ class Trial(Attempt):
     inputs_guessable: bool | None = None
     """For the user's own inputs: whether they are so few or so uniform that a search could find
     them. If so, redaction removes the digest and the figures of every output."""
+    seconds: float | None = None
+    """The shortest of a few inferences, after warming up. It varies from run to run."""
     retries: list[Retry] = []
     intermittent: bool | None = None
     """Whether the defaults also worked when they were tried again after a safer setting."""

@@ -39,7 +39,7 @@ class PythonStacks:
     def threads(self) -> dict[int, int]:
         """The address of each thread's state, by the thread's id."""
         layout, word = self._layout, self._word
-        states = []
+        states: list[int] = []
         state = word(word(self._runtime + layout["interpreter"]) + layout["threads"])
         while state and len(states) < _MOST_THREADS:
             states.append(state)

@@ -4,6 +4,7 @@ from envprobe.diagnosis.remedies.steps import Manual
 from envprobe.diagnosis.rule import Evidence, Expect, Priority, Results, Text, rule
 from envprobe.diagnosis.rules.machine.shared.suspects import suspect
 from envprobe.diagnosis.views.processor import running_arch
+from envprobe.diagnosis.views.slowdown import MORE_WORK, slow_mechanism, slowdown
 from envprobe.report.sections.cpu import arch_family
 
 
@@ -14,7 +15,8 @@ def emulation(here: Context, works: Context | None) -> Results:
     QEMU, Rosetta and their like run a program built for another processor. That usually comes
     from an image or a Python of the wrong architecture. The emulated processor may lack AVX, is
     many times slower, and can mislead libraries that read /proc/cpuinfo. Many workloads survive
-    it, so this is possible, and likely once a package refuses the emulated processor.
+    it, so this is possible, and likely once a package refuses the emulated processor. It is
+    likely too if the run needed far more processor time than the same job without an emulator.
 
     Use an image or a Python built for the machine's own architecture.
     """
@@ -36,6 +38,13 @@ def emulation(here: Context, works: Context | None) -> Results:
         evidence=[Evidence(describe_cpu(cpu) or cpu.emulation, "cpu.emulation")],
         contrast=["cpu.emulation"],
     )
+    found = slowdown(here, works)
+    if found and found.works.report.cpu.emulation == "none":
+        # Without processor times, as on Windows, only the ratio speaks for it.
+        yield slow_mechanism(
+            "process", likely=found.computes_more, causes=[MORE_WORK], **vars(text)
+        )
+        return
     yield suspect(
         subject="process",
         culprit="emulator",

@@ -15,8 +15,11 @@ from envprobe.diagnosis.rule import (
 )
 from envprobe.diagnosis.rules.machine.shared.suspects import difference, suspect
 from envprobe.diagnosis.views.limits import GIB, Resource, read_limit, resources, usable_memory
+from envprobe.diagnosis.views.slowdown import judged_alone, slow_mechanism, slowdown
 from envprobe.diagnosis.wording import counted
 from envprobe.report.document import Report
+
+_OFTEN = 0.3
 
 
 @rule("tighter-limit")
@@ -32,6 +35,10 @@ def tighter_limit(here: Context, works: Context | None) -> Results:
 
     With no working machine, a CPU set is named only once pinning a thread is seen to fail.
 
+    A CPU quota is likely if it ran out again and again in a run that was clearly slower than one
+    with a higher quota. On one machine it is possible, if it ran out or is far below the CPUs that
+    the process sees.
+
     Raise the limit where it is set (the container, the service, the scheduler or ulimit), or ask
     for less: a smaller batch, fewer workers, an explicit number of threads.
     """
@@ -40,6 +47,7 @@ def tighter_limit(here: Context, works: Context | None) -> Results:
     if _is_pinned(here.report):
         differs = works is not None and comparable and _is_pinned(works.report) is False
         yield _cpu_set(here.report, differs)
+    yield from _cpu_quota(here, works, comparable)
     if works is None:
         return
     for resource in resources().values():
@@ -48,8 +56,6 @@ def tighter_limit(here: Context, works: Context | None) -> Results:
             contrast = [] if resource.key == "limits.temp_available" else [resource.key]
             yield _tighter(resource, good, bad, resource.key, contrast, comparable)
     yield from _memory(here.report, works.report, comparable)
-    if comparable:
-        yield from _cpu_quota(here.report, works.report)
     limits = here.report.limits
     if works.report.limits.temp_executable and limits.temp_executable is False:
         text = Text(
@@ -149,23 +155,37 @@ def _cpu_set(report: Report, differs: bool) -> Mechanism:
     )
 
 
-def _cpu_quota(fails: Report, works: Report) -> Results:
-    good, bad = (read_limit(each, "limits.cpu_quota") for each in (works, fails))
-    visible = fails.limits.usable_cpus or fails.cpu.online
-    if good and bad and visible and _far_less(bad, good) and _far_less(bad, visible):
-        threads = SetVariable("OMP_NUM_THREADS", str(math.ceil(bad)))
-        own_threads = Manual("Set the runtime's own number of threads to match")
-        text = Text(
-            title=f"The CPU quota is {bad:g}, but the process sees {counted(visible, 'CPU')}",
-            explanation="Runtimes start a busy thread for each CPU that they see, and the kernel "
-            "then pauses them all for most of each period. It shows as slowness or a timeout.",
-            remedies=[Manual("Raise the quota"), (threads, own_threads)],
-            evidence=[Evidence(f"CPU quota: {bad:g}", "limits.cpu_quota")],
-            contrast=["limits.cpu_quota"],
+def _cpu_quota(here: Context, works: Context | None, comparable: bool) -> Results:
+    report, found = here.report, slowdown(here, works)
+    bad = read_limit(report, "limits.cpu_quota")
+    good = read_limit(works.report, "limits.cpu_quota") if works else None
+    visible = report.limits.usable_cpus or report.cpu.online
+    if not bad or not visible or bad >= visible:
+        return
+    share = report.run.timing.throttled_share if report.run.timing else None
+    ran_out = share is not None and share >= _OFTEN
+    evidence = [Evidence(f"CPU quota: {bad:g}", "limits.cpu_quota")]
+    if ran_out:
+        evidence.append(Evidence(f"it ran out in {share:.0%} of its periods", "run.timing"))
+    threads = SetVariable("OMP_NUM_THREADS", str(math.ceil(bad)))
+    own_threads = Manual("Set the runtime's own number of threads to match")
+    text = Text(
+        title=f"The CPU quota is {bad:g}, but the process sees {counted(visible, 'CPU')}",
+        explanation="Runtimes start a busy thread for each CPU that they see, and the kernel "
+        "then pauses them all for most of each period. It shows as slowness or a timeout.",
+        remedies=[Manual("Raise the quota"), (threads, own_threads)],
+        evidence=evidence,
+        contrast=["limits.cpu_quota"],
+    )
+    causes = [Cause("limit", "limits.cpu_quota")]
+    if found and ran_out:
+        # The quota must be what holds it back, and not only what a heavier job runs into.
+        rate = found.fast.processor / found.fast.duration
+        is_lower = good is not None and bad < good and found.accounts_for(rate / bad)
+        yield slow_mechanism("CPU quota", likely=is_lower, causes=causes, **vars(text))
+    elif judged_alone(here, works) and (ran_out or (share is None and _far_less(bad, visible))):
+        yield slow_mechanism(
+            "CPU quota", likely=False, measured=ran_out, causes=causes, **vars(text)
         )
-        yield difference(
-            subject="CPU quota",
-            text=text,
-            causes=[Cause("limit", "limits.cpu_quota")],
-            priority=Priority.LOW,
-        )
+    elif comparable and good and _far_less(bad, good) and _far_less(bad, visible):
+        yield difference(subject="CPU quota", text=text, causes=causes, priority=Priority.LOW)

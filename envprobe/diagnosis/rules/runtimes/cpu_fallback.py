@@ -1,6 +1,8 @@
 """A device or provider that should work on this machine, but is missing or does not start."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
@@ -21,7 +23,9 @@ from envprobe.diagnosis.rule import (
 from envprobe.diagnosis.rules.runtimes.shared.failures import quoted, unavailable
 from envprobe.diagnosis.views.model_trials import affected
 from envprobe.diagnosis.views.packages import titled
+from envprobe.diagnosis.views.slowdown import Slowdown, slowdown
 from envprobe.diagnosis.wording import listed
+from envprobe.messages.process import ProcessErrors
 from envprobe.report.base import Failure
 from envprobe.report.sections.runtimes import Backend, Runtime
 
@@ -46,7 +50,8 @@ def cpu_fallback(here: Context, works: Context | None) -> Results:
     each one and asks which the session really took.
 
     It is likely if this machine has the hardware, or the provider needs none. If the machine has
-    no such hardware, it is only possible: your program may be content with the CPU.
+    no such hardware, it is only possible: your program may be content with the CPU. It is
+    likely too if a clearly slower run computed on the CPU, where the faster one used a device.
 
     For a provider that does not start, the error names what it lacks. For one that is missing,
     install the working machine's build of the runtime, and no other build beside it.
@@ -57,6 +62,45 @@ def cpu_fallback(here: Context, works: Context | None) -> Results:
     """
     yield from _provider_not_loaded(here)
     yield from _torch_without_gpu(here, works)
+    lost, slow = list(_lost_backends(here, works)), slowdown(here, works)
+    if slow and slow.lost_device:
+        cause = Cause("gpu", slow.lost_device)
+        first = next((each for each in lost if cause in each.causes), None)
+        lost = [_ran_without(slow, cause, first), *(each for each in lost if each is not first)]
+    yield from lost
+
+
+def _ran_without(slow: Slowdown, cause: Cause, probed: Symptom | None) -> Symptom:
+    """The slower run computed on the CPU. `probed` is what a probe found of the same device."""
+    if probed:
+        text = replace(probed.text, evidence=[*probed.text.evidence, *slow.evidence()])
+        return replace(probed, basis=Basis.PREDICTED, text=text, from_run=True)
+    there = [d for d in slow.here.report.accelerators.devices.items if d.vendor == cause.name]
+    text = Text(
+        title=f"The run computed on the CPU, where the faster one used an {cause.name} device",
+        explanation="Only the faster run worked in that device's driver or provider. Most runtimes "
+        "fall back to the CPU without an error.",
+        remedies=[
+            Manual("Print the device or provider that the program gets, and see why it is the CPU")
+            if there
+            else Manual("Use a machine that has such a device, or pass it to the container")
+        ],
+        evidence=slow.evidence(),
+    )
+    backend = {"NVIDIA": "cuda", "AMD": "rocm"}.get(cause.name, "gpu")
+    return Symptom(
+        subject="command",
+        culprit=cause.name,
+        basis=Basis.PREDICTED,
+        text=text,
+        errors=ProcessErrors(f"backend unavailable: {backend}", "run.timing"),
+        causes=[cause],
+        effect="silent",
+        from_run=True,
+    )
+
+
+def _lost_backends(here: Context, works: Context | None) -> Iterator[Symptom]:
     for theirs in works.report.runtimes.runtimes.items if works else ():
         ours = here.report.runtimes.named(theirs.name)
         if works is None or ours is None or ours.outcome != "ok":

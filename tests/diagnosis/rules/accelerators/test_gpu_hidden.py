@@ -3,6 +3,7 @@ import pytest
 from tests.support.accelerators import findings, geforce, refuses, rocm_torch, torch
 from tests.support.findings import outline
 from tests.support.gpus.disk import A100, RTX_4090, alarms, verdicts
+from tests.support.timings import library, place, took
 
 
 def test_an_empty_list_hides_the_gpu(machine, works, snapshot):
@@ -88,3 +89,10 @@ def test_pytorchs_error_shows_that_a_hidden_radeon_was_wanted(new_machine):
     bad.imported.append("torch_kernels")
     bad.raises("RuntimeError: No HIP GPUs are available")
     assert outline(bad.check()) == [("gpu-hidden", "likely")]
+
+
+def test_it_explains_a_slower_run_that_succeeded(machine, works):
+    took(geforce(works).succeeds(), 3, library("/usr/lib/libcuda.so.550.54", 2))
+    geforce(machine, refuses("CUDA_ERROR_NO_DEVICE")).set(CUDA_VISIBLE_DEVICES="").succeeds()
+    [finding] = took(machine, 40, place("script", 40)).diff(works).findings
+    assert finding.code == "gpu-hidden" and finding.confidence != "possible"

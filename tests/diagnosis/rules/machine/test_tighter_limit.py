@@ -4,6 +4,7 @@ from envprobe.diagnosis.views.limits import MIB
 from tests.support.findings import accused, alarms, outline
 from tests.support.machine import GIB, broke
 from tests.support.suspects import check_harmless, check_suspect
+from tests.support.timings import took
 
 ROOMY = {"cpu_quota": "unlimited", "cpuset_cpus": 8, "usable_cpus": 8, "temp_available": 9 * GIB}
 ROOMY |= {
@@ -90,3 +91,14 @@ def test_a_shared_cpu_set_counts_only_if_its_error_is_new(machine, works):
     assert accused(machine.raises(PINNING).diff(works)) == [("tighter-limit", "likely")]
     assert not alarms(machine.diff(works.facts(run={"output": PINNING})))
     assert not alarms(machine.diff(works.facts(run={"output": None, "script_sha256": "b"})))
+
+
+def test_a_quota_that_ran_out_explains_a_slower_run(machine, works):
+    took(works, 3, processor=12).facts(limits={"cpu_quota": "unlimited", "usable_cpus": 8})
+    machine.facts(limits={"cpu_quota": 1.0, "usable_cpus": 8})
+    assert outline(machine.check()) == [("tighter-limit", "possible")]
+    assert outline(took(machine, 12).check()) == []
+    assert machine.diff(works).verdict == "suspects"
+    took(machine, 12, throttled_share=0.97)
+    assert outline(machine.diff(works)) == [("tighter-limit", "likely")]
+    assert outline(machine.check()) == [("tighter-limit", "possible")]

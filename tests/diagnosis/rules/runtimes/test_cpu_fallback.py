@@ -2,8 +2,9 @@ from envprobe import api
 from envprobe.pasted.dumps import read_dumps
 from tests.pasted import samples
 from tests.support.findings import findings_of, outline
-from tests.support.machine import broke, whole
+from tests.support.machine import SITE, broke, whole
 from tests.support.runtimes import CUDA
+from tests.support.timings import library, place, took
 
 CPU = "CPUExecutionProvider"
 GPU = {"devices": whole([{"kind": "gpu", "vendor": "NVIDIA", "name": "Tesla T4"}])}
@@ -61,3 +62,19 @@ def test_a_build_without_cuda_is_the_cause_only_beside_one_that_has_it():
     fails = read_dumps(cpu_build)
     assert outline(api.check(fails)) == [("cpu-fallback", "possible")]
     assert outline(api.diff(read_dumps(samples.COLLECT_ENV), fails)) == [("cpu-fallback", "likely")]
+
+
+def test_a_slower_run_that_did_without_the_provider(machine, works):
+    loaded = [f"{SITE}/onnxruntime/capi/libonnxruntime_providers_cuda.so"]
+    took(offering(works, CUDA, CPU), 3, loaded=loaded)
+    [finding] = took(offering(machine, CPU), 40, processor=300).diff(works).findings
+    assert (finding.code, finding.confidence) == ("cpu-fallback", "likely")
+    assert "has no CUDAExecutionProvider" in finding.title
+
+
+def test_a_slower_run_that_spent_no_time_in_the_driver(machine, works):
+    driver = "/usr/lib/libcuda.so.550.54"
+    took(machine, 40, place("script", 40), loaded=[driver])
+    took(works, 3, place("script", 3), loaded=[driver])
+    assert outline(machine.diff(works)) == [("slower", "possible")]
+    assert outline(machine.diff(took(works, 3, library(driver, 2)))) == [("cpu-fallback", "likely")]

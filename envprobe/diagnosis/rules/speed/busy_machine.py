@@ -1,0 +1,46 @@
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.remedies.steps import Manual
+from envprobe.diagnosis.rule import (
+    Evidence,
+    Results,
+    rule,
+)
+from envprobe.diagnosis.views.slowdown import (
+    slow_mechanism,
+    slowdown,
+)
+from envprobe.diagnosis.wording import seconds
+
+
+@rule("busy-machine")
+def busy_machine(here: Context, works: Context | None) -> Results:
+    """The slower run waited for a CPU, because other work was using the machine.
+
+    That work may be other programs, or other virtual machines on the same host. It says nothing
+    about the machine's software, and the next run may be fast, so this is only ever possible.
+
+    Run it again when the machine is quiet, or give it CPUs of its own.
+    """
+    found = slowdown(here, works)
+    if found is None or found.slow.others_share < 0.2:
+        return
+    slow, fast = found.slow, found.fast
+    stolen = found.more("stolen_seconds") / (slow.timing.usable_cpus or 1)
+    # Its own threads and its quota make it wait too, and those have their own findings.
+    is_own = (slow.timing.throttled_share or 0) >= 0.3 or found.more("threads") > 2
+    if is_own or slow.waiting - fast.waiting + stolen < found.extra / 2:
+        return
+    # More work waits for longer under the same load, so the load itself must have grown.
+    if found.computes_more and slow.waiting * fast.computing < 1.5 * fast.waiting * slow.computing:
+        return
+    who = "Other virtual machines" if stolen > slow.waiting - fast.waiting else "Other programs"
+    waited = f"its threads waited {seconds(slow.timing.cpu_wait_seconds or 0)} for a CPU"
+    yield slow_mechanism(
+        "load",
+        likely=False,
+        title="The run waited for a CPU while other work used the machine",
+        explanation=f"{who} had {slow.others_share:.0%} of its CPUs' time, against "
+        f"{fast.others_share:.0%} in the faster run.",
+        remedies=[Manual("Run it again when the machine is quiet")],
+        evidence=[Evidence(waited, "run.timing.cpu_wait_seconds")],
+    )

@@ -1,0 +1,72 @@
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.remedies.steps import Manual, Remedy
+from envprobe.diagnosis.rule import (
+    Cause,
+    Evidence,
+    Results,
+    rule,
+)
+from envprobe.diagnosis.views.limits import MIB, usable_memory
+from envprobe.diagnosis.views.slowdown import (
+    judged_alone,
+    slow_mechanism,
+    slowdown,
+)
+from envprobe.diagnosis.views.time_profile import time_profile
+from envprobe.diagnosis.wording import seconds, size
+
+_MANY_FAULTS = 200
+
+
+@rule("paging")
+def paging(here: Context, works: Context | None) -> Results:
+    """The process waits for its memory to be read from swap or from disk.
+
+    With too little memory, the kernel moves a process's data to swap, and drops the pages of mapped
+    files, such as a model's weights, only to read them again. A first run after a reboot also reads
+    everything from disk, but only once.
+
+    It is likely if that took much of the extra time, and the process had memory in swap or has far
+    less memory than the faster one and filled it. Otherwise it is possible.
+
+    Give it more memory, or use a smaller model or batch.
+    """
+    found, own = slowdown(here, works), time_profile(here.report)
+    faults = own.timing.major_faults if own else None
+    if not own or not faults or faults < _MANY_FAULTS:
+        return
+    timing, memory = own.timing, usable_memory(here.report)
+    swapped = timing.swapped_bytes or 0
+    swaps = swapped >= 16 * MIB
+    is_full = 0 < memory.size < 2 * (here.report.run.peak_memory or 0)
+    if found:
+        # Swap that is compressed in memory costs system time, and no wait.
+        lost = found.more("disk_wait_seconds") + found.more("system_seconds")
+        is_plain = found.more("major_faults") >= 0.8 * faults and found.is_much_of_it(lost)
+        has_less = is_full and memory.size <= 0.75 * usable_memory(found.works.report).size
+        likely = has_less or (swaps and found.more("swapped_bytes") >= 0.8 * swapped)
+    else:
+        lost = (timing.disk_wait_seconds or 0) + (timing.system_seconds or 0)
+        is_plain = judged_alone(here, works) and (swaps or is_full) and lost >= own.duration / 4
+        likely = False
+    if not is_plain:
+        return
+    title = "The process waited for its files to be read from disk"
+    explanation = "The first run after a reboot or a download does that, and the next is faster."
+    remedies: list[Remedy] = [Manual("Run it again"), Manual("Keep the files on a faster disk")]
+    if swaps or is_full:
+        title = f"The process does not fit in {size(memory.size)} of memory, and keeps paging"
+        title = f"The process is swapping: {size(swapped)} of its memory" if swaps else title
+        explanation = f"The kernel has to read back what it moved out of memory.{memory.caveat}"
+        remedies = memory.remedies
+    seen = f"{faults:,} major page faults; {seconds(timing.disk_wait_seconds or 0)} of disk waits"
+    yield slow_mechanism(
+        "memory",
+        likely=likely,
+        causes=[Cause("limit", "memory")] if swaps or is_full else [],
+        title=title,
+        explanation=explanation,
+        remedies=remedies,
+        evidence=[Evidence(seen, "run.timing.major_faults")],
+        contrast=[memory.key] if swaps or is_full else [],
+    )

@@ -1,0 +1,99 @@
+import re
+
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.remedies.steps import Install, Manual, Remedy
+from envprobe.diagnosis.rule import (
+    Cause,
+    Results,
+    rule,
+)
+from envprobe.diagnosis.views.slowdown import (
+    MORE_WORK,
+    Slowdown,
+    judged_alone,
+    slow_mechanism,
+    slowdown_on_cpu,
+)
+from envprobe.diagnosis.views.time_profile import stem, time_profile
+from envprobe.diagnosis.wording import listed
+from envprobe.messages.process import file_name
+from envprobe.report.sections.timing import TimeShare
+
+_FALL_BACKS = re.compile(
+    r"/(google/protobuf/internal/(python_message|decoder|encoder|containers)"
+    r"|yaml/(scanner|reader|parser|emitter)|msgpack/fallback)\.py$"
+)
+
+
+@rule("python-fallback")
+def python_fallback(here: Context, works: Context | None) -> Results:
+    """Python code does the work that a compiled extension does on the faster machine.
+
+    Many packages fall back to plain Python without a word: PyYAML without libyaml, protobuf,
+    msgpack, simplejson, mpmath without gmpy2. It happens when pip finds no wheel for the platform
+    and builds without a compiler or a library's headers, or when an optional package is missing.
+
+    It is likely if the extra time is in Python code, and only the faster run loaded an extension of
+    that package, or spent time in an extension. From one machine it is possible, where much of the
+    run is in a package's well-known fall-back.
+
+    Reinstall the package from a wheel, or install the missing one.
+    """
+    found, own = slowdown_on_cpu(here, works), time_profile(here.report)
+    if found and found.grown and found.grown[0].kind in ("package", "script"):
+        yield from _lost_extension(found, found.grown[0])
+    elif own and judged_alone(here, works):
+        for share in filter(own.is_large, own.shares.values()):
+            if share.kind == "package" and _FALL_BACKS.search(share.path or ""):
+                names = here.file_owners.packages(share.path or "")
+                yield slow_mechanism(
+                    share.name,
+                    likely=False,
+                    causes=[MORE_WORK],
+                    title=f"Much of the run is in the plain Python version of {share.name}",
+                    explanation="The package has a compiled version of this code, which is many "
+                    "times faster. It is not installed, or the program does not ask for it.",
+                    remedies=[_from_wheel(names), Manual("Have the program use the compiled one")],
+                    evidence=[own.evidence(share)],
+                )
+
+
+def _lost_extension(found: Slowdown, share: TimeShare) -> Results:
+    here, works = found.here, found.works
+    if not here.report.run.libraries.complete:
+        return
+    ours, top = set(map(stem, here.report.run.libraries.items)), share.name.partition(".")[0]
+    busy = {name for (kind, name), each in found.fast.shares.items() if kind == "library"}
+    lost = [
+        path
+        for path in works.report.run.libraries.items
+        if (module := works.file_owners.module(path)) and stem(path) not in ours
+        if (module == top or stem(path) in busy) and not file_name(path).startswith("lib")
+    ]
+    if not lost:
+        return
+    path = max(lost, key=lambda each: stem(each) in busy)
+    names = works.file_owners.packages(path)
+    missing = [name for name in names if name not in here.installed]
+    # Between releases, a package may rename an extension or stop needing it.
+    is_same_release = all(
+        here.installed[name].version == works.installed[name].version
+        for name in names
+        if name in here.installed and name in works.installed
+    )
+    subject = share.name or "The program"
+    yield slow_mechanism(
+        share.name or "script",
+        likely=stem(path) in busy or is_same_release,
+        causes=[MORE_WORK, *(Cause("package", name) for name in names)],
+        title=f"{subject} runs as plain Python here, without the compiled {stem(path)}",
+        explanation=f"The faster run loaded that extension of {listed(names)}, and this one did "
+        "not. Packages fall back to Python without a word if theirs is missing or does not load.",
+        remedies=[Install(*missing) if missing == names else _from_wheel(names)],
+        evidence=found.evidence(),
+        contrast=[f"packages.{name}" for name in names[:1]],
+    )
+
+
+def _from_wheel(names: list[str]) -> Remedy:
+    return Manual(f"Reinstall {listed(names)} from a wheel, or build it with its compiled part")

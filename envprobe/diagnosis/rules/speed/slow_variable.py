@@ -1,0 +1,79 @@
+import re
+from typing import Any
+
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.data_files import read_data
+from envprobe.diagnosis.remedies.steps import Unset
+from envprobe.diagnosis.rule import (
+    Cause,
+    Results,
+    rule,
+)
+from envprobe.diagnosis.rules.speed.shared.settings import is_imported
+from envprobe.diagnosis.views.slowdown import (
+    MORE_WORK,
+    Slowdown,
+    judged_alone,
+    slow_mechanism,
+    slowdown,
+)
+from envprobe.diagnosis.views.time_profile import place_key, stem
+from envprobe.diagnosis.views.variables import assignment, variable_evidence
+
+
+@rule("slow-variable")
+def slow_variable(here: Context, works: Context | None) -> Results:
+    """A variable turns on debugging or tracing, or turns off compiled code.
+
+    Examples are PYTHONTRACEMALLOC, NUMBA_DISABLE_JIT, CUDA_LAUNCH_BLOCKING and
+    PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION=python. They are set to get past one problem, and then
+    stay in an image or a profile.
+
+    It is likely if only the slower run has it, and the extra time is where that variable would put
+    it. It is possible otherwise, and from one machine.
+
+    Unset the variable.
+    """
+    found = slowdown(here, works)
+    for row in read_data("rules/speed/slow_variable.toml")["variable"]:
+        name = row["name"]
+        if not _is_on(row, here) or not _is_read(row, here):
+            continue
+        if found and found.values(name) and not _is_on(row, found.works):
+            explanation = "The faster run does not have this setting."
+        elif judged_alone(here, works) and not row.get("usual"):
+            explanation = "That can make a program several times slower."
+        else:
+            continue
+        value = here.report.variables.values[name]
+        fits = bool(found and _fits(row.get("where", ""), found))
+        yield slow_mechanism(
+            name,
+            likely=fits,
+            measured=found is not None,
+            causes=[Cause("variable", name), *([MORE_WORK] if fits else [])],
+            title=f"{assignment(name, value)} {row['does']}",
+            explanation=explanation,
+            remedies=[Unset(name)],
+            evidence=[variable_evidence(name, value), *(found.evidence() if found else ())],
+            contrast=[f"variables.{name}"],
+        )
+
+
+def _is_on(row: dict[str, Any], here: Context) -> bool:
+    value = here.report.variables.values.get(row["name"], "")
+    return bool(re.fullmatch(row.get("values", "(?!(0|false)$).+"), value, re.IGNORECASE))
+
+
+def _is_read(row: dict[str, Any], here: Context) -> bool:
+    loaded = here.report.run.libraries
+    lacks = "library" in row and loaded.complete and row["library"] not in map(stem, loaded.items)
+    return not lacks and is_imported(here, row.get("modules", ()))
+
+
+def _fits(where: str, found: Slowdown) -> bool:
+    if where == "waiting":
+        return (
+            bool(found.slow.processor) and found.slow.waiting - found.fast.waiting < found.extra / 2
+        )
+    return any(re.match(where, ":".join(place_key(each))) for each in found.grown[:1])

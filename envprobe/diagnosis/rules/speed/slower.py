@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+
+from envprobe.diagnosis.confidence import Basis
+from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.remedies.steps import Manual
+from envprobe.diagnosis.rule import (
+    Evidence,
+    Priority,
+    Results,
+    Symptom,
+    Text,
+    rule,
+)
+from envprobe.diagnosis.views.slowdown import (
+    Slowdown,
+    slowdown_on_cpu,
+)
+
+
+@rule("slower")
+def slower(here: Context, works: Context | None) -> Results:
+    """One run of the same job took clearly longer than the other, and the cause was not found.
+
+    That means at least 1.5 times as long, and half a second more. Two single timings are noisy, so
+    this is only ever possible. It says where the extra time went, and what differs there.
+
+    Time both again. If the difference stays, `envprobe bisect --slower-than SECONDS` tries each
+    difference between the machines.
+    """
+    found = slowdown_on_cpu(here, works)
+    if found is None:
+        return
+    where = f"; the extra time is {found.where}" if found.where else ""
+    clues = list(_clues(found))
+    if not (found.slow.processor and found.fast.processor):
+        clues.append("A report does not say where its time went.")
+    yield Symptom(
+        subject="command",
+        basis=Basis.DIFFERENCE,
+        text=Text(
+            title=f"Slower, cause not found{where}",
+            explanation=" ".join([*clues, "One timing on each side can differ by chance."]),
+            remedies=[Manual("Time both again, to see that the difference stays")],
+            evidence=[Evidence(f"it took {found.how_much}", "run.duration"), *found.evidence()],
+        ),
+        errors=here.errors,
+        effect="silent",
+        priority=Priority.HIGHEST,
+        lacks_cause=True,
+        from_run=True,
+    )
+
+
+def _clues(found: Slowdown) -> Iterator[str]:
+    here, works = found.here, found.works
+    paths = [each.path for each in found.grown if each.path]
+    for name in list(dict.fromkeys(n for p in paths for n in here.file_owners.packages(p)))[:2]:
+        ours, theirs = here.installed.get(name), works.installed.get(name)
+        if ours and theirs and ours.version != theirs.version:
+            yield f"That is {name}, which is {ours.version} here and {theirs.version} there."
+    pythons = [each.report.python.version for each in (here, works)]
+    in_python = any(each.kind in ("package", "script", "imports") for each in found.grown)
+    if in_python and all(pythons) and pythons[0] != pythons[1]:
+        yield f"Python is {pythons[0]} here and {pythons[1]} there."
+    cpus = [each.report.cpu.name for each in (here, works)]
+    if found.computes_more and all(cpus) and cpus[0] != cpus[1]:
+        yield f"The CPU is {cpus[0]} here and {cpus[1]} there."

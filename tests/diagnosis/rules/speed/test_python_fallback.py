@@ -1,0 +1,32 @@
+from tests.support.findings import outline
+from tests.support.machine import SITE
+from tests.support.timings import library, package, place, took
+
+EXTENSION = f"{SITE}/msgpack/_cmsgpack.cpython-311-x86_64-linux-gnu.so"
+
+
+def test_the_extension_is_not_loaded(machine, works, snapshot):
+    took(works.has("msgpack==1.1.0"), 1, library(EXTENSION, 0.8))
+    took(machine.has("msgpack==1.1.0"), 12, package("msgpack/fallback.py", 11))
+    diagnosis = machine.diff(works)
+    assert outline(diagnosis) == [("python-fallback", "likely")]
+    snapshot(diagnosis)
+    assert outline(machine.check()) == [("python-fallback", "possible")]
+
+
+def test_it_is_found_without_perf_events(machine, works):
+    took(works.has("msgpack==1.1.0"), 1, place("script", 1), loaded=[EXTENSION], sampler="proc")
+    took(machine.has("msgpack==1.1.0"), 12, package("msgpack/fallback.py", 11), sampler="proc")
+    assert outline(machine.diff(works)) == [("python-fallback", "likely")]
+
+
+def test_an_optional_package_is_missing(machine, works):
+    took(works.has("gmpy2==2.2.1", "mpmath==1.3.0"), 1, library(f"{SITE}/gmpy2/gmpy2.so", 0.8))
+    first = took(machine.has("mpmath==1.3.0"), 9, package("mpmath/a.py", 9)).diff(works).findings[0]
+    assert first.confidence == "likely" and "install gmpy2" in first.remedy
+
+
+def test_an_extension_that_both_loaded_is_silent(machine, works):
+    took(works.has("msgpack==1.1.0"), 1, library(EXTENSION, 0.8))
+    took(machine.has("msgpack==1.1.0"), 12, package("msgpack/ext.py", 11), loaded=[EXTENSION])
+    assert outline(machine.diff(works)) + outline(machine.check()) == [("slower", "possible")]

@@ -1,0 +1,17 @@
+from tests.support.findings import outline
+from tests.support.machine import gave
+from tests.support.runtimes import trial, tries
+
+
+def test_a_trial_that_takes_much_longer(machine, works, snapshot):
+    tries(works, trial(gave(), seconds=0.012))
+    diagnosis = tries(machine, trial(gave(), seconds=0.09)).diff(works)
+    assert outline(diagnosis) == [("slower-model", "possible")]
+    assert [(row.works, row.fails) for row in diagnosis.speed.rows] == [(0.012, 0.09)]
+    snapshot(diagnosis)
+
+
+def test_tiny_times_and_other_inputs_are_silent(machine, works):
+    tries(works, trial(gave(), seconds=0.0001))
+    assert outline(tries(machine, trial(gave(), seconds=0.0009)).diff(works)) == []
+    assert tries(machine, trial(gave(), seconds=1, inputs_digest="b")).diff(works).speed is None
