@@ -42,7 +42,7 @@ _COUNTS = {
 def with_speed(
     diagnosis: Diagnosis, works: Sequence[Context], fails: Sequence[Context]
 ) -> Diagnosis:
-    if works[1:] or fails[1:]:
+    if works[1:] or fails[1:] or fails[0].report.run.failed:
         return diagnosis
     here, there = fails[0], works[0] if works else None
     step = diagnosis.next_step

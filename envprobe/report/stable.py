@@ -25,9 +25,9 @@ LEFT_OUT = {
     "Distribution": ("installed_at",),
     # Compiling a module loads more of the standard library than reading its .pyc file does.
     "Runtime": ("libraries",),
-    "Attempt": ("seconds",),
     "Trial": ("seconds",),
-    "Retry": ("seconds",),
+    # A laptop lowers it on battery, and when it is hot.
+    "Cpu": ("clock_limit_percent",),
     "Device": ("slot",),
     "ApiDevice": ("slot",),
     "Models": ("files_read",),

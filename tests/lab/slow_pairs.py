@@ -151,7 +151,7 @@ def no_bytecode():
 @pair("slow-variable", "PYTHONTRACEMALLOC")
 def traced_allocations():
     side = job("records")
-    return side, setting(side, PYTHONTRACEMALLOC="5")
+    return side, setting(side, PYTHONTRACEMALLOC="1")
 
 
 @pair("slow-variable", "NUMBA_DISABLE_JIT")

@@ -56,6 +56,13 @@ class TimeProfile:
         return max(1.0, (self.processor + (self.timing.cpu_wait_seconds or 0.0)) / self.duration)
 
     @property
+    def paging(self) -> float:
+        """At most this much of `duration` went to paging: waits for the disk, and system time,
+        which is all that swap costs if it is compressed in memory."""
+        share = (self.timing.system_seconds or 0.0) / self.processor if self.processor else 0.0
+        return (self.timing.disk_wait_seconds or 0.0) + share * (self.computing + self.waiting)
+
+    @property
     def parallelism(self) -> float | None:
         """How many CPUs its steady work would keep busy if it had them to itself."""
         ready, cpus = self.timing.ready_threads, self.timing.usable_cpus

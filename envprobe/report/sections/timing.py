@@ -37,7 +37,7 @@ class Timing(Model):
     ready_threads: float | None = None
     """How many were running or waiting for a CPU, on average, during the steady work."""
     thread_pool: str | None = None
-    """The file name of the library that started the most threads that did work."""
+    """The file name of the library whose own threads did the most work."""
     usable_cpus: int | None = None
     """How many CPUs the threads that did the work were allowed to run on."""
     cpu_wait_seconds: float | None = None

@@ -63,7 +63,7 @@ class Totals:
     places: defaultdict[Place, float] = field(default_factory=lambda: defaultdict(float))
     by_cpus: defaultdict[frozenset[int], float] = field(default_factory=lambda: defaultdict(float))
     vectors: defaultdict[Place, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
-    starters: Counter[str] = field(default_factory=Counter)
+    starters: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
 class Profiler:
@@ -224,8 +224,8 @@ class Profiler:
             totals.by_cpus[thread.cpus] += ran
         if code and thread.stack_top and thread.ran > PERIOD / 2:
             thread.starter, thread.stack_top = code.starter_of(thread.stack_top), None
-            if thread.starter and not is_interpreter(thread.starter):
-                totals.starters[thread.starter.name] += 1
+        if thread.starter and thread.place is None and not is_interpreter(thread.starter):
+            totals.starters[thread.starter.name] += ran
         if thread.place is IMPORTS:
             totals.places[IMPORTS] += ran
         elif self.perf and code:

@@ -66,6 +66,21 @@ def test_a_board(machine):
     assert cpu.cores.complete
 
 
+@pytest.mark.parametrize(
+    ("driver", "governor", "most", "percent"),
+    [
+        ("cpufreq-dt", "powersave", 2400000, 25),
+        ("intel_pstate", "powersave", 2400000, 100),
+        ("intel_pstate", "performance", 1200000, 50),
+    ],
+)
+def test_the_limit_on_the_clock(machine, driver, governor, most, percent):
+    values = {"driver": driver, "governor": governor, "max_freq": most, "min_freq": 600000}
+    files = {f"{CPUS}/cpu0/cpufreq/scaling_{name}": f"{value}\n" for name, value in values.items()}
+    files[f"{CPUS}/cpu0/cpufreq/cpuinfo_max_freq"] = "2400000\n"
+    assert collect_cpu(machine(ORANGE_PI | files), None).clock_limit_percent == percent
+
+
 def test_a_32_bit_python_on_that_board(machine):
     cpu = collect_cpu(machine(ORANGE_PI), ProcessView(machine="aarch64", bits=32))
     assert (cpu.arch, cpu.process_arch, cpu.emulation) == ("aarch64", "armv7l", "none")

@@ -39,7 +39,8 @@ def test_two_healthy_machines_give_the_same_trial(env, other_env):
     trial = only_trial(works)
     assert (trial.outcome, trial.device_used) == ("ok", "CPUExecutionProvider")
     assert [(each.name, each.shape) for each in trial.inputs] == [("x", [1, 64])]
-    assert trial == only_trial(fails)
+    assert trial.seconds > 0
+    assert trial == only_trial(fails).model_copy(update={"seconds": trial.seconds})
     assert not diff(works, fails).findings
 
 

@@ -55,7 +55,7 @@ def fewer_cpus(here: Context, works: Context | None) -> Results:
         remedies = [tuple(as_there(n, found.works.report.variables.values.get(n)) for n in names)]
     else:
         return
-    seen = f"{timing.ready_threads:g} threads ready to run on average, on {counted(cpus, 'CPU')}"
+    seen = f"{counted(cpus, 'usable CPU')}; threads ready to run: {timing.ready_threads:g}"
     yield slow_mechanism(
         "CPUs",
         likely=found.slow.others_share < found.fast.others_share + 0.5,

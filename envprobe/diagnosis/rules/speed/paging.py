@@ -40,14 +40,13 @@ def paging(here: Context, works: Context | None) -> Results:
     swaps = swapped >= 16 * MIB
     is_full = 0 < memory.size < 2 * (here.report.run.peak_memory or 0)
     if found:
-        # Swap that is compressed in memory costs system time, and no wait.
-        lost = found.more("disk_wait_seconds") + found.more("system_seconds")
+        lost = own.paging - found.fast.paging
         is_plain = found.more("major_faults") >= 0.8 * faults and found.is_much_of_it(lost)
         has_less = is_full and memory.size <= 0.75 * usable_memory(found.works.report).size
         likely = has_less or (swaps and found.more("swapped_bytes") >= 0.8 * swapped)
     else:
-        lost = (timing.disk_wait_seconds or 0) + (timing.system_seconds or 0)
-        is_plain = judged_alone(here, works) and (swaps or is_full) and lost >= own.duration / 4
+        is_much = own.paging >= max(1.0, own.duration / 4)
+        is_plain = judged_alone(here, works) and (swaps or is_full) and is_much
         likely = False
     if not is_plain:
         return

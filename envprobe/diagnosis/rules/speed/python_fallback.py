@@ -60,13 +60,20 @@ def python_fallback(here: Context, works: Context | None) -> Results:
 
 def _lost_extension(found: Slowdown, share: TimeShare) -> Results:
     here, works = found.here, found.works
-    if not here.report.run.libraries.complete:
-        return
-    ours, top = set(map(stem, here.report.run.libraries.items)), share.name.partition(".")[0]
-    busy = {name for (kind, name), each in found.fast.shares.items() if kind == "library"}
+    loaded, top = here.report.run.libraries, share.name.partition(".")[0]
+    sampled = [each.path or "" for each in found.fast.shares.values() if each.kind == "library"]
+    ours = {
+        *map(stem, loaded.items),
+        *(name for kind, name in found.slow.shares if kind == "library"),
+    }
+    # A paste lists few of the loaded libraries, but has those in which the time was spent.
+    theirs = [*works.report.run.libraries.items, *sampled]
+    if not loaded.complete:
+        theirs = [path for path in sampled if works.file_owners.module(path) == top]
+    busy = set(map(stem, sampled))
     lost = [
         path
-        for path in works.report.run.libraries.items
+        for path in theirs
         if (module := works.file_owners.module(path)) and stem(path) not in ours
         if (module == top or stem(path) in busy) and not file_name(path).startswith("lib")
     ]

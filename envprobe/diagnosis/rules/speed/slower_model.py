@@ -1,7 +1,7 @@
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.facts.runtimes import trial_place
-from envprobe.diagnosis.remedies.steps import Manual, Remedy
+from envprobe.diagnosis.remedies.steps import Install, Manual, Remedy
 from envprobe.diagnosis.rule import (
     Evidence,
     Mechanism,
@@ -10,7 +10,6 @@ from envprobe.diagnosis.rule import (
     Text,
     rule,
 )
-from envprobe.diagnosis.rules.runtimes.shared.same_release import same_release
 from envprobe.diagnosis.views.model_trials import timed_pairs
 from envprobe.diagnosis.wording import seconds
 
@@ -35,8 +34,9 @@ def slower_model(here: Context, works: Context | None) -> Results:
         if ours < max(_CLEAR_RATIO * theirs, theirs + _CLEAR_SECONDS):
             continue
         remedies: list[Remedy] = [Manual("Record your program with `envprobe run` on both")]
-        if this.runtime_label != that.runtime_label and this.trial.device == that.trial.device:
-            remedies.append(same_release(this, that, works))
+        package = works.installed.get(that.runtime.distribution or "")
+        if package and package.version and this.runtime.version != that.runtime.version:
+            remedies.append(Install(f"{package.name}=={package.version}"))
         text = Text(
             title=f"{this.trial.model} takes {ours / theirs:.1f} times as long in "
             f"{this.runtime_label}",

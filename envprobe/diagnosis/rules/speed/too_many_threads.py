@@ -71,7 +71,7 @@ def _excess(here: Context, cpus: int) -> tuple[str, int] | None:
 
 def _measured(here: Context, profile: TimeProfile, found: Slowdown | None) -> Mechanism:
     timing = profile.timing
-    pool = f", most of them started by {timing.thread_pool}" if timing.thread_pool else ""
+    pool = f", the busiest started by {timing.thread_pool}" if timing.thread_pool else ""
     seen = f"{timing.threads} threads{pool}; {timing.ready_threads:g} ready to run on average"
     return _result(
         here,
