@@ -1,7 +1,8 @@
 """Real jobs that succeed on both sides, and take longer on one."""
 
+import contextlib
 import os
-from dataclasses import replace
+import subprocess
 
 import pytest
 
@@ -16,9 +17,23 @@ TRIES = 3
 EQUAL_PAIRS = 40
 
 
-def recorded(side, folder, name):
+@contextlib.contextmanager
+def other_work():
+    """Each has its own session, since Linux may share the CPUs between sessions."""
+    spin = ["sh", "-c", "while kill -0 $PPID; do :; done"]
+    others = [subprocess.Popen(spin, start_new_session=True) for _ in os.sched_getaffinity(0)]
+    try:
+        yield
+    finally:
+        for each in others:
+            each.kill()
+            each.wait()
+
+
+def recorded(side, folder, name, *options):
     path = folder / f"{name}.json"
-    outcome = product.watch(side.at(folder / name), path)
+    path.unlink(missing_ok=True)
+    outcome = side.at(folder / name).envprobe("run", "-o", path, *options, "--", *side.workload)
     assert outcome.returncode == 0, product.transcript(outcome)
     return path
 
@@ -43,7 +58,7 @@ def test_the_first_finding_names_the_mechanism(name, tmp_path):
 
 
 def test_equal_runs_on_a_busy_machine_raise_no_alarm(tmp_path):
-    """Every second run shares the machine with two more programs for each CPU."""
+    """Every second run shares the machine with one more program for each CPU."""
     sides = [
         job("messages", "protobuf==5.28.3"),
         job("settings", "pyyaml==6.0.2"),
@@ -51,13 +66,12 @@ def test_equal_runs_on_a_busy_machine_raise_no_alarm(tmp_path):
         job("records"),
         job("first_answer", "sympy==1.13.3"),
     ]
-    spin = 'sh -c "while :; do :; done" & others="$others $!"; '
-    busy = spin * 2 * len(os.sched_getaffinity(0)) + '"$@"; status=$?; kill $others; exit $status'
     slower = 0
     for number in range(EQUAL_PAIRS):
         side = sides[number % len(sides)]
-        crowded = replace(side, wrapper=("sh", "-c", busy, "sh"))
-        paths = [recorded(side, tmp_path, "first"), recorded(crowded, tmp_path, "second")]
+        paths = [recorded(side, tmp_path, "first", "--no-probe")]
+        with other_work():
+            paths.append(recorded(side, tmp_path, "second", "--no-probe"))
         for order in (1, -1):
             diagnosis = envprobe.diff(*map(envprobe.load, paths[::order]))
             assert diagnosis.verdict != "explained", diagnosis.findings[0]

@@ -74,7 +74,7 @@ def test_every_string_hostile(shift):
     roots = {name: assert_inert(page) for name, page in hostile_pages(shift).items()}
     for name in ("machine", "pair", "fleet"):
         sections = roots[name].all("section")
-        assert len(sections) == 5
+        assert len(sections) == 6
         assert all("<" in section.text for section in sections)
     assert PIECES[0] in roots["survey"].one("main").text
     assert r"\u202e" in roots["pair"].text
