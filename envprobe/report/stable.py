@@ -17,7 +17,7 @@ PROJECT, ENVIRONMENT, TEMPORARY = "<project>", "<env>", "<tmp>"
 # Fields by the name of their class. A test checks that each one described as varying is here.
 LEFT_OUT = {
     "Report": ("created", "run"),
-    "Cpu": ("clock_limit_percent",),
+    "Cpu": ("clock_limit_percent", "clock_limit_percent"),
     "System": ("memory_available",),
     # A scheduler gives each container other CPUs. Their number is kept.
     "Limits": ("shm_available", "temp_available", "temp_folder", "cpuset", "affinity"),
@@ -26,8 +26,6 @@ LEFT_OUT = {
     # Compiling a module loads more of the standard library than reading its .pyc file does.
     "Runtime": ("libraries",),
     "Trial": ("seconds",),
-    # A laptop lowers it on battery, and when it is hot.
-    "Cpu": ("clock_limit_percent",),
     "Device": ("slot",),
     "ApiDevice": ("slot",),
     "Models": ("files_read",),
