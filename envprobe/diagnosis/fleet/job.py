@@ -129,10 +129,11 @@ def _compared(
     diagnosis = engine.diff(
         [other], [report], known_issues=known_issues, ignored=ignored, may_exchange=False
     )
-    if diagnosis.shared and not has_worked:
+    if not has_worked and (diagnosis.shared or diagnosis.verdict != "explained"):
         # A peer that was stopped may have the same fault, and only not have met it yet.
         alone = engine.check(report, known_issues=known_issues)
-        return alone.model_copy(update={"differences": diagnosis.differences})
+        if alone.verdict == "explained" or not diagnosis.findings:
+            return alone.model_copy(update={"differences": diagnosis.differences})
     return diagnosis
 
 
@@ -169,6 +170,8 @@ def _next_step(processes: Sequence[Process], is_explained: bool) -> str | None:
     endings = {each.ending for each in processes}
     if is_explained or endings == {"ok"}:
         return None
+    if endings & {"failed-first", "failed"} and not any(each.node for each in processes):
+        return "Give `envprobe check` the report of the rank that failed, to see what to try."
     if endings & {"failed-first", "failed"}:
         return (
             "Run the job with the nodes in another order. If the failure stays with the rank, "

@@ -80,6 +80,7 @@ def _ending(run: Run) -> Ending:
 
 def _node(name: str, rank: Rank) -> str | None:
     name = re.sub(r"(?:\.restart\d+)?(?:\.rank\d+(?:\.\d+)?)?(?:\.json)?$", "", name, count=1)
+    name = name.removeprefix("envprobe-run-")
     own = rf"(?:rank[-_]?)?{rank.number}"
     host, found = re.subn(rf"(?:^|[-_./\\]){own}$", "", name)
     if not found:
@@ -113,6 +114,10 @@ def with_nodes(processes: Sequence[Process]) -> list[Process]:
     numbers = defaultdict(set)
     for each in processes:
         numbers[each.node].add(each.rank.node)
+    if len(numbers) == 1:
+        # A name that all the files share may not be a host's.
+        processes = [each._replace(node=None) for each in processes]
+        numbers = defaultdict(set, {None: set().union(*numbers.values())})
     return [
         each._replace(node=f"node {each.rank.node}")
         if each.rank.node is not None and len(numbers[each.node]) > 1

@@ -19,6 +19,7 @@ from envprobe.experiments.scratch.validate_values import Pin
 from envprobe.report.document import Report
 from envprobe.report.sections.limits import Limits
 from envprobe.report.sections.packages import Distribution, Packages
+from envprobe.report.stable import aligned
 
 _LISTS = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH", "DYLD_LIBRARY_PATH")
 # They name the environment, which every trial replaces.
@@ -87,6 +88,7 @@ def plan_from_report(works: Report, here: RecordedRun) -> ChangePlan:
         _packages(works, here.private.packages, plan)
         if not works.packages.distributions.complete:
             plan.unknown.append("the packages that the working side does not list")
+    works = aligned(works, here.report) if works.baseline else works
     _variables(works, here, plan)
     _limits(works.limits, here.private.limits, plan)
     return plan
