@@ -3,10 +3,12 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import envprobe
+from envprobe.experiments.scratch.changes import plan_from_report
 from envprobe.report.document import Report
 from envprobe.report.sections.baseline import Baseline
 from envprobe.report.stable import LEFT_OUT, with_folders_named, without_varying
@@ -80,3 +82,9 @@ def test_a_name_that_leads_nowhere_is_refused():
     del data["libraries"]["files"]["items"][0]
     with pytest.raises(ReportError, match="collect it again"):
         loads(json.dumps(data))
+
+
+def test_bisect_does_not_try_what_was_only_rounded(machine):
+    report = machine.facts(limits={"rlimits": {"memlock": 63_001}}).set(TMPDIR="/t").report()
+    plan = plan_from_report(stable(report), SimpleNamespace(report=report, private=report))
+    assert (plan.changes, plan.left) == ([], {})
