@@ -14,7 +14,7 @@ from envprobe.diagnosis.views.pointers import Pointers
 from envprobe.diagnosis.views.system import System
 from envprobe.diagnosis.views.working_side import WorkingSide, working_side
 from envprobe.diagnosis.views.workload import Workload
-from envprobe.messages.printed_errors import unhandled
+from envprobe.messages.logged_runs import as_it_failed
 from envprobe.messages.process import RunErrors
 from envprobe.report.document import Report
 from envprobe.report.sections.packages import Distribution
@@ -25,10 +25,8 @@ T = TypeVar("T")
 
 class Context:
     def __init__(self, report: Report) -> None:
-        run = report.run
-        # A log does not say which of its tracebacks the program caught and survived.
-        if run.source in ("pasted", "container") and (kept := unhandled(run)) != run.exceptions:
-            report = report.model_copy(update={"run": run.model_copy(update={"exceptions": kept})})
+        if report.run.source in ("pasted", "container"):
+            report = report.model_copy(update={"run": as_it_failed(report.run)})
         self.report = report
         self.cache: dict[Hashable, object] = {}
 

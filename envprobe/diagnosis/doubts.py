@@ -122,8 +122,12 @@ def doubt_from_run(groups: Sequence[Sequence[Candidate]], here: Context) -> list
     """First each candidate alone, and then each cause as a whole."""
     is_settled = any(
         each.item.from_run
-        and each.item.basis is Basis.SHOWN
-        and not (each.is_symptom or each.doubts)
+        and not each.doubts
+        and (
+            (each.item.basis is Basis.SHOWN and not each.is_symptom)
+            # A pasted dump shows far less of the machine than a pasted exception of its error.
+            or (here.report.partial and here.report.run.exception and each.strength)
+        )
         for group in groups
         for each in group
     )

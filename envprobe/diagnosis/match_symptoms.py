@@ -96,9 +96,14 @@ def _fit(mechanism: Candidate, symptom: Symptom, here: Context) -> Fit | None:
     is_serious = mechanism.strength and mechanism.item.effect != "stops-optional-part"
     if not expected and not (on_path and is_serious):
         return None
+    strength = replace(mechanism, matched=expected).strength
+    # A doubtful message must not hide what a rule has read from the same error.
+    has_answer = symptom.from_run and not (symptom.only_as_evidence or symptom.lacks_cause)
+    if mechanism.rule.fallback and not strength and has_answer:
+        return None
     return Fit(
         specific=not mechanism.rule.fallback,
-        strength=replace(mechanism, matched=expected).strength,
+        strength=strength,
         expected=expected,
         strength_alone=mechanism.strength,
         same_package=not symptom.from_run and not affects.isdisjoint(symptom.affects),

@@ -26,6 +26,7 @@ _GOES_ON = re.compile(
     r"|(?:using|running on) (?:the )?cpu|will not be (?:enabled|used)|exception ignored"
     r"|optional(?! dependency))\b"
 )
+_CODE = re.compile(r"\b(?:raise|throw|assert) |\b(?:print|printf|fprintf|TORCH_CHECK|LOG\w*)\(")
 _COMPLAINS = re.compile(
     r"(?i)error|\b(?:fail\w*|fatal|cannot|can't|unable|not?|missing|unsupported|unknown|must)\b"
 )
@@ -54,8 +55,11 @@ _NAMED = re.compile(r"\blib([\w+-]{2,})\.(?:so|dylib)|named '(\w+)")
 _TAG = re.compile(r"(?!(?i:error|fatal|critical|info|debug))(?:\w+:|[A-Z][a-z]*[A-Z]\w* )")
 
 
-def unhandled(run: Run) -> list[Raised]:
-    """For exceptions that were read from a log, which does not say which of them were caught."""
+def unhandled(run: Run, is_passed_on: bool = False) -> list[Raised]:
+    """For exceptions that were read from a log, which does not say which of them were caught.
+
+    `is_passed_on` says that the last error blames an earlier one, so later complaints are expected.
+    """
     lines = output_lines(run.output)
     kept: list[Raised] = []
     handled = False
@@ -65,11 +69,37 @@ def unhandled(run: Run) -> list[Raised]:
             handled = is_fault(run.signal)
         elif not (after := _after(raised, lines, place)) or not after[0].startswith(_CHAINED):
             later = [*after, *(summary(each) for each in kept[:1])]
-            handled = _says_it_goes_on(lines, place) or _failed_later(raised, lines, place, later)
-            handled = handled or _crashed_later(run, lines, place)
+            handled = _says_it_goes_on(lines, place) or _crashed_later(run, lines, place)
+            handled = handled or (not is_passed_on and _failed_later(raised, lines, place, later))
         if not handled:
             kept.insert(0, raised)
     return kept
+
+
+def only_follows(text: str) -> bool:
+    """Whether it says that something else failed, such as a worker or a build, and not why."""
+    return any(each.kind == "consequence" for each in scan(text))
+
+
+def is_reported_as_failure(line: str, start: int) -> bool:
+    """For a fatal message at this place in a line. Programs also catch one and log it as a
+    warning, and people quote the code that prints it."""
+    before = line[max(0, start - 300) : start]
+    return not (NOT_AN_ERROR.search(before) or _CODE.search(before) or _GOES_ON.search(line[:600]))
+
+
+def fatal_lines(lines: Sequence[str]) -> list[str]:
+    """The lines with a message of the catalogue after which no program goes on."""
+    text = "\n".join(lines)
+    found = {}
+    for message in scan(text):
+        if message.entry.severity == "fatal":
+            at = text.find(message.text)
+            start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at + len(message.text))
+            line = text[start:] if end < 0 else text[start:end]
+            if is_reported_as_failure(line, at - start):
+                found[start] = max(line, found.get(start, ""), key=len)
+    return [found[start] for start in sorted(found)]
 
 
 def gave_up_after(raised: Raised, output: str, silence: float | None, plain_exit: bool) -> bool:

@@ -7,7 +7,8 @@ Programs also print errors that they have caught. The error that ended one is:
 3. the last error that it printed, if it then gave up: it exited or aborted at once, and printed
    nothing more than that it was stopping. A fault or a kill is not giving up;
 4. the log lines of the few libraries that log a reason and then fail without one;
-5. for a probe or a trial, which runs nothing but the step that failed, all that it printed, unless
+5. an earlier fatal message, if the last error only says that a worker or a build failed;
+6. for a probe or a trial, which runs nothing but the step that failed, all that it printed, unless
    it crashed after its import had succeeded.
 """
 
@@ -22,8 +23,10 @@ from envprobe.messages.printed_errors import (
     MOST_SILENCE,
     NOT_AN_ERROR,
     closing_lines,
+    fatal_lines,
     follows_from,
     is_fault,
+    only_follows,
     output_lines,
     summary,
 )
@@ -50,7 +53,7 @@ _BUGS = re.compile(
 _LOGGED = (
     (r"(?i)rknn", r"E RKNN"),
     (r"(?i)hailo", r"\[HailoRT\] \[error\]"),
-    (r"NCCL", r"NCCL WARN"),
+    (r"NCCL", r"NCCL WARN|shared memory segment"),
     (r"'NoneType' object|(?i:engine|tensorrt)", r"\[TensorRT\] ERROR|\[TRT\] \[E\]"),
 )
 _MOST_LOGGED = 6
@@ -108,7 +111,7 @@ class ProcessErrors:
 
 def _whole(text: str, role: Role) -> list[Message]:
     """Lets a rule expect words that are in no catalogue, such as the error of a failed trial."""
-    return [Message("whole-text", text, role, "", Entry("", "", "", "detail", "", ""))]
+    return [Message("whole-text", text, role, "", Entry())]
 
 
 def read_failure(failure: Failure, where: str) -> ProcessErrors:
@@ -193,11 +196,23 @@ class RunErrors(ProcessErrors):
         elif self.signal == "SIGSEGV":
             # Compiled code that does not check for the null that it was given.
             parts += _logged([mark for _, mark in _LOGGED], output_lines(self.run.output)[-2:])
+        parts += self._earlier_reasons("\n".join(filter(None, parts)))
         if self.signal and not self.from_outside and (site := self.native_site):
             parts.append(f"crashed in {file_name(site.library or '')} {site.function or ''}")
         if self.while_importing:
             parts += (frame.file for frame in self.python_frames)
         return "\n".join(filter(None, parts))
+
+    def _earlier_reasons(self, said: str) -> list[str]:
+        """Fatal messages further up, where the last error gives no reason of its own."""
+        run = self.run
+        if run.outcome != "failed":
+            return []
+        # A paste's output is only its error lines, so the last one need not be the reason.
+        is_open = run.source == "pasted" and not run.exceptions and not self.faulted
+        is_open = only_follows(said) or (is_open and not self.failed_over_input)
+        lines = fatal_lines(output_lines(run.output)) if is_open else []
+        return [line for line in lines if line not in said]
 
     @property
     def faulted(self) -> bool:

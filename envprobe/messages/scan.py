@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from envprobe.messages.entries import Entry, entries
+from envprobe.messages.entries import Entry, entries_for
 
 Role = Literal["ended", "handled", "warning"]
 """`ended`: it is part of the error that ended the program. `handled`: it is in an exception that
@@ -32,6 +32,6 @@ def scan(text: str, role: Role = "warning", where: str = "") -> list[Message]:
     lowered = text.lower()
     return [
         Message(entry.kind, match[0], role, where, entry, **match.groupdict())
-        for entry in entries()
+        for entry in entries_for(lowered)
         for match in entry.matches(text, lowered)
     ]

@@ -157,10 +157,20 @@ def failure(parts: Sequence[ParsedDump]) -> Run | None:
         source="pasted",
         outcome="failed" if "failed" in outcomes else "interrupted" if any(outcomes) else None,
         signal=signal,
-        output=output[-_LONGEST_OUTPUT:] or None,
+        output=_shortened(output, runs) or None,
         exceptions=distinct,
         crash=crash or (Crash(signal=signal) if signal else None),
     )
+
+
+def _shortened(output: str, runs: Sequence[Run]) -> str:
+    """The end of the output, after the single error lines that long tracebacks would push out."""
+    if len(output) <= _LONGEST_OUTPUT:
+        return output
+    end = output[-_LONGEST_OUTPUT * 3 // 4 :]
+    single = (run.output for run in runs if run.failed and run.output and not _has_frames(run))
+    lost = "\n".join(dict.fromkeys(each[:600] for each in single if each not in end))
+    return f"{lost[: _LONGEST_OUTPUT // 4 - 1]}\n{end}" if lost else output[-_LONGEST_OUTPUT:]
 
 
 def _has_frames(run: Run) -> bool:

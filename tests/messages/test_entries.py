@@ -13,6 +13,8 @@ from envprobe.pasted.read_reports import read_reports
 from envprobe.report.base import Failure
 from tests.support.findings import findings_of
 
+FIELDS = {"kind", "keyword", "pattern", "severity", "sample", "source", "finding", "same_finding"}
+
 
 def each_of(chosen):
     return pytest.mark.parametrize("entry", list(chosen), ids=lambda entry: entry.kind)
@@ -27,6 +29,12 @@ def as_traceback(sample):
 def test_an_entry_is_well_formed(entry):
     assert entry.severity in ("fatal", "warning", "detail")
     assert entry.source
+    # What is read quickly at first is what the whole table says.
+    fields, words = entry.fields, entry.fields["keyword"]
+    assert (entry.kind, entry.severity) == (fields["kind"], fields["severity"])
+    assert entry.keywords == [w.lower() for w in ([words] if isinstance(words, str) else words)]
+    assert entry.code == (entry.finding.code if entry.finding else None)
+    assert set(fields) <= FIELDS
     assert set(re.findall(r"\(\?P<(\w+)>", entry.pattern)) <= set(Message._field_defaults)
     assert entry in [message.entry for message in scan(entry.sample)]
 
@@ -47,5 +55,6 @@ def test_a_finding_needs_only_its_entry(entry, machine, works):
     works.has("numpy==1.0").never_ran().probe("numpy", outcome="failed")
     works.probe("numpy", failure={"kind": "error", "stage": "import", "error": error})
     pasted = read_reports(as_traceback(entry.sample))[0].report
-    for diagnosis in (machine.check(), works.check(), envprobe.check(pasted)):
+    collected = () if entry.finding.pasted_only else (machine.check(), works.check())
+    for diagnosis in (*collected, envprobe.check(pasted)):
         assert entry.finding.code in [each.code for each in findings_of(diagnosis)]

@@ -4,6 +4,7 @@ from functools import cache
 
 from envprobe.diagnosis.data_files import read_data
 from envprobe.diagnosis.rule import Rule
+from envprobe.messages.entries import entries
 
 
 @cache
@@ -27,6 +28,8 @@ def all_rules() -> list[Rule]:
 
 def explanations() -> dict[str, str]:
     """What `envprobe explain` prints for each code."""
-    texts = {rule.code: rule.text for rule in reversed(all_rules()) if rule.text}
+    findings = filter(None, (entry.finding for entry in reversed(entries())))
+    texts = {each.code: each.explain.strip() for each in findings if each.explain}
+    texts.update((rule.code, rule.text) for rule in reversed(all_rules()) if rule.text)
     texts.update(read_data("rules/explanations.toml"))
     return texts

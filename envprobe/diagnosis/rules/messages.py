@@ -1,12 +1,14 @@
 """The rules that need no code: one for each finding code in the catalogue of messages."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, partial
 
 from envprobe.diagnosis.confidence import Basis, Doubt
-from envprobe.diagnosis.context import Context
+from envprobe.diagnosis.context import Context, once_per_report
 from envprobe.diagnosis.remedies.read_remedies import read_remedies
 from envprobe.diagnosis.rule import Cause, Evidence, Expect, Mechanism, Priority, Rule, Text
+from envprobe.diagnosis.views.packages import located
 from envprobe.diagnosis.wording import clipped
 from envprobe.messages.entries import EntryFinding, entries
 from envprobe.messages.process import ProcessErrors, file_name, read_failure
@@ -14,27 +16,37 @@ from envprobe.messages.scan import Message
 
 _GROUPS = ("library", "symbol", "module", "name", "needed", "found")
 _MAY_BE_A_MISTAKE = Doubt("A mistake in the code or its settings can give this error too.", True)
+_MOST_VERSIONS = 3
 
 
 @cache
 def message_rules() -> list[Rule]:
-    texts: dict[str, str] = {}
-    for finding in filter(None, (entry.finding for entry in entries())):
-        texts[finding.code] = texts.get(finding.code) or (finding.explain or "").strip()
-    return [Rule(code, partial(_find, code), text, fallback=True) for code, text in texts.items()]
+    codes = dict.fromkeys(entry.code for entry in entries() if entry.code)
+    return [Rule(code, partial(_find, code), "", fallback=True) for code in codes]
 
 
 def _find(code: str, here: Context, works: Context | None) -> Iterator[Mechanism]:
     seen = set()
+    for message, is_over in _messages(here):
+        finding = message.entry.finding
+        if finding and finding.code == code and message.kind not in seen:
+            seen.add(message.kind)
+            yield _mechanism(here, message, finding, is_over)
+
+
+@once_per_report
+def _messages(here: Context) -> list[tuple[Message, bool]]:
+    """Each with whether the report tells how its process ended. A pasted line alone does not."""
+    run, found = here.report.run, []
     for errors in _processes(here):
+        is_over = errors is not here.errors or run.outcome is not None
         named = (each for each in errors.messages if each.entry.finding)
         # If several entries have the same kind, the first in the catalogue gives the text.
         for message in sorted(named, key=lambda each: entries().index(each.entry)):
             finding = message.entry.finding
-            if finding and finding.code == code and message.kind not in seen:
-                seen.add(message.kind)
-                is_over = errors is not here.errors or here.report.run.outcome is not None
-                yield _mechanism(message, finding, is_over)
+            if finding and (run.source == "pasted" or not finding.pasted_only):
+                found.append((message, is_over))
+    return found
 
 
 def _processes(here: Context) -> Iterator[ProcessErrors]:
@@ -45,26 +57,42 @@ def _processes(here: Context) -> Iterator[ProcessErrors]:
     yield from (read_failure(each, "runtimes") for each in failures if each)
 
 
-def _mechanism(message: Message, finding: EntryFinding, is_over: bool) -> Mechanism:
-    """`is_over` says that the report tells how the process ended. A pasted line alone does not."""
+def _mechanism(here: Context, message: Message, finding: EntryFinding, is_over: bool) -> Mechanism:
     words = {group: clipped(getattr(message, group) or "", 100) for group in _GROUPS}
     words["library"] = clipped(file_name(message.library or ""), 100)
+    words["library_path"] = here.system.library_path
+    title, explanation = finding.title.format(**words), finding.explanation.format(**words)
+    fitting = [
+        steps
+        for steps in finding.remedies
+        if "only" not in steps[0] or here.system.may_have(steps[0]["only"])
+    ]
+    # Where the program then failed, a warning that it printed is seldom the reason.
+    is_aside = finding.silent and finding.pasted_only and here.report.run.failed
+    is_silent = finding.silent and not is_aside
     return Mechanism(
         subject=finding.package or message.kind,
         culprit=message.kind,
         basis=Basis.MESSAGE if finding.basis == "message" else Basis.SUSPECTED,
         text=Text(
-            title=finding.title.format(**words),
-            explanation=finding.explanation.format(**words),
-            remedies=read_remedies(finding.remedies, **words),
-            evidence=[Evidence(message.text, message.where)],
+            title=title,
+            explanation=explanation,
+            remedies=read_remedies(fitting, **words),
+            evidence=[Evidence(message.text, message.where), *_versions(here, title)],
             contrast=[f"packages.{finding.package}"] if finding.package else [],
         ),
         causes=[Cause("message", finding.code)],
         affects=[finding.package] if finding.package else [],
         expects=[Expect(message.kind)],
-        effect="silent" if finding.silent else "error",
+        effect="silent" if is_silent else "error",
         doubts=[_MAY_BE_A_MISTAKE] * (finding.basis == "doubtful"),
         priority=Priority.HIGHEST if finding.basis == "doubtful" else Priority.HIGH,
-        only_if_seen=is_over and not finding.silent,
+        only_if_seen=is_over and not is_silent,
     )
+
+
+def _versions(here: Context, title: str) -> list[Evidence]:
+    """Of the installed packages that a title names."""
+    words = re.findall(r"[\w-]+", title.lower().replace("pytorch", "torch").replace("_", "-"))
+    named = (here.installed[word] for word in dict.fromkeys(words) if word in here.installed)
+    return [located(each) for each in named if each.version][:_MOST_VERSIONS]

@@ -6,7 +6,7 @@ from functools import cached_property
 from envprobe.report.document import Report
 from envprobe.report.sections.libraries import Library
 
-_SITE = re.compile(r"/(?:site|dist)-packages/(.+)")
+_SITE = re.compile(r"/(?:site|dist)-packages/(?:[^/]+\.egg/)?(.+)")
 _STANDARD = re.compile(r"^<frozen |/lib(?:64)?/python\d[\d.]*t?/|/Lib/|/python\d+\.zip/")
 _CYTHON = (".pyx", ".pxd", ".pxi")
 

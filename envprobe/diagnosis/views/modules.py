@@ -33,3 +33,9 @@ def dropped_by(here: Context, module: str) -> Distribution | None:
     """The module's usual distribution, if that is installed in a release without it."""
     found = here.installed.get(DISTRIBUTION_OF[module]) if module in DROPPED_IN else None
     return found if found and release(found.version) >= (DROPPED_IN[module],) else None
+
+
+def is_published(module: str) -> bool:
+    """Whether a top-level module usually comes from a package, and not from the user."""
+    others = _TABLES["published"]["modules"].split()
+    return module in DISTRIBUTION_OF or module in others

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from envprobe.messages.entries import Entry, error_entries
+from envprobe.messages.printed_errors import is_reported_as_failure
 from envprobe.parsers.crash.native_frames import native_frame, signal_named
 from envprobe.parsers.crash.tracebacks import (
     find_fatal_errors,
@@ -25,7 +27,8 @@ _SIGNALS = (
 )
 _SHELL_SIGNAL = re.compile(
     rf"(?i:({_SIGNALS}) {{0,30}}[(\uff08]core dumped|^`?({_SIGNALS})(?:: \d+)?`?$"
-    rf"|^zsh: (?:\d+ )?({_SIGNALS}|killed)|line \d+: +\d+ ({_SIGNALS}|killed))|^(Killed)(?:: 9)?$"
+    rf"|^(?:zsh: (?:\d+ )?|\[\d+\] [ +-]{{1,6}}\d+ )({_SIGNALS}|killed)"
+    rf"|line \d+: +\d+ ({_SIGNALS}|killed))|^(Killed)(?:: 9)?$"
 )
 _BY_SIGNAL = re.compile(
     r"(?:interrupted by signal \d+: ?|died with <Signals\.|terminated (?:by|with) signal '?"
@@ -154,8 +157,17 @@ def _catalogue_error(text: str, entries: list[Entry]) -> Run | None:
     for entry in entries:
         for match in entry.matches(text, lowered):
             excerpt = text[max(0, match.start() - 500) : match.end() + 1000]
-            return Run(outcome="failed" if entry.severity == "fatal" else None, output=excerpt)
+            failed = entry.severity == "fatal" and is_reported_as_failure(text, match.start())
+            return Run(outcome="failed" if failed else None, output=excerpt)
     return None
+
+
+def _indented_below(paste: Paste, at: int) -> list[str]:
+    """CMake and others end a line with a colon, and give their reason below it."""
+    first = paste.lines[at]
+    below = paste.lines[at + 1 : at + 5] if first.text.endswith(":") else []
+    reason = takewhile(lambda line: line.indent > first.indent, below)
+    return [f"  {line.text[:300]}" for line in reason]
 
 
 def _error(paste: Paste, at: int, entries: list[Entry]) -> ParsedDump | None:
@@ -178,7 +190,8 @@ def _error(paste: Paste, at: int, entries: list[Entry]) -> ParsedDump | None:
         run = Run(outcome="failed", exceptions=raised, output=output)
         _add_failure(dump, run, at)
     elif known := _catalogue_error(text, entries):
-        _add_failure(dump, known, at)
+        output = "\n".join([known.output or "", *_indented_below(paste, at)])
+        _add_failure(dump, known.model_copy(update={"output": output}), at)
     else:
         return None
     add_paths(dump, _paths(paste, dump))

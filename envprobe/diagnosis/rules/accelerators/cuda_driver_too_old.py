@@ -30,7 +30,7 @@ def cuda_driver_too_old(here: Context, works: Context | None) -> Results:
     newest = driver.newest_cuda
     for package in packages_for(here, "NVIDIA") if driver.offers_gpu else ():
         major = _cuda_major(package)
-        if major is None or package.ran_on("gpu"):
+        if major is None or package.ran_on("gpu") or major <= _started_major(here):
             continue
         if not newest and not here.report.accelerators.devices.complete:
             yield Undecided("the NVIDIA driver's version")
@@ -60,6 +60,13 @@ def cuda_driver_too_old(here: Context, works: Context | None) -> Results:
             effect="silent",
             priority=Priority.HIGH,
         )
+
+
+def _started_major(here: Context) -> int:
+    """The CUDA that a pasted dump shows working, as forward compatibility lets it."""
+    runtimes = here.report.runtimes.runtimes.items if here.report.partial else []
+    started = (release(each.cuda_version)[:1] for each in runtimes if each.sees_gpu)
+    return max((major for found in started for major in found), default=0)
 
 
 def _cuda_major(package: DevicePackage) -> int | None:

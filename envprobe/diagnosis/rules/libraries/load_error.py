@@ -5,17 +5,22 @@ import re
 from envprobe.diagnosis.confidence import Basis, Doubt
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.data_files import read_data
-from envprobe.diagnosis.remedies.install_library import supply
+from envprobe.diagnosis.remedies.install_library import CUDA, NVIDIA_DRIVER, supply
 from envprobe.diagnosis.remedies.steps import Manual, Note, Remedy, SetVariable
 from envprobe.diagnosis.rule import Cause, Evidence, Results, Text, rule
 from envprobe.diagnosis.views.packages import titled
 from envprobe.diagnosis.views.run_evidence import backtrace, run_symptom
 from envprobe.diagnosis.wording import clipped
+from envprobe.messages.printed_errors import fatal_lines, output_lines
 from envprobe.messages.process import file_name
 from envprobe.messages.scan import Message, scan
 
 _DLL_NOT_FOUND = "0xC0000135"
 _TEXTS = "rules/libraries/load_error.toml"
+_COMPILED_ON_USE = re.compile(
+    r"[/\\](?:torch_extensions|\.triton|torchinductor_\w+|cached_ops)[/\\]"
+)
+_ROCM = re.compile(r"lib(?:amdhip|hip|roc|rccl|MIOpen|hsa-)")
 _PRINTED_THERE = Doubt("But the working machine printed this too.")
 
 
@@ -37,13 +42,23 @@ def load_error(here: Context, works: Context | None) -> Results:
     message = final or (None if errors.exceptions else _first(scan(errors.last_output)))
     if message is None:
         return
-    path = message.library or message.module or _DLL_NOT_FOUND
+    path = message.library or message.module or message.name or "DLL"
     file = clipped(file_name(path), 80)
     name = clipped(message.symbol or message.needed or message.name or "", 100)
     texts = read_data(_TEXTS)[_key(message)]
     title, explanation, advice = (
         texts[part].format(file=file, name=name) for part in ("title", "explanation", "remedy")
     )
+    if known := _symbol_owner(message.symbol or ""):
+        explanation = known["explanation"]
+        advice = known["remedy"].format(library_path=here.system.library_path)
+    remedies = _remedies(here, _key(message), path, advice)
+    if message.kind == "library-not-found" and (other := _other_vendor(here, file)):
+        who = next(iter(here.outcome.path), "the package")
+        built_for, vendor, wanted = other
+        title += f": {who} was built for {built_for}, but the GPU is {vendor}'s"
+        explanation = f"The library is a part of {built_for}, which cannot drive this GPU."
+        remedies = [Manual(f"Install the build of {who} for {wanted}, or for the CPU")]
     if owner := here.installed.get(next(iter(here.file_owners.packages(path)), "")):
         explanation += f" It belongs to {titled(owner)}."
     # A path of the user's own that does not exist is as likely to be mistyped as not installed.
@@ -51,6 +66,8 @@ def load_error(here: Context, works: Context | None) -> Results:
     raised = any(message.text in each.message for each in errors.exceptions)
     # Programs print such lines about optional libraries, and carry on.
     went_on = not raised and (final is None or bool(errors.exceptions))
+    # A pasted log also holds such lines from long before its end.
+    went_on |= here.report.run.source == "pasted" and not raised and not _is_fatal(here, message)
     if went_on:
         explanation += " But the command printed this and went on, so it may not need the library."
     printed_there = not raised and works and message.text in (works.report.run.output or "")
@@ -59,7 +76,7 @@ def load_error(here: Context, works: Context | None) -> Results:
     text = Text(
         title=title,
         explanation=explanation,
-        remedies=_remedies(here, message.kind, path, advice),
+        remedies=remedies,
         evidence=[*[Evidence(message.text, "run.output")] * went_on, *backtrace(here)],
         on_working_machine=there and f"The working machine loaded {there}.",
     )
@@ -68,14 +85,34 @@ def load_error(here: Context, works: Context | None) -> Results:
     yield run_symptom(here, text, causes, subject=file, basis=basis, doubts=doubts)
 
 
+def _is_fatal(here: Context, message: Message) -> bool:
+    lines = fatal_lines(output_lines(here.report.run.output))
+    return any(message.text.partition("\n")[0] in line for line in lines)
+
+
+def _symbol_owner(symbol: str) -> dict[str, str] | None:
+    owners = read_data("rules/libraries/symbol_owners.toml")["owner"] if symbol else []
+    return next((each for each in owners if re.match(each["pattern"], symbol)), None)
+
+
+def _other_vendor(here: Context, file: str) -> tuple[str, str, str] | None:
+    """What a library belongs to, whose GPU is here instead, and what drives that GPU."""
+    vendors = here.system.gpu_vendors & {"AMD", "NVIDIA"}
+    if vendors == {"AMD"} and (CUDA.match(file) or NVIDIA_DRIVER.match(file)):
+        return "CUDA", "AMD", "ROCm"
+    return ("ROCm", "NVIDIA", "CUDA") if vendors == {"NVIDIA"} and _ROCM.match(file) else None
+
+
 def _key(message: Message) -> str:
+    if message.kind == "library-not-found" and _COMPILED_ON_USE.search(message.library or ""):
+        return "not-compiled"
     is_version = message.kind == "symbol-version-missing"
     return "glibc" if is_version and str(message.needed).startswith("GLIBC_") else message.kind
 
 
 def _first(messages: list[Message]) -> Message | None:
     kinds = list(read_data(_TEXTS))
-    known = [m for m in messages if m.library or m.module or m.name == _DLL_NOT_FOUND]
+    known = [m for m in messages if m.kind != "windows-status" or m.name == _DLL_NOT_FOUND]
     known = [each for each in known if each.kind in kinds]
     return min(known, key=lambda each: kinds.index(_key(each)), default=None)
 
@@ -89,6 +126,10 @@ def _remedies(here: Context, kind: str, path: str, advice: str) -> list[Remedy]:
     # The loader does not search for a name with a slash.
     if kind != "library-not-found" or "/" in path or path.endswith(".dylib"):
         return [Manual(advice)]
+    if path.lower().endswith(".dll"):
+        table = read_data("rules/libraries/shared/missing_dlls.toml")
+        known = [Manual(text) for dll, text in table.items() if re.fullmatch(dll, path.lower())]
+        return [*known, Manual("Add its folder to PATH, or copy it next to the program")]
     if here.report.os.libc == "bionic":
         return [Manual(advice), Manual("Add its folder to LD_LIBRARY_PATH")]
     return supply(here.report, [clipped(path, 80)])

@@ -2,6 +2,7 @@
 
 import builtins
 import re
+import sys
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -12,7 +13,7 @@ from envprobe.diagnosis.remedies.steps import Install, Manual, Remedy, Remove, S
 from envprobe.diagnosis.rule import Cause, Expect, Mechanism, Priority, Results, Text, rule
 from envprobe.diagnosis.rules.packages.shared.expected_errors import import_errors
 from envprobe.diagnosis.versions import release
-from envprobe.diagnosis.views.modules import DISTRIBUTION_OF, DROPPED_IN, WELL_KNOWN, dropped_by
+from envprobe.diagnosis.views.modules import DISTRIBUTION_OF, DROPPED_IN, dropped_by, is_published
 from envprobe.diagnosis.views.outcome import other_job, same_inputs, same_job
 from envprobe.diagnosis.views.packages import located, pin, titled
 from envprobe.diagnosis.views.pointers import strongest
@@ -24,6 +25,7 @@ from envprobe.report.sections.run import PythonFrame, Raised
 
 _DECORATOR = re.compile(r"(?i)wrap|inner|decorat|new_f|deprecat|^_?(?:fn|func)$")
 _WRONG_USE = {"no-attribute", "no-module-attribute", "unexpected-keyword", "wrong-argument-count"}
+_NAMESPACES = ("google", "azure", "nvidia", "src", "utils", "scripts")
 _from_run = partial(run_mechanism, priority=Priority.HIGHEST)
 
 
@@ -38,6 +40,8 @@ class _Absent(NamedTuple):
     of: Literal["module", "object", "function"] = "module"
     """A package may have had a wrong keyword from the script, and the same script may meet
     another kind of object if its data differs."""
+    in_library: bool = False
+    """An imported module asks for it, though not one that is known to be installed."""
 
 
 @rule("changed-interface")
@@ -64,6 +68,8 @@ def changed_interface(here: Context, works: Context | None) -> Results:
         yield from _other_version(here, works, absent)
     elif works and not other_job(works, here):
         yield from _unknown_provider(here, works)
+    if not absent and here.report.partial and here.report.run.failed:
+        yield from _own_files_disagree(here)
     if module := here.outcome.missing_module:
         yield from _dropped_module(here, works, module)
     if works and here.report.run.failed and works.report.packages.distributions.complete:
@@ -91,19 +97,64 @@ def _absent_name(here: Context) -> _Absent | None:
     for raised in here.errors.exceptions if here.report.run.failed else ():
         name = _name_asked_for(said := _messages(raised))
         providers = owners.providers(top := name.partition(".")[0])
-        if not providers and here.report.partial and top in WELL_KNOWN:
-            providers = [WELL_KNOWN[top]]
         # The innermost frames may be the provider's own __getattr__.
         files = [frame.file for frame in raised.frames if frame.function != "__getattr__"]
         callers = [file for file in files if not owners.is_standard(file)]
         users = owners.packages(callers[-1]) if callers else []
+        in_library = False
+        if here.report.partial and name:
+            providers = providers or _provider_in_paste(top, raised, bool(users))
+            # A paste's packages are often checkouts, whose files look like the user's own.
+            is_own = any(top in re.split(r"[/\\]", file)[:-1] for file in callers[-1:])
+            is_import = "no-module-attribute" not in said
+            is_quoted = not callers and "names-installed-file" in said
+            in_library = is_import and (is_quoted or len(set(callers)) > 1)
+            if is_own:
+                continue
         # Several packages fill a namespace such as `google`, so none of them is to blame.
         if name and len(providers) == 1 and providers[0] not in users:
             both = [here.installed.get(n) or Distribution(name=n) for n in providers + users[:1]]
             near = raised.lacking.near if raised.lacking else None
             user = both[1] if users else None
-            return _Absent(both[0], name, user, "name-removed" in said, near)
+            removed = "name-removed" in said
+            return _Absent(both[0], name, user, removed, near, in_library=in_library)
     return None
+
+
+def _provider_in_paste(top: str, raised: Raised, asked_by_package: bool) -> list[str]:
+    """A paste seldom lists every package, so the module's name has to stand for it."""
+    if top in sys.stdlib_module_names or top in _NAMESPACES or top.startswith("_"):
+        return []
+    is_installed = f"-packages/{top}" in raised.message.replace("\\", "/")
+    if not (is_installed or asked_by_package or is_published(top)):
+        return []
+    # Several distributions provide cv2, and the text does not say which is there.
+    name = "opencv" if top == "cv2" else DISTRIBUTION_OF.get(top)
+    return [name or top.lower().replace("_", "-")]
+
+
+def _own_files_disagree(here: Context) -> Results:
+    """In a paste, a package that lacks a name which its own code uses."""
+    raised = here.report.run.exception
+    said = _messages(raised)
+    found = said.get("cannot-import-name") or said.get("no-module-attribute")
+    found = found or said.get("no-module")
+    site = here.outcome.python_site
+    if not found or not site or not here.errors.while_importing:
+        return
+    top = (found.module or "").partition(".")[0]
+    is_cycle = "partly-imported" in said and found.kind == "cannot-import-name"
+    if is_cycle or top not in re.split(r"[/\\]", site.file)[:-1] or not is_published(top):
+        return
+    name = clipped(".".join(filter(None, (found.module, found.name))), 80)
+    text = Text(
+        title=f"{top} lacks {name}, which its own code uses",
+        explanation="Its files may be of two releases, as after an interrupted upgrade, a stale "
+        "build, or two distributions that share a folder. It may also be a bug in this release.",
+        remedies=[Manual(f"Uninstall every package that provides {top}, and install one again")],
+        evidence=backtrace(here),
+    )
+    yield run_symptom(here, text, [Cause("module", name)], subject=top, basis=Basis.SUSPECTED)
 
 
 def _absent_member(here: Context) -> _Absent | None:
@@ -160,13 +211,13 @@ def _works_with(works: Context | None, ours: Distribution | None) -> Distributio
 
 
 def _other_version(here: Context, works: Context | None, absent: _Absent) -> Results:
-    provider, name, user, was_removed, near, of = absent
-    certain = was_removed or bool(user and of == "module")
-    who = titled(user) if user else "The script"
+    provider, name, user, was_removed, near, of, in_library = absent
+    certain = was_removed or in_library or bool(user and of == "module")
+    who = titled(user) if user else "The code" if in_library else "The script"
     explanation = f"It was written for another version of {provider.name}."
     remedies: list[Remedy] = [
         SearchVersions(f"Install a version of {provider.name} that has it"),
-        Manual(f"Upgrade {user.name}" if user else "Change the script"),
+        Manual(f"Upgrade {user.name}" if user else f"Change {who.lower()}"),
     ]
     basis = Basis.PREDICTED
     if works and (working := _works_with(works, provider) or _works_with(works, user)):

@@ -1,5 +1,6 @@
 """A module that the command could not import, or a package that only the working side has."""
 
+import re
 import sys
 from dataclasses import replace
 
@@ -26,6 +27,7 @@ from envprobe.diagnosis.views.modules import (
     WELL_KNOWN,
     dropped_by,
     is_of_python_2,
+    is_published,
 )
 from envprobe.diagnosis.views.outcome import same_job
 from envprobe.diagnosis.views.packages import pin, titled
@@ -35,6 +37,7 @@ from envprobe.messages.scan import scan
 from envprobe.report.sections.packages import Distribution
 
 _MOST_PINS = 3
+_ISOLATED = re.compile(r"pip-build-env-|[/\\]builds-v\d[/\\]")
 # The library whose headers a standard module needs when Python is built.
 _BUILT_WITH = {
     "bz2": "bzip2",
@@ -108,8 +111,13 @@ def _not_imported(here: Context, module: str) -> Symptom:
             rebuild = Manual(f"Install {needs}'s headers and build Python again")
             remedies = [rebuild, Manual("Use another Python")]
         certain = bool(needs or here.outcome.path)
+    elif any(_ISOLATED.search(frame.file) for frame in here.errors.python_frames):
+        certain, title = True, f"A package's build needs {module}, which its isolated build lacks"
+        why = "pip and uv build in a temporary environment, which sees no installed package."
+        remedies = [Manual(f"Install {name or module} first, and pass --no-build-isolation")]
     else:
         certain = bool(user) or module in WELL_KNOWN
+        certain = certain or (here.report.partial and is_published(module))
         title = f"{name or module} is not installed" + (f", and {user} imports it" if user else "")
         why = f"Nothing on the path of {here.report.python.executable or 'this Python'} provides "
         why += f"{module}. It may have been installed for another Python."

@@ -1,3 +1,5 @@
+import re
+
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.facts.accelerators import describe_accelerators
@@ -7,6 +9,8 @@ from envprobe.diagnosis.rules.run.shared.drivers import driver_of
 from envprobe.diagnosis.views.run_evidence import backtrace, crashed_library, run_symptom
 from envprobe.diagnosis.wording import clipped
 from envprobe.messages.process import file_name
+
+_WAITS = re.compile(r"(?i)synchronize|wait|poll|sleep|yield")
 
 
 @rule("driver-crash")
@@ -22,6 +26,11 @@ def driver_crash(here: Context, works: Context | None) -> Results:
     """
     library = crashed_library(here)
     if library is None or (who := driver_of(library)) is None:
+        return
+    # A backtrace without a signal may be that of a live process that waits for its GPU.
+    is_crash = here.errors.signal is not None
+    frames = here.report.run.crash.frames.items if here.report.run.crash else []
+    if not is_crash and any(_WAITS.search(frame.function or "") for frame in frames):
         return
     ours = list(describe_accelerators(here.report.accelerators))[:2]
     theirs = next(iter(describe_accelerators(works.report.accelerators)), None) if works else None
@@ -39,4 +48,5 @@ def driver_crash(here: Context, works: Context | None) -> Results:
         on_working_machine=theirs and f"The working machine has {clipped(theirs, 120)}.",
     )
     causes = [Cause("crash")]
-    yield run_symptom(here, text, causes, subject="driver", culprit=who, basis=Basis.PREDICTED)
+    basis = Basis.PREDICTED if is_crash or not here.report.partial else Basis.SUSPECTED
+    yield run_symptom(here, text, causes, subject="driver", culprit=who, basis=basis)

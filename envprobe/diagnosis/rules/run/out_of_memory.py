@@ -8,6 +8,8 @@ from envprobe.diagnosis.views.run_evidence import run_mechanism
 from envprobe.diagnosis.wording import size
 from envprobe.report.document import Report
 
+_MOST_GPU_MEMORY = 200 * 2**30
+
 
 @rule("out-of-memory")
 def out_of_memory(here: Context, works: Context | None) -> Results:
@@ -18,6 +20,8 @@ def out_of_memory(here: Context, works: Context | None) -> Results:
     after the run, which confirms it. A request that is merely refused, with MemoryError or its
     like, may as well be a wrong size in the program, and is possible until a working machine is
     seen to have more. If that one has no more either, the workload is to blame.
+
+    A GPU that is out of memory says so itself, which is likely unless the request was absurd.
 
     In `diff`, a refused request is likely when the working machine has room for it.
 
@@ -94,7 +98,9 @@ def _gpu_memory(here: Context, works: Context | None) -> Mechanism:
         ],
         on_working_machine=f"The working GPU has {size(theirs)}." if theirs else None,
     )
-    basis = Basis.PREDICTED if 0 < ours < 0.9 * theirs else Basis.SUSPECTED
+    # One request for more than any GPU has comes from a wrong size in the program.
+    is_plain = not works and requested_bytes(here) < _MOST_GPU_MEMORY
+    basis = Basis.PREDICTED if is_plain or 0 < ours < 0.9 * theirs else Basis.SUSPECTED
     causes = [Cause("limit", "gpu-memory")]
     return run_mechanism(here, text, subject="GPU memory", basis=basis, causes=causes)
 
