@@ -46,7 +46,8 @@ def with_speed(
         return diagnosis
     here, there = fails[0], works[0] if works else None
     step = diagnosis.next_step
-    if (found := slowdown(here, there)) and not names_a_cause(diagnosis):
+    found = slowdown(here, there)
+    if found and (found.computes_more or not found.is_load) and not names_a_cause(diagnosis):
         step = _proof(found)
     return diagnosis.model_copy(update={"speed": _speed(here, there), "next_step": step})
 

@@ -17,7 +17,7 @@ PROJECT, ENVIRONMENT, TEMPORARY = "<project>", "<env>", "<tmp>"
 # Fields by the name of their class. A test checks that each one described as varying is here.
 LEFT_OUT = {
     "Report": ("created", "run"),
-    "Cpu": ("clock_limit_percent", "clock_limit_percent"),
+    "Cpu": ("clock_limit_percent",),
     "System": ("memory_available",),
     # A scheduler gives each container other CPUs. Their number is kept.
     "Limits": ("shm_available", "temp_available", "temp_folder", "cpuset", "affinity"),

@@ -50,6 +50,10 @@ def on_one_cpu(side):
     return replace(side, wrapper=("taskset", "-c", min(os.sched_getaffinity(0))))
 
 
+def without_perf(side):
+    return replace(side, wrapper=(*side.wrapper, sys.executable, LAB / "wrappers/without-perf.py"))
+
+
 def sentence_encoder():
     fetch = "import huggingface_hub as hub, sys; "
     fetch += (

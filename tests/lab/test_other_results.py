@@ -1,5 +1,6 @@
 """Both machines run to the end, and print different results."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -35,6 +36,10 @@ def diagnosed(folder, works, fails):
         outcome = watch(side.at(folder / name), folder / f"{name}.json")
         assert outcome.returncode == 0, transcript(outcome)
         printed.append(outcome.stdout)
+        # The machine's load can make one side slower, and `diff` would then lead with that.
+        report = json.loads((folder / f"{name}.json").read_text())
+        del report["run"]["duration"]
+        (folder / f"{name}.json").write_text(json.dumps(report))
     assert printed[0] != printed[1]
     return diagnose("diff", folder / "works.json", folder / "fails.json")
 

@@ -22,6 +22,7 @@ MORE_WORK = Cause("time", "processor")
 _CLEAR_RATIO, _CLEAR_SECONDS = 1.5, 0.5
 # On a shared host, the same work can take a third more processor time.
 _MORE_PROCESSOR = 1.4
+_DEVICES = ("gpu", "npu")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?(\.exe)?", re.IGNORECASE)
 # The libraries that a process maps only when it opens a device or loads a provider for it.
 _DEVICE_LIBRARIES = {
@@ -72,20 +73,51 @@ class Slowdown:
     @cached_property
     def lost_device(self) -> str | None:
         """The maker of a device that the fast run used, if the slow one computed without it."""
+        if not self.computes_more:
+            return None
         for vendor, names in _DEVICE_LIBRARIES.items():
             theirs, ours = (_stems(each.report.run, names) for each in (self.works, self.here))
-            used, uses = (
-                any(re.fullmatch(names, name) for _, name in each.shares)
-                for each in (self.fast, self.slow)
-            )
             lacks = theirs - ours if self.here.report.run.libraries.complete else set()
+            used, uses = (_seconds_in(each, names) for each in (self.fast, self.slow))
+            would_show = self.slow.timing.sampler in ("perf", self.fast.timing.sampler) or lacks
             # Asking whether there is a GPU loads the driver too, so that alone shows no use.
-            has_provider = any("providers" in name for name in lacks)
-            is_comparable = self.slow.timing.sampler in ("perf", self.fast.timing.sampler)
-            was_used = has_provider or (used and not uses and (is_comparable or bool(lacks)))
-            if self.computes_more and was_used:
+            if (
+                any("providers" in name for name in lacks)
+                or (would_show and used >= self.fast.processor / 5 and uses < used / 5)
+                or (theirs and self._lost_backend and self.slow.processor > 4 * self.fast.processor)
+            ):
                 return vendor
         return None
+
+    @property
+    def _lost_backend(self) -> bool:
+        """Whether a runtime that the command imported has a device only on the fast side."""
+        for theirs in self.works.report.runtimes.runtimes.items:
+            ours = self.here.report.runtimes.named(theirs.name)
+            if ours and ours.outcome == "ok" and ours.name in self.here.report.run.modules.items:
+                there = any(each.starts and each.kind in _DEVICES for each in theirs.backends)
+                here = any(b.starts is not False and b.kind in _DEVICES for b in ours.backends)
+                if there and not here and (ours.devices.complete or ours.providers.complete):
+                    return True
+        return False
+
+    @property
+    def stolen(self) -> float:
+        """The extra time by the clock in which other virtual machines had its CPUs."""
+        return self.more("stolen_seconds") / (self.slow.timing.usable_cpus or 1)
+
+    @property
+    def is_load(self) -> bool:
+        """Whether most of the extra time went to waiting while other work had the CPUs."""
+        slow, fast = self.slow, self.fast
+        # Its quota, more threads and fewer CPUs make it wait too.
+        is_own = (slow.timing.throttled_share or 0) >= 0.3 or self.more("threads") > 2
+        if is_own or self.more("usable_cpus") < 0 or slow.others_share < 0.2:
+            return False
+        # More work waits for longer under the same load, so the load itself must have grown.
+        has_grown = slow.waiting * fast.computing >= 1.5 * fast.waiting * slow.computing
+        is_most = slow.waiting - fast.waiting + self.stolen >= self.extra / 2
+        return is_most and (has_grown or not self.computes_more)
 
     @property
     def how_much(self) -> str:
@@ -213,3 +245,7 @@ def _job(run: Run) -> list[str] | None:
 
 def _stems(run: Run, names: str) -> set[str]:
     return {name for name in map(stem, run.libraries.items) if re.fullmatch(names, name)}
+
+
+def _seconds_in(profile: TimeProfile, names: str) -> float:
+    return sum(s.seconds for (_, name), s in profile.shares.items() if re.fullmatch(names, name))

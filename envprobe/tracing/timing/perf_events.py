@@ -45,6 +45,8 @@ class PerfEvents:
         cpus = _cpus()
         if len(cpus) > _MOST_CPUS:
             raise PerfUnavailable(f"perf events are not used with more than {_MOST_CPUS} CPUs")
+        if len(cpus) > spare_descriptors():
+            raise PerfUnavailable("the limit on open files is too low for perf events")
         try:
             for cpu in cpus:
                 self._buffers.append(_open(pid, cpu))
@@ -75,6 +77,12 @@ class PerfEvents:
     def close(self) -> None:
         while self._buffers:
             self._buffers.pop().close()
+
+
+def spare_descriptors() -> int:
+    """How many one part of the profiler may keep open."""
+    limit = os.sysconf("SC_OPEN_MAX")
+    return max(0, limit - 32) // 3 if limit > 0 else _MOST_CPUS
 
 
 def _cpus() -> list[int]:

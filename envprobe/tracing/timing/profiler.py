@@ -26,14 +26,17 @@ from envprobe.tracing.timing.code_places import (
     place_of_stack,
 )
 from envprobe.tracing.timing.machine_load import MachineLoad
-from envprobe.tracing.timing.perf_events import PERIOD, PerfEvents, PerfUnavailable
+from envprobe.tracing.timing.perf_events import (
+    PERIOD,
+    PerfEvents,
+    PerfUnavailable,
+    spare_descriptors,
+)
 
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.02, 0.1
 # Sampling pauses whenever it has used more than these seconds and this share of one CPU.
 _FREE_SECONDS, _BUDGET = 0.02, 0.01
 _SLOW_INTERVAL = 0.5
-# Each holds a descriptor.
-_MOST_OPEN_PROCESSES = 128
 
 
 @dataclass
@@ -80,6 +83,8 @@ class Profiler:
         self._addresses: dict[int, list[int]] = defaultdict(list)
         self._began = self._last = self._slow_due = time.monotonic()
         self._spent = self._ready = 0.0
+        # Each holds a descriptor, and the tracer must not run out of them.
+        self._most_open = min(128, spare_descriptors())
         self._is_x86 = os.uname().machine == "x86_64"
         self.due = self._began + _SHORTEST_INTERVAL
         if not os.path.exists("/proc/self/task"):
@@ -251,7 +256,7 @@ class Profiler:
         if process in self._code and self._code[process][0] is not program:
             self._code.pop(process)[1].close()
         if process not in self._code:
-            if program is None or len(self._code) >= _MOST_OPEN_PROCESSES:
+            if program is None or len(self._code) >= self._most_open:
                 return None
             is_python = program.is_python and not program.emulated
             self._code[process] = (program, ProcessCode(process.pid, is_python))

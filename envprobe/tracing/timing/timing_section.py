@@ -9,7 +9,7 @@ from envprobe.tracing.timing.code_places import Place
 from envprobe.tracing.timing.profiler import Profiler, Totals
 
 _MOST_SHARES = 12
-_SMALLEST_SHARE = 0.01
+_SMALLEST_SHARE = 0.005
 _FEWEST_INSTRUCTIONS = 20
 # Vector code also has scalar instructions, for its loops and addresses.
 _OFTEN = 0.15

@@ -22,17 +22,9 @@ def busy_machine(here: Context, works: Context | None) -> Results:
     Run it again when the machine is quiet, or give it CPUs of its own.
     """
     found = slowdown(here, works)
-    if found is None or found.slow.others_share < 0.2:
+    if found is None or not found.is_load:
         return
-    slow, fast = found.slow, found.fast
-    stolen = found.more("stolen_seconds") / (slow.timing.usable_cpus or 1)
-    # Its own threads and its quota make it wait too, and those have their own findings.
-    is_own = (slow.timing.throttled_share or 0) >= 0.3 or found.more("threads") > 2
-    if is_own or slow.waiting - fast.waiting + stolen < found.extra / 2:
-        return
-    # More work waits for longer under the same load, so the load itself must have grown.
-    if found.computes_more and slow.waiting * fast.computing < 1.5 * fast.waiting * slow.computing:
-        return
+    slow, fast, stolen = found.slow, found.fast, found.stolen
     who = "Other virtual machines" if stolen > slow.waiting - fast.waiting else "Other programs"
     waited = f"its threads waited {seconds(slow.timing.cpu_wait_seconds or 0)} for a CPU"
     yield slow_mechanism(

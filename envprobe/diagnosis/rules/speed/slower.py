@@ -28,7 +28,7 @@ def slower(here: Context, works: Context | None) -> Results:
     difference between the machines.
     """
     found = slowdown_on_cpu(here, works)
-    if found is None:
+    if found is None or (found.is_load and not found.computes_more):
         return
     where = f"; the extra time is {found.where}" if found.where else ""
     clues = list(_clues(found))

@@ -78,3 +78,17 @@ def test_a_slower_run_that_spent_no_time_in_the_driver(machine, works):
     took(works, 3, place("script", 3), loaded=[driver])
     assert outline(machine.diff(works)) == [("slower", "possible")]
     assert outline(machine.diff(took(works, 3, library(driver, 2)))) == [("cpu-fallback", "likely")]
+
+
+def test_a_moment_in_the_driver_is_no_use_of_the_gpu(machine, works):
+    took(works, 3, place("script", 2.8), library("/usr/lib/libcuda.so.550.54", 0.2))
+    assert outline(took(machine, 90, place("script", 90)).diff(works)) == [("slower", "possible")]
+
+
+def test_a_lost_gpu_is_found_without_perf_events(machine, works):
+    works.has("torch==2.4.0").offers("torch", "devices", "cpu", "cuda:0")
+    took(works, 3, place("script", 3), loaded=["/usr/lib/libcuda.so.550.54"], sampler="proc")
+    machine.has("torch==2.4.0").offers("torch", "devices", "cpu")
+    assert took(machine, 6, place("script", 6), sampler="proc").diff(works).verdict == "suspects"
+    took(machine, 60, place("script", 60), sampler="proc")
+    assert outline(machine.diff(works)) == [("cpu-fallback", "likely")]

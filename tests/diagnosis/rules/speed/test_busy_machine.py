@@ -8,7 +8,7 @@ def shared(machine):
 
 def test_a_run_that_waited_is_only_a_suspect(machine, works, snapshot):
     diagnosis = shared(machine).diff(took(works, 3))
-    assert outline(diagnosis)[0] == ("busy-machine", "possible") and diagnosis.verdict == "suspects"
+    assert outline(diagnosis) == [("busy-machine", "possible")]
     snapshot(diagnosis)
 
 
