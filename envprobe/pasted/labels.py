@@ -60,3 +60,8 @@ def records(
 
 def by_name(record: Sequence[Field]) -> dict[str, Field]:
     return {field.name: field for field in reversed(record) if field.name}
+
+
+def without_markdown(text: str) -> str:
+    """Remove bullets, heading marks and emphasis."""
+    return re.sub(r"\*\*|__|`", "", re.sub(r"^(?:#{1,6}|[-*+•]) +", "", text)).strip()

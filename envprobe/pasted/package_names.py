@@ -41,8 +41,18 @@ _FAMILIAR = re.compile(
     r"(?:numpy|scipy|pandas|protobuf|pillow|opencv|scikit|torch|tensor|tflite|tf-|keras|onnx|jax"
     r"|openvino|nncf|optimum|transformers|tokenizers|accelerate|diffusers|vllm|triton|xformers"
     r"|nvidia-|cupy|numba|mediapipe|ultralytics|flash-attn|bitsandbytes|deepspeed|ai-edge|pyarmnn"
-    r"|flatbuffers|huggingface|safetensors|timm|peft|llama-cpp|paddle|setuptools)"
+    r"|flatbuffers|huggingface|safetensors|timm|peft|llama-cpp|paddle|sglang|setuptools)"
 )
+_DISTRIBUTIONS = {
+    "pytorch": "torch",
+    "sklearn": "scikit-learn",
+    "pil": "pillow",
+    "zmq": "pyzmq",
+    "multipart": "python-multipart",
+    "dateutil": "python-dateutil",
+    "bs4": "beautifulsoup4",
+    "lxml-etree": "lxml",
+}
 CONDA_NAMES = {"pytorch": "torch", "py-opencv": "opencv-python", "matplotlib-base": "matplotlib"}
 # conda has packages with these names that install no Python distribution of the same name.
 CONDA_PARTS = ("numpy-base", "tensorflow-base", "python", "python_abi", "pytorch-mutex")
@@ -72,6 +82,16 @@ def add_runtime(dump: ParsedDump, name: str | None, version: str | None, at: int
     if name:
         dump.add(f"runtimes.{name}.name", name, at, Weight.HINT)
         dump.add(f"runtimes.{name}.version", version, at, Weight.ROUGH)
+
+
+def add_imported(dump: ParsedDump, name: str, version: str, at: int) -> None:
+    """For a version that a module gives, under the module's name or the one that people use."""
+    name = _DISTRIBUTIONS.get(name, name)
+    if runtime := RUNTIME_OF.get(name):
+        add_runtime(dump, runtime, version, at)
+    # Several distributions install these modules. Of an unfamiliar name, that may be so too.
+    if name not in ("tensorflow", "onnxruntime"):
+        add_package(dump, name, version, at, Weight.ROUGH if is_familiar(name) else Weight.HINT)
 
 
 def add_package(

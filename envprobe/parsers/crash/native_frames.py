@@ -50,6 +50,9 @@ def gdb_frame(text: str) -> NativeFrame:
     Sanitizers and systemd-coredump end theirs with `(/lib/libf.so+0x12)` instead.
     """
     text = re.sub(rf"^{_HEX} +(?:in )?", "", text)
+    # A frame with no name has only its arguments, and some versions write `at` before a library.
+    text = re.sub(r"^ *(?=\(\) )", "?? ", text)
+    text = re.sub(r"\) at (?=\S{1,500}\.so[\d.]{0,20}$)", ") from ", text)
     head, _, path = text.rpartition(") from ")
     if head and (match := re.match(r"[A-Za-z]:[\\/].{1,400}?\.(?i:dll|pyd|exe)|\S+", path)):
         return native_frame(match[0].removeprefix("target:"), _before_arguments(head))

@@ -1,4 +1,4 @@
-"""A Mac's `sysctl`, `sw_vers` and `system_profiler`, and Apple's crash reports in both forms."""
+"""A Mac's `sysctl` and `system_profiler`, and Apple's crash reports in both forms."""
 
 import json
 import re
@@ -23,9 +23,6 @@ from envprobe.report.sections.run import Crash, NativeFrame
 _SYSCTL = re.compile(r"(?<!\S)((?:machdep|hw|kern|sysctl)\.[\w.]{1,80})(?::| =)(?: |$)")
 _OVERVIEW = Labels(
     {
-        "product": "ProductName",
-        "release": "ProductVersion",
-        "build": "BuildVersion",
         "system": "System Version",
         "kernel": "Kernel Version",
         "model": "Model Identifier",
@@ -36,7 +33,7 @@ _OVERVIEW = Labels(
         "gpu": "Chipset Model",
     },
     (
-        r"Model Number|Processor Speed|Number of Processors|ProductVersionExtra|Boot Volume|Type",
+        r"Model Number|Processor Speed|Number of Processors|Boot Volume|Type",
         r"System Firmware Version|Boot ROM Version|L2 Cache \(per Core\)|Serial Number \(system\)",
     ),
 )
@@ -107,20 +104,14 @@ def _settings(paste: Paste) -> Iterator[Field]:
 
 
 def overviews(paste: Paste) -> Iterator[ParsedDump]:
-    if not paste.has("ProductVersion", "Model Identifier", "System Version", "Chipset Model"):
+    if not paste.has("Model Identifier", "System Version", "Chipset Model"):
         return
-    for record in records(_OVERVIEW.read(paste), 400, once=("product", "model", "system")):
+    for record in records(_OVERVIEW.read(paste), 400, once=("model", "system")):
         fields = by_name(record)
-        own = [f for f in record if f.name in ("product", "model", "system", "gpu")]
+        own = [f for f in record if f.name in ("model", "system", "gpu")]
         if not own:
             continue
-        name = "sw_vers" if "product" in fields else "system_profiler"
-        dump = ParsedDump(name, own[0].at, own[-1].at, scattered=True)
-        if {"product", "release"} <= set(fields):
-            words = f"{fields['product'].value} {fields['release'].value}"
-            _add_release(dump, words, fields["release"].at)
-        if field := fields.get("build"):
-            dump.add("os.build", field.value.partition(" ")[0], field.at)
+        dump = ParsedDump("system_profiler", own[0].at, own[-1].at, scattered=True)
         if field := fields.get("system"):
             _add_release(dump, field.value, field.at)
         if (field := fields.get("kernel")) and (match := re.match(r"Darwin ([\d.]+)", field.value)):

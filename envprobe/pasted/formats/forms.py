@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from envprobe.parsers.cpu.chips import kernel_arch
 from envprobe.parsers.gpu.chips import identified
-from envprobe.parsers.system.system_names import ARCH, parse_platform, parse_system_name
+from envprobe.parsers.system.system_names import ARCH, SystemName, parse_platform, parse_system_name
 from envprobe.pasted.claims import ParsedDump, Weight
 from envprobe.pasted.formats.gpu import add_accelerators
 from envprobe.pasted.formats.systems import add_system
-from envprobe.pasted.labels import Field, by_name, records
+from envprobe.pasted.labels import Field, by_name, records, without_markdown
 from envprobe.pasted.lines import Paste
 from envprobe.pasted.package_names import (
     NAME,
@@ -27,7 +27,8 @@ from envprobe.report.base import Listing
 from envprobe.report.sections.accelerators import Accelerators, Device, Nvidia
 
 _LABELS = {
-    "os": r"OS(?: platform and distribution|/platform)?|operating system(?: / platform)?",
+    "os": r"OS(?: platform and distribution|/platform)?|operating systems?(?: / platform)?"
+    r"|what operating system are you seeing the problem on\?",
     "platform": r"platform",
     "os version": r"OS version",
     "python": r"python(?: version)?",
@@ -35,7 +36,7 @@ _LABELS = {
     "device": r"device used for inference",
     "provider": r"execution provider",
     "phone": r"mobile device(?: if the issue happens on mobile device)?",
-    "gpu": r"GPU(?: model(?: and memory)?| type)?",
+    "gpu": r"GPU(?: model(?: and memory)?| type)?|hardware",
     "driver": r"(?:NVIDIA|GPU) driver(?: version)?",
 }
 _LABEL = re.compile("|".join(f"({pattern})" for pattern in _LABELS.values()), re.IGNORECASE)
@@ -43,9 +44,12 @@ _RUNTIME = re.compile(rf"({RUNTIME_WORDS})( version(?: or commit id)?)?", re.IGN
 _PACKAGE = re.compile(rf"({NAME})(?: version)?", re.IGNORECASE)
 _ANSWER = re.compile(rf"(?:[A-Za-z-]{{1,12}}(?: |==))??[vV]?({VERSION})(?:-\d{{4,5}}-\S+)?\.?")
 # Headings with a value on the next line. `Python` alone is more often an answer than a question.
-_HEADING = re.compile(r"(?i)version|system|platform|architecture|device|provider|memory|^OS$")
+_HEADING = re.compile(
+    r"(?i)version|system|platform|architecture|device|provider|memory|^OS$|^hardware$"
+)
 _TABLE_ROW = re.compile(r"\|([^|]{1,80})\|([^|]{1,100})\|")
 _PROVIDERS = ("CUDA", "TensorRT", "DirectML", "OpenVINO", "CoreML", "NNAPI", "ROCm", "QNN")
+_CHOICES = {"Linux", "Mac", "Windows", "BSD"}
 _REACH = 400
 
 
@@ -61,17 +65,14 @@ def forms(paste: Paste) -> Iterator[ParsedDump]:
         yield dump
 
 
-def _plain(text: str) -> str:
-    """Remove bullets, heading marks and emphasis."""
-    return re.sub(r"\*\*|__|`", "", re.sub(r"^(?:#{1,6}|[-*+•]) +", "", text)).strip()
-
-
 def _name(label: str) -> str | None:
     label = " ".join(re.sub(r"\([^()]{0,100}\)", " ", label).split())
     if match := _LABEL.fullmatch(label):
         return list(_LABELS)[(match.lastindex or 1) - 1]
     if match := _RUNTIME.fullmatch(label):
         return f"runtime {runtime_named(match[1])}"
+    if re.fullmatch(r"(?i)OpenCV python(?: version)?", label):
+        return "package opencv"
     if (match := _PACKAGE.fullmatch(label)) and is_familiar(match[1]):
         return f"package {match[1]}"
     return None
@@ -82,7 +83,7 @@ def _fields(paste: Paste) -> Iterator[Field]:
         if len(line.text) > 300 or line.logged:
             continue
         row = _TABLE_ROW.fullmatch(line.text)
-        text = _plain(f"{row[1].strip()}: {row[2]}" if row else line.text)
+        text = without_markdown(f"{row[1].strip()}: {row[2]}" if row else line.text)
         label, *rest = re.split(r":(?![^()]{0,100}\))| => ", text, maxsplit=1)
         name = _name(label) if len(label) < 120 else None
         value = "".join(rest).strip()
@@ -91,11 +92,13 @@ def _fields(paste: Paste) -> Iterator[Field]:
         elif name and _HEADING.search(label) and at + 1 < len(paste.lines):
             answer = paste.lines[at + 1].text
             if at + 1 not in paste.taken and not answer.startswith("#") and ": " not in answer:
-                yield Field(name, _plain(answer[:300]), at + 1)
+                yield Field(name, without_markdown(answer[:300]), at + 1)
 
 
 def _version(value: str) -> str | None:
-    match = _ANSWER.fullmatch(re.sub(r" ?\([^()]{0,100}\)$", "", value))
+    # A remark in brackets may follow, or the rest of Python's `sys.version`.
+    rest = r" ?\([^()]{0,100}\)$| (?:\| packaged by|\((?:main|default|tags/)).*"
+    match = _ANSWER.fullmatch(re.sub(rest, "", value))
     return match[1] if match else None
 
 
@@ -109,7 +112,9 @@ def _add(dump: ParsedDump, field: Field, fields: dict[str, Field]) -> None:
     elif kind == "python" and re.match(r"[23]\.\d", version := _version(value) or ""):
         dump.add("python.version", version, at, Weight.ROUGH)
     elif kind in ("os", "platform") and len(value) < 80:
-        named = parse_platform(value)
+        if len(_CHOICES & set(value.split(", "))) > 1:
+            return
+        named = SystemName("Darwin") if value == "Mac" else parse_platform(value)
         if not named.system:
             is_number = subject and re.fullmatch(r"[\d.]+", value) and "platform" in fields
             named = parse_system_name(f"{fields['platform'].value} {value}" if is_number else value)

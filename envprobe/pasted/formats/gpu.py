@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from envprobe.parsers.gpu.api_devices import gles_device, nvidia_device
+from envprobe.parsers.gpu.api_devices import gles_device
 from envprobe.parsers.gpu.clinfo import parse_clinfo
 from envprobe.parsers.gpu.kernel import parse_nvidia_version, parse_tegra_release
 from envprobe.parsers.gpu.logs import parse_ggml_opencl, parse_surfaceflinger
@@ -16,7 +16,7 @@ from envprobe.pasted.claims import ParsedDump, Weight
 from envprobe.pasted.labels import Field, by_name, records
 from envprobe.pasted.lines import TAGS, Paste, joined
 from envprobe.report.base import Listing
-from envprobe.report.sections.accelerators import Accelerators, Api, ApiDevice, Driver
+from envprobe.report.sections.accelerators import Accelerators, ApiDevice, Driver
 
 _MOST_RUNS = 16
 
@@ -61,10 +61,6 @@ _MOBILE = re.compile(
     r"(?:(?:ARM|Qualcomm) )?((?:Mali|Immortalis|Adreno|PowerVR|Samsung Xcl).{1,60})"
 )
 _MEDIAPIPE = re.compile(r"GL version: [\d.]+ \((OpenGL ES .{1,300})\), renderer: (.{1,80})")
-# TensorFlow's and llama.cpp's.
-_CUDA_DEVICE = re.compile(
-    r"(?:name:|Device \d+:) ([^,]{1,60}), (?:pci bus id: \S+ )?compute capability:? (\d+\.\d)"
-)
 
 
 def gpu_tools(paste: Paste) -> Iterator[ParsedDump]:
@@ -131,31 +127,24 @@ def add_accelerators(
 def logged_gpu(paste: Paste) -> Iterator[ParsedDump]:
     for record in records(_logged_fields(paste), 6):
         fields = by_name(record)
-        api: Api = "gles"
         renderer, version = fields.get("renderer"), fields.get("version")
-        if cuda := fields.get("cuda"):
-            name, _, capability = cuda.value.rpartition(" ")
-            api, device = "cuda", nvidia_device(name=name, capability=capability)
-        elif renderer and (mobile := _MOBILE.fullmatch(renderer.value)):
-            device = gles_device(renderer=mobile[1], version=version and version.value)
-        else:
+        if not (renderer and (mobile := _MOBILE.fullmatch(renderer.value))):
             continue
+        device = gles_device(renderer=mobile[1], version=version and version.value)
         dump = ParsedDump("log", record[0].at, record[-1].at, minor=True)
-        driver = Driver(api=api, outcome="ok", devices=Listing[ApiDevice](items=[device]))
+        driver = Driver(api="gles", outcome="ok", devices=Listing[ApiDevice](items=[device]))
         add_accelerators(paste, dump, from_driver(driver), dump.first, dump.last)
         yield dump
 
 
 def _logged_fields(paste: Paste) -> Iterator[Field]:
-    if not paste.has("Mali", "Immortalis", "Adreno", "PowerVR", "Xclipse", "compute capability"):
+    if not paste.has("Mali", "Immortalis", "Adreno", "PowerVR", "Xclipse"):
         return
     for at, line in paste.free():
         text = line.text[:600]
         if "renderer: " in text and (match := _MEDIAPIPE.search(text)):
             yield Field("version", match[1], at)
             yield Field("renderer", match[2], at)
-        elif "compute capability" in text and (match := _CUDA_DEVICE.search(text)):
-            yield Field("cuda", f"{match[1]} {match[2]}", at)
         else:
             for name, pattern in _GL.items():
                 if match := pattern.match(text):

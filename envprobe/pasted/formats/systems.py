@@ -1,11 +1,11 @@
-"""os-release, `lsb_release`, and single lines that name a system, a Python or a runtime."""
+"""os-release, and single lines that name a system, a Python or a runtime."""
 
 import re
 from collections.abc import Iterator
 
 from envprobe.parsers.cpu.chips import kernel_arch
 from envprobe.parsers.system.os_release import parse_os_release
-from envprobe.parsers.system.system_names import ARCH, SystemName, parse_system_name
+from envprobe.parsers.system.system_names import ARCH, SystemName
 from envprobe.pasted.claims import ParsedDump, Weight
 from envprobe.pasted.labels import Field, records
 from envprobe.pasted.lines import TAGS, Paste
@@ -17,8 +17,6 @@ _UNAME = re.compile(r"(Linux|Darwin) (\S{1,64}) (\d+\.\d+\.\S{1,80}) (?:#\d|Darw
 _BANNER = re.compile(
     r"`?Python (\d\.\d{1,2}\.\d{1,2}\w{0,4})\+?( \((?:main|default|tags)| \| ?\w|$)"
 )
-_PYTEST = re.compile(r"platform (linux|darwin|win32) -- Python (\d\.\d{1,2}\.\d{1,2})")
-_LIBC = re.compile(r"ldd \([^)]{0,80}(?:GLIBC|GNU libc)[^)]{0,80}\) (2\.\d{1,2})$")
 _LOGGED = re.compile(rf"{TAGS}({RUNTIME_WORDS}) [Vv]ersion:? v?({VERSION})(?![\w+])", re.I)
 _OPENVINO_BUILD = re.compile(r"Build \.{3,60} (20\d\d\.\d\.\d)(-\d+-\S{1,80})")
 _VLLM = re.compile(
@@ -88,18 +86,6 @@ def _single_line(paste: Paste, at: int, text: str, logged: bool) -> ParsedDump |
     elif (match := _BANNER.match(text)) and (match[2] or _is_asked(paste.before(at))):
         dump = ParsedDump("Python's banner", at, at, minor=True)
         dump.add("python.version", match[1], at)
-    elif match := _PYTEST.match(text):
-        dump = ParsedDump("pytest", at, at, minor=True)
-        dump.add("os.system", "Windows" if match[1] == "win32" else match[1].capitalize(), at)
-        dump.add("python.version", match[2], at)
-    elif match := _LIBC.match(text):
-        dump = ParsedDump("ldd --version", at, at, minor=True)
-        add_system(dump, SystemName("Linux", libc_version=match[1]), at)
-    elif text.startswith("Description:") and "Distributor ID:" in paste.before(at):
-        dump = ParsedDump("lsb_release", at, at, minor=True)
-        name = text.partition(":")[2].strip()
-        dump.add("os.name", name, at, Weight.ROUGH)
-        add_system(dump, parse_system_name(name), at)
     elif match := _OPENVINO_BUILD.match(text):
         dump = ParsedDump("log", at, at, minor=True)
         add_runtime(dump, "openvino", match[1], at)
