@@ -42,7 +42,9 @@ _LABELS = {
 _LABEL = re.compile("|".join(f"({pattern})" for pattern in _LABELS.values()), re.IGNORECASE)
 _RUNTIME = re.compile(rf"({RUNTIME_WORDS})( version(?: or commit id)?)?", re.IGNORECASE)
 _PACKAGE = re.compile(rf"({NAME})(?: version)?", re.IGNORECASE)
-_ANSWER = re.compile(rf"(?:[A-Za-z-]{{1,12}}(?: |==))??[vV]?({VERSION})(?:-\d{{4,5}}-\S+)?\.?")
+# TensorFlow's form suggests a command that prints `git describe` before the version.
+_BEFORE = r"[A-Za-z-]{1,12}(?: |==)|(?i:tf)\.?|v[\d.]{1,12}(?:-rc\d)?-\d{1,9}-g[0-9a-f]{6,40} "
+_ANSWER = re.compile(rf"(?:{_BEFORE})??[vV]?({VERSION})(?:-\d{{4,5}}-\S+)?\.?")
 # Headings with a value on the next line. `Python` alone is more often an answer than a question.
 _HEADING = re.compile(
     r"(?i)version|system|platform|architecture|device|provider|memory|^OS$|^hardware$"

@@ -125,3 +125,9 @@ def test_gdb_may_write_at_before_a_library():
     text += "#1  0x00007ffff6bd107d in f () at /b.so\n"
     frames = read_dumps(text).run.crash.frames.items
     assert [(x.library, x.function) for x in frames] == [("/lib/liba.so.1", None), ("/b.so", "f")]
+
+
+@pytest.mark.parametrize("answer", ["tf2.13.0", "TF 2.13.0", "v2.13.0-rc2-7-g1cb1a030a62 2.13.0"])
+def test_the_answers_that_tensorflows_form_gets(answer):
+    [runtime] = read_dumps(f"### TensorFlow version\n\n{answer}\n").runtimes.runtimes.items
+    assert runtime.version == "2.13.0"
