@@ -89,6 +89,8 @@ def add_imported(dump: ParsedDump, name: str, version: str, at: int) -> None:
     name = _DISTRIBUTIONS.get(name, name)
     if runtime := RUNTIME_OF.get(name):
         add_runtime(dump, runtime, version, at)
+    if name == "torch" and (cuda := re.search(r"\+cu(\d\d)(\d)$", version)):
+        dump.add("runtimes.torch.cuda_version", f"{cuda[1]}.{cuda[2]}", at, Weight.ROUGH)
     # Several distributions install these modules. Of an unfamiliar name, that may be so too.
     if name not in ("tensorflow", "onnxruntime"):
         add_package(dump, name, version, at, Weight.ROUGH if is_familiar(name) else Weight.HINT)

@@ -97,10 +97,10 @@ def diagnosed(text):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_prefix_does_not_change_the_diagnosis_of_a_catalogue_sample(seed):
-    """Each sample is tried once, alone or in a traceback."""
+    """Each sample is tried once, alone or in a traceback. A `detail` means nothing alone."""
     chance = random.Random(seed)
     for at, entry in list(enumerate(entries()))[seed::4]:
-        is_bare = (at // 4) % 2
+        is_bare = (at // 4) % 2 and entry.severity != "detail"
         text = entry.sample if is_bare else traceback(f"RuntimeError: it failed\n{entry.sample}")
         prefix = invented(chance, words=not is_bare)
         log = "\n".join(wrapped(f"\n{text}" if is_bare else text, prefix, chance))

@@ -108,6 +108,11 @@ def test_the_features_of_a_build_are_not_the_cpus_if_it_died_of_one():
     assert read_dumps(SYSTEM_INFO + "Illegal instruction (core dumped)\n").cpu.features.items == []
 
 
+def test_the_cuda_that_pytorch_started_is_recorded():
+    [torch] = read_dumps(SGLANG).runtimes.runtimes.items
+    assert (torch.cuda_version, torch.sees_gpu) == ("12.4", True)
+
+
 def test_two_dumps_of_one_tool_are_two_machines():
     report = read_dumps(SGLANG + SGLANG.replace("3.11.9", "3.12.4").replace("0.0.5", "0.0.7"))
     assert report.packages.active()["sgl-kernel"].version == "0.0.5"
