@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from envprobe.diagnosis.result import Diagnosis
     from envprobe.experiments.reproduce.result import Reproduction
     from envprobe.experiments.scratch.consent import Confirm
+    from envprobe.experiments.scratch.run_command import Request
     from envprobe.report.document import Report
+
+_TOLERANCE = 1e-4
 
 
 def fix(
@@ -26,6 +29,9 @@ def fix(
     timeout: float = 600,
     until: str | None = None,
     survives: float | None = None,
+    slower_than: float | None = None,
+    expect: Path | None = None,
+    tolerance: float | None = None,
     search_time: float = 300,
     yes: bool = False,
     confirm: "Confirm | None" = None,
@@ -40,13 +46,10 @@ def fix(
     """
     refuse_on_windows("fix")
     from envprobe.experiments.fix import session
-    from envprobe.experiments.scratch.run_command import Request
 
-    # Python would otherwise write its bytecode into the user's environment.
-    environ = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
     day = None if since is None else date.fromisoformat(str(since)[:10])
     return session.fix(
-        Request(words(command), environ, timeout=timeout, until=until, survives=survives),
+        _request(command, timeout, until, survives, slower_than, expect, tolerance),
         setup,
         session.Options(apply, names(keep), day, search_time),
         _consent(yes, confirm),
@@ -65,6 +68,9 @@ def bisect(
     timeout: float = 600,
     until: str | None = None,
     survives: float | None = None,
+    slower_than: float | None = None,
+    expect: Path | None = None,
+    tolerance: float | None = None,
     yes: bool = False,
     confirm: "Confirm | None" = None,
     progress: Callable[[str], None] | None = None,
@@ -75,22 +81,20 @@ def bisect(
     Nothing is installed without `yes`, or unless `confirm` returns true for the plan. `failed` is
     given the report of the first failing run. Raises `TargetError` if the experiment is declined or
     cannot be made. A command that does not exit passes when it prints `until` and does not fail at
-    once, or when it is still running after `survives` seconds.
+    once, or when it is still running after `survives` seconds. One that exits with status 0 still
+    fails if it takes over `slower_than` seconds, or if its standard output differs from the file
+    `expect`. Numbers may differ by the share `tolerance`, which is 1e-4 by default.
     """
     refuse_on_windows("bisect")
     from envprobe.experiments.bisect import session
 
-    argv = words(command)
     return session.bisect(
         None if works is None else a_report(works),
         names(good),
-        argv,
+        _request(command, timeout, until, survives, slower_than, expect, tolerance),
         setup=setup,
         releases=releases,
         failed=failed or (lambda report: None),
-        timeout=timeout,
-        until=until,
-        survives=survives,
         confirm=_consent(yes, confirm),
         progress=progress or (lambda step: None),
     )
@@ -191,6 +195,34 @@ def refuse_on_windows(command: str) -> None:
 
     if sys.platform == "win32":
         raise TargetError(f"`{command}` does not work on Windows; run it in WSL")
+
+
+def _request(
+    command: Sequence[Path],
+    timeout: float,
+    until: str | None,
+    survives: float | None,
+    slower_than: float | None,
+    expect: Path | None,
+    tolerance: float | None,
+) -> "Request":
+    from envprobe.experiments.scratch.consent import ExperimentError
+    from envprobe.experiments.scratch.expected_output import Expected
+    from envprobe.experiments.scratch.run_command import Request
+
+    if expect is None and tolerance is not None:
+        raise ExperimentError("--tolerance needs --expect FILE")
+    tolerance = _TOLERANCE if tolerance is None else tolerance
+    return Request(
+        words(command),
+        # Python would otherwise write its bytecode into the user's environment.
+        {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        timeout=timeout,
+        until=until,
+        survives=survives,
+        slower_than=slower_than,
+        expected=None if expect is None else Expected.read(expect, tolerance),
+    )
 
 
 def _consent(yes: bool, confirm: "Confirm | None") -> "Confirm":

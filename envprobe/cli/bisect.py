@@ -8,10 +8,13 @@ from envprobe.cli.diagnose import present
 from envprobe.cli.experiment_options import (
     WithCommand,
     confirmation,
+    expect_option,
     given_command,
     setup_option,
+    slower_than_option,
     survives_option,
     timeout_option,
+    tolerance_option,
     until_option,
     yes_option,
 )
@@ -39,6 +42,9 @@ _EXAMPLE = "as in: envprobe bisect works.json -- python infer.py"
 @timeout_option
 @until_option
 @survives_option
+@slower_than_option
+@expect_option
+@tolerance_option
 @yes_option
 @click.option(
     "--format", "form", type=click.Choice(["text", "json", "markdown", "html"]), default="text"
@@ -52,6 +58,9 @@ def bisect(
     timeout: float,
     until: str | None,
     survives: float | None,
+    slower_than: float | None,
+    expect: str | None,
+    tolerance: float | None,
     yes: bool,
     form: str,
     everything: bool,
@@ -61,6 +70,7 @@ def bisect(
     \b
       envprobe bisect works.json -- python infer.py
       envprobe bisect --good openvino==2022.3.0 --releases -- python convert.py
+      envprobe bisect works.json --slower-than 5 -- python infer.py
 
     Packages, the Python, variables and limits are changed in a scratch copy of the environment.
     COMMAND runs first in your own environment, and always in your real working folder.
@@ -92,6 +102,9 @@ def bisect(
             timeout=timeout,
             until=until,
             survives=survives,
+            slower_than=slower_than,
+            expect=expect,
+            tolerance=tolerance,
             confirm=confirmation(yes),
             progress=note,
             failed=fails.append,

@@ -32,6 +32,24 @@ survives_option = click.option(
     metavar="SECONDS",
     help="A run passes, and is stopped, if it is still running after this time.",
 )
+slower_than_option = click.option(
+    "--slower-than",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="A run fails if it takes longer than this.",
+)
+expect_option = click.option(
+    "--expect",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="A run fails if its standard output differs from this file.",
+)
+tolerance_option = click.option(
+    "--tolerance",
+    type=float,
+    metavar="SHARE",
+    help="How much numbers may differ under --expect.  [default: 1e-4]",
+)
 yes_option = click.option(
     "-y", "--yes", is_flag=True, help="Agree to the plan without being asked."
 )

@@ -8,10 +8,13 @@ from envprobe.cli.diagnose import present
 from envprobe.cli.experiment_options import (
     WithCommand,
     confirmation,
+    expect_option,
     given_command,
     setup_option,
+    slower_than_option,
     survives_option,
     timeout_option,
+    tolerance_option,
     until_option,
     yes_option,
 )
@@ -37,6 +40,9 @@ from envprobe.cli.streams import BadInput, as_bad_input, note, write
 @timeout_option
 @until_option
 @survives_option
+@slower_than_option
+@expect_option
+@tolerance_option
 @click.option(
     "--search-time",
     type=click.FloatRange(min=0, min_open=True),
@@ -59,6 +65,9 @@ def fix(
     timeout: float,
     until: str | None,
     survives: float | None,
+    slower_than: float | None,
+    expect: str | None,
+    tolerance: float | None,
     search_time: float,
     yes: bool,
     form: str,
@@ -69,6 +78,7 @@ def fix(
     \b
       envprobe fix -- python train.py
       envprobe fix --apply --until 'Running on' -- python app.py
+      envprobe fix --expect right.txt -- python predict.py
 
     Other releases of packages, variables, limits and Pythons are tried in a scratch copy of the
     environment. COMMAND runs about 20 times, always in your real working folder.
@@ -95,6 +105,9 @@ def fix(
             timeout=timeout,
             until=until,
             survives=survives,
+            slower_than=slower_than,
+            expect=expect,
+            tolerance=tolerance,
             search_time=search_time,
             confirm=confirmation(yes),
             progress=note,

@@ -149,6 +149,8 @@ class Trial(Model):
     ending: str
     """As a predicate: `died of SIGBUS in libopenvino.so`."""
     seconds: float | None = None
+    judged_by: Literal["time", "output"] | None = None
+    """Set if `--slower-than` or `--expect` decided the outcome, and not a crash or an error."""
 
 
 class Changed(Model):

@@ -9,13 +9,17 @@ from envprobe.render.paste.markdown import fitting, folded
 from envprobe.render.screen import Screen
 
 _OUTCOMES = {"works": "works", "fails": "fails", "fails-otherwise": "fails in a new way"}
+_JUDGED = {
+    "time": (("fast", "fast enough"), ("slow", "too slow")),
+    "output": (("right", "the expected output"), ("wrong", "other output")),
+}
 _STYLES = {"works": "green", "fails": "red", "fails-otherwise": "yellow"}
 _WHOLE = {"everything": "all {} changes", "reverse": "all {} changes other than the cure"}
 _SHOWN = 30
 
 
 def describe_trial(trial: Trial) -> str:
-    return f"{_setting(trial, 3)}: {_OUTCOMES[trial.outcome]}{_how(trial)}"
+    return f"{_setting(trial, 3)}: {_outcome(trial)[1]}{_how(trial)}"
 
 
 def describe_fix(diagnosis: Diagnosis) -> Step | None:
@@ -54,7 +58,7 @@ def draw_trials(screen: Screen, trials: Sequence[Trial], everything: bool) -> bo
     screen.paragraph(counted(len(trials), "trial"), style="bold")
     shown = trials if everything else trials[:_SHOWN]
     for number, trial in enumerate(shown, 1):
-        word = "other" if trial.outcome == "fails-otherwise" else trial.outcome
+        word = _outcome(trial)[0].ljust(5)
         text = _setting(trial, len(trial.changes) if everything else 3) + _how(trial)
         screen.paragraph(text, lead=f"{number:>4}  {word}  ", lead_style=_STYLES[trial.outcome])
     if trials[len(shown) :]:
@@ -69,7 +73,7 @@ def trials_markdown(diagnosis: Diagnosis) -> Iterator[str]:
     if done := describe_fix(diagnosis):
         yield prose(done.text or "")
     rows = (
-        f"| {number} | {table_cell(clipped(_setting(trial, 6), 300))} | {_OUTCOMES[trial.outcome]}"
+        f"| {number} | {table_cell(clipped(_setting(trial, 6), 300))} | {_outcome(trial)[1]}"
         f" | {table_cell(clipped(trial.ending, 160))} |"
         for number, trial in enumerate(trials, 1)
     )
@@ -82,6 +86,15 @@ def trials_markdown(diagnosis: Diagnosis) -> Iterator[str]:
     if diagnosis.unknowns:
         notes = (f"- {prose(clipped(note, 300))}" for note in diagnosis.unknowns)
         yield folded("Not judged", "\n".join(fitting(notes, 4000)))
+
+
+def _outcome(trial: Trial) -> tuple[str, str]:
+    """In one word, and in full."""
+    if trial.judged_by:
+        return _JUDGED[trial.judged_by][trial.outcome != "works"]
+    return "other" if trial.outcome == "fails-otherwise" else trial.outcome, _OUTCOMES[
+        trial.outcome
+    ]
 
 
 def _setting(trial: Trial, most: int) -> str:
@@ -97,6 +110,8 @@ def _setting(trial: Trial, most: int) -> str:
 
 def _how(trial: Trial) -> str:
     """Describe a failure only for the original runs, and for runs that fail in a new way."""
+    if trial.judged_by == "time":
+        return f" ({trial.seconds or 0:.2f} s)"
     is_original = trial.purpose == "original" and trial.outcome == "fails"
     is_new = is_original or trial.outcome == "fails-otherwise"
     return f" ({clipped(trial.ending, 160)})" if is_new else ""

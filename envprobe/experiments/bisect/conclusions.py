@@ -13,13 +13,24 @@ from envprobe.diagnosis.remedies.steps import (
     Step,
     UsePython,
 )
-from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Trial
+from envprobe.diagnosis.result import Diagnosis, Difference, Finding
 from envprobe.diagnosis.wording import clipped, counted, listed
 from envprobe.experiments.bisect.releases import Boundary
 from envprobe.experiments.bisect.suspects import is_named
+from envprobe.experiments.fault_wording import (
+    FASTER_COPY,
+    OTHER_CONDITIONS,
+    Words,
+    how_it_passed,
+    speed_sentence,
+    timing_lines,
+    too_noisy,
+    words_for,
+)
 from envprobe.experiments.scratch.changes import Change, ChangePlan, setting_step
 from envprobe.experiments.scratch.recorded_runs import Trials
 from envprobe.experiments.scratch.search import FAILS, WORKS, Cure, Search
+from envprobe.experiments.timing_noise import Timings
 from envprobe.messages.process import file_name
 from envprobe.report.document import Report
 
@@ -33,8 +44,8 @@ _UNCHANGEABLE = {
     "run": "the command",
 }
 _REVERSE = {
-    "fails": "With every other change made, it still fails.",
-    "works": "It is not the only cure: the other changes together make it work too.",
+    "fails": "With every other change made, it {0.still_fails}.",
+    "works": "It is not the only cure: with the other changes together, it {0.passes} too.",
     "unchecked": "It was not checked from the working side.",
 }
 _STATISTICAL = "The command is flaky, so this rests on the odds of repeated runs."
@@ -62,25 +73,36 @@ class Evidence:
         return [each for each in self.guess.differences if each.section != damaged]
 
     @property
+    def words(self) -> Words:
+        return words_for(self.trials, "works")
+
+    @property
     def ending(self) -> str:
-        return clipped(self.trials.failure.ending if self.trials.failure else "failed", 160)
+        return clipped(self.trials.failure.ending if self.trials.failure else "failed", 200)
 
 
 def cured(
-    evidence: Evidence, search: Search, cure: Cure, boundaries: Sequence[Boundary]
+    evidence: Evidence,
+    search: Search,
+    cure: Cure,
+    boundaries: Sequence[Boundary],
+    timings: Timings | None,
 ) -> Diagnosis:
-    changes = cure.changes
+    changes, words = cure.changes, evidence.words
     culprits, steps = listed(map(_culprit, changes)), listed(map(_step, changes))
     if len(changes) == 1:
-        title = f"{culprits} causes the failure: it works {steps}"
+        title = f"{culprits} causes {words.fault}: it {words.passes} {steps}"
     else:
-        title = f"It takes {len(changes)} changes together to cure the failure: it works {steps}"
+        title = f"It takes {len(changes)} changes together to cure {words.fault}: "
+        title += f"it {words.passes} {steps}"
     title = "; ".join([title, *map(_boundary_title, boundaries)])
     sentences = [f"With {culprits}, the command {evidence.ending}."]
+    if timings:
+        sentences.append(speed_sentence(timings))
     if cure.inseparable:
         sentences.append("These could only be tried together, so not all of them may matter.")
     elif len(changes) > 1:
-        sentences.append("It still fails if any one of the changes is left out.")
+        sentences.append(f"It {words.still_fails} if any one of the changes is left out.")
     if cure.prerequisites:
         prerequisites = listed(map(str, cure.prerequisites))
         sentences.append(
@@ -89,12 +111,13 @@ def cured(
     if any(change.kind == "python" for change in changes):
         sentences.append("The other Python is another build too, which may be what matters.")
     if len(search.order) > len(cure.whole):
-        sentences.append(_REVERSE[search.reverse])
+        sentences.append(_REVERSE[search.reverse].format(words))
     if search.passes_needed > 1:
         sentences.append(_STATISTICAL)
     if not all(boundary.same_failure for boundary in boundaries):
         sentences.append(_UNSURE)
-    lines = [*_run_counts(search, cure), *(line for b in boundaries for line in _boundary_lines(b))]
+    lines = [*_run_counts(search, cure, timings)]
+    lines += (line for boundary in boundaries for line in _boundary_lines(boundary))
     finding = make_finding(
         "bisected",
         "confirmed" if search.passes_needed == 1 else "likely",
@@ -127,8 +150,10 @@ def no_cure(evidence: Evidence, search: Search) -> Diagnosis:
     different = {changes: how for changes in failed if (how := evidence.trials.difference(changes))}
     unsure = set[Change]().union(*evidence.trials.unsure, *different)
     if tried:
-        title = f"The command still fails with the {counted(len(tried), 'change')} tried here"
-        explanation = f"Changed or not, the command {evidence.ending}."
+        title = f"The command {evidence.words.still_fails} with the "
+        title += f"{counted(len(tried), 'change')} tried here"
+        explanation = f"{'At first' if evidence.trials.missed else 'Changed or not'}, the command "
+        explanation += f"{evidence.ending}."
         explanation += f" {_UNSURE}" if evidence.trials.unsure else ""
         if how := next(iter(different.values()), None):
             explanation += f" Some trials fail differently, which may hide a cure: one {how}."
@@ -183,6 +208,8 @@ def not_reproduced(evidence: Evidence) -> Diagnosis:
         title = "The command does not fail in the same way twice, so nothing was bisected"
         explanation += f" The first run changed {changed or 'something, such as its inputs'}."
         remedy = "Restore the inputs, and give --setup with a command that restores them each time"
+    elif evidence.trials.missed == "time":
+        title, remedy = FASTER_COPY
     else:
         title = "A scratch copy does not fail as your environment does, so nothing was bisected"
         explanation += (
@@ -195,6 +222,9 @@ def not_reproduced(evidence: Evidence) -> Diagnosis:
 
 
 def flaky_command(evidence: Evidence) -> Diagnosis:
+    if evidence.trials.missed == "time":
+        noisy = too_noisy(evidence.trials)
+        return _diagnosis(evidence, _after_likely_ones(noisy, evidence.guess.findings))
     runs = [trial for trial in evidence.trials.done if not trial.changes]
     failures = sum(trial.outcome == "fails" for trial in runs)
     finding = make_finding(
@@ -212,21 +242,23 @@ def flaky_command(evidence: Evidence) -> Diagnosis:
     return _diagnosis(evidence, _after_likely_ones(finding, evidence.guess.findings))
 
 
-def no_failure(trials: Sequence[Trial]) -> Diagnosis:
+def no_failure(trials: Trials) -> Diagnosis:
+    met = how_it_passed(trials)
     finding = make_finding(
         "not-reproduced",
         "possible",
-        "The command does not fail here, so there is nothing to bisect",
-        f"It exited with status 0 in each of {len(trials)} runs.",
+        f"The command {'meets the condition' if met else 'does not fail'} here, so there is "
+        "nothing to bisect",
+        met or f"It exited with status 0 in each of {len(trials.done)} runs.",
         [],
         [
             Manual(
-                "Run `envprobe bisect` on the machine that fails. If the fault is a wrong answer, "
-                "make the command check it and exit with an error"
+                "Run `envprobe bisect` on the machine that fails. "
+                + ("Or make the condition stricter" if met else OTHER_CONDITIONS)
             )
         ],
     )
-    return Diagnosis(verdict="unexplained", findings=[finding], trials=list(trials))
+    return Diagnosis(verdict="unexplained", findings=[finding], trials=trials.done)
 
 
 def _diagnosis(evidence: Evidence, findings: list[Finding]) -> Diagnosis:
@@ -283,7 +315,7 @@ def _step(change: Change) -> str:
     return f"with {'a fresh ' * change.reinstalls}{change.state(change.to)}"
 
 
-def _run_counts(search: Search, cure: Cure) -> Iterator[str]:
+def _run_counts(search: Search, cure: Cure, timings: Timings | None) -> Iterator[str]:
     core = frozenset(cure.changes)
     # Do not count the runs that tried other releases.
     runs = [run for run in search.runs if all(c.reinstalls or c in search.order for c in run[0])]
@@ -291,6 +323,9 @@ def _run_counts(search: Search, cure: Cure) -> Iterator[str]:
     with_cure = [outcome for tried, outcome in runs if core <= tried]
     before, after = listed(map(_culprit, cure.changes)), listed(map(_step, cure.changes))
     before = f"with {before}" if len(core) == 1 else "without the whole cure"
+    if timings:
+        yield from timing_lines(timings, before, after)
+        return
     yield f"fails: {before}, in {without.count(FAILS)} of {counted(len(without), 'run')} [trials]"
     yield f"works: {after}, in {with_cure.count(WORKS)} of {len(with_cure)} runs [trials]"
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.version import InvalidVersion, Version
 
@@ -57,14 +57,11 @@ _RAREST = 0.2
 def bisect(
     works: Report | None,
     good: Sequence[str],
-    command: Sequence[str],
+    request: Request,
     *,
     setup: str | None,
     releases: bool,
     failed: Callable[[Report], None],
-    timeout: float,
-    until: str | None,
-    survives: float | None,
     confirm: Confirm,
     progress: Progress,
 ) -> Diagnosis:
@@ -75,11 +72,8 @@ def bisect(
         )
     if works and works.run.failed and works.run.source != "pasted":
         raise ExperimentError("that report records a failure; give one of the machine that works")
-    locate(command[0], os.environ)
+    locate(request.command[0], os.environ)
     find_uv()
-    # Python would otherwise write its bytecode into the user's environment.
-    environ = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
-    request = Request(command, environ, timeout=timeout, until=until, survives=survives)
     with scratch_folder() as folder:
         trials = Trials(request, setup, folder, progress)
         diagnosis = _Session(works, pins, trials, confirm, releases, Uv(folder)).carry_out()
@@ -102,8 +96,9 @@ class _Session:
     def carry_out(self) -> Diagnosis:
         trials = self.trials
         agreed = self._announce()
-        if all(trials.original() == WORKS for _ in range(TRIES)) or not trials.failure:
-            return conclusions.no_failure(trials.done)
+        passes = next((n for n in range(TRIES) if trials.original() != WORKS), TRIES)
+        if not trials.failure:
+            return conclusions.no_failure(trials)
         here = trials.failure
         if agreed is None and here.untraced:
             self.notes.append(UNTRACED_WRAPPER)
@@ -124,7 +119,7 @@ class _Session:
         unavailable = self.copies.unavailable if self.copies else {}
         evidence = Evidence(guess, here.report, trials, plan, self.notes, unavailable)
         # Runs in the user's own environment count as runs with no change.
-        runs = [(NOTHING, int(trial.outcome != "works")) for trial in trials.done]
+        runs = [*[(NOTHING, WORKS)] * passes, (NOTHING, FAILS)]
         search = Search(trials, trials.changes, runs=runs)
         try:
             if len(runs) > 1:
@@ -134,6 +129,8 @@ class _Session:
             search.runs.append((NOTHING, FAILS))
             return self._search(search, tiers, evidence)
         except Flaky:
+            if trials.missed == "time":
+                return conclusions.flaky_command(evidence)
             return self._search_flaky(tiers, evidence)
 
     def _announce(self) -> ChangePlan | None:
@@ -167,9 +164,10 @@ class _Session:
             "May also try": [str(c) for c in plan.changes if c not in installs],
             "Left as it is": [f"{name} ({why})" for name, why in plan.left.items()],
         }
-        shown = clipped(shlex.join(self.trials.request.command), 200)
+        request = self.trials.request
+        shown, runs = clipped(shlex.join(request.command), 200), 21 if request.slower_than else 12
         heading = (
-            f"`{shown}` will run 12 times or more, for at most {self.trials.request.timeout:g} s "
+            f"`{shown}` will run {runs} times or more, for at most {request.timeout:g} s "
             "each: first as it is, and then in a scratch copy of its environment. Changes are "
             "made only in the copy."
         )
@@ -187,11 +185,21 @@ class _Session:
         cure = search.find(suspects, [c for c, tier in tiers.items() if tier <= Tier.USED])
         if cure is None:
             return conclusions.no_cure(evidence, search)
-        steady = search.passes_needed == 1
-        if not (search.prove(cure) if steady else search.prove_statistically(cure)):
+        timings = None
+        if self.trials.missed == "time":
+            search.check_from_working_side(cure)
+            self.trials.progress("Timing the command with and without the cure, in random order")
+            fewer = [] if cure.inseparable else search.without_each(cure.changes, cure.whole)
+            timings = self.trials.time_cure(cure.whole, [frozenset(cure.prerequisites), *fewer])
+            is_proved = timings is not None
+        elif search.passes_needed == 1:
+            is_proved = search.prove(cure)
+        else:
+            is_proved = search.prove_statistically(cure)
+        if not is_proved:
             return conclusions.flaky_command(evidence)
         boundaries = [self._boundary(search, cure, c) for c in cure.changes if self.releases]
-        return conclusions.cured(evidence, search, cure, [b for b in boundaries if b])
+        return conclusions.cured(evidence, search, cure, [b for b in boundaries if b], timings)
 
     def _search_flaky(self, tiers: dict[Change, Tier], evidence: Evidence) -> Diagnosis:
         trials = self.trials
@@ -216,9 +224,15 @@ class _Session:
             between = self.uv.releases(change.name, min(good, bad), max(good, bad), python)
             versions = [str(version) for version in sorted(between, reverse=bad < good)]
             self.trials.progress(f"Between the two: {listed(versions) or 'none'}")
-            return find_boundary(search, cure, change, versions, trials.unsure, trials.difference)
+            found = find_boundary(search, cure, change, versions, trials.unsure, trials.difference)
+            if trials.missed == "time" and versions:
+                rest = cure.whole - {change}
+                fast, slow = (rest | {replace(change, to=v)} for v in (found.good, found.bad))
+                if not trials.time_cure(fast, [rest if found.bad == change.was else slow]):
+                    raise Flaky
+            return found
         except (Unavailable, InvalidVersion) as error:
             self.notes.append(f"The releases of {change.name} could not be listed: {error}.")
         except Flaky:
-            self.notes.append(f"One release of {change.name} both worked and failed.")
+            self.notes.append(f"The runs of one release of {change.name} did not agree.")
         return None

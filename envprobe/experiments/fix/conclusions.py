@@ -1,6 +1,6 @@
 """Turn the results of `fix` into a diagnosis."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date
 
 from envprobe.diagnosis import engine
@@ -8,12 +8,22 @@ from envprobe.diagnosis.findings import make_finding, verdict_of
 from envprobe.diagnosis.remedies.render import render
 from envprobe.diagnosis.remedies.sentences import sentences
 from envprobe.diagnosis.remedies.steps import Manual
-from envprobe.diagnosis.result import Changed, Diagnosis, Finding, Fix, Trial
+from envprobe.diagnosis.result import Changed, Diagnosis, Finding, Fix
 from envprobe.diagnosis.wording import clipped, counted, listed, python_place
+from envprobe.experiments.fault_wording import (
+    FASTER_COPY,
+    OTHER_CONDITIONS,
+    how_it_passed,
+    speed_sentence,
+    timing_lines,
+    too_noisy,
+    words_for,
+)
 from envprobe.experiments.fix.outcome import INTERRUPTED, Outcome
 from envprobe.experiments.fix.refine import Cure, is_downgrade
 from envprobe.experiments.fix.remedy import requirement, steps_of
 from envprobe.experiments.scratch.changes import Change
+from envprobe.experiments.scratch.recorded_runs import Trials
 from envprobe.experiments.scratch.search import FAILS, NOTHING, WORKS, Changes
 
 _TWO_YEARS = 730
@@ -21,13 +31,16 @@ _TWO_YEARS = 730
 
 def cured(outcome: Outcome) -> Diagnosis:
     cure, *others = outcome.cures
+    words = words_for(outcome.trials)
     explanation = [f"The command {_sentence(outcome.first.ending)}"]
     if not outcome.is_proved:
         explanation.append(f"This cure is not proved: the search stopped as {outcome.stopped}.")
     elif outcome.stopped:
         explanation.append(f"A smaller cure may exist: the search stopped as {outcome.stopped}.")
     elif len(cure.changes) > 1:
-        explanation = ["It still fails if any one of the changes is left out."]
+        explanation = [f"It {words.still_fails} if any one of the changes is left out."]
+    if outcome.timings:
+        explanation.append(speed_sentence(outcome.timings))
     explanation += _about_the_cure(cure, outcome)
     for other in others:
         explanation.append(f"It also passed one run {_with(other)}.")
@@ -48,8 +61,9 @@ def cured(outcome: Outcome) -> Diagnosis:
 
 def no_cure(outcome: Outcome) -> Diagnosis:
     explorer, environments = outcome.explorer, outcome.environments
+    fault = words_for(outcome.trials).fault
     tried = list(dict.fromkeys(explorer.tried if explorer else []))
-    title = "No change that was tried cures the failure"
+    title = f"No change that was tried cures {fault}"
     explanation = [f"The command {_sentence(outcome.first.ending)}"]
     remedy = (
         "Check the code and its input. If it worked on a known day, give that as --since DATE. If "
@@ -68,7 +82,7 @@ def no_cure(outcome: Outcome) -> Diagnosis:
         title = f"No cure was found before the search stopped, because {outcome.stopped}"
         remedy = "Run it again" + " with a larger --search-time" * (outcome.stopped != INTERRUPTED)
     elif not tried:
-        title = "Nothing that envprobe can change is likely to cure the failure"
+        title = f"Nothing that envprobe can change is likely to cure {fault}"
     if explorer and (furthest := explorer.furthest):
         explanation.append(
             f"With {listed(sorted(map(str, furthest.changes)))} it gets further, and then it "
@@ -98,6 +112,8 @@ def not_reproduced(outcome: Outcome) -> Diagnosis:
     if any(trial.purpose == "original" and trial.outcome != "fails" for trial in done):
         title = "The command does not fail in the same way twice, so no cure was looked for"
         remedy = "If it changes its inputs, give --setup with a command that restores them"
+    elif outcome.trials.missed == "time":
+        title, remedy = FASTER_COPY
     else:
         title = "A scratch copy does not fail as your environment does, so no cure was looked for"
         explanation += (
@@ -111,6 +127,8 @@ def not_reproduced(outcome: Outcome) -> Diagnosis:
 
 def flaky_command(outcome: Outcome) -> Diagnosis:
     outcome.cures = []
+    if outcome.trials.missed == "time":
+        return _diagnosis(outcome, [too_noisy(outcome.trials)])
     finding = make_finding(
         "flaky-command",
         "possible",
@@ -127,19 +145,21 @@ def flaky_command(outcome: Outcome) -> Diagnosis:
     return _diagnosis(outcome, [finding])
 
 
-def no_failure(trials: Sequence[Trial]) -> Diagnosis:
-    advice = "If the fault is a wrong answer, make the command check it and exit with an error."
+def no_failure(trials: Trials) -> Diagnosis:
+    advice = how_it_passed(trials) or f"{OTHER_CONDITIONS}."
     return Diagnosis(
-        verdict="unexplained", trials=list(trials), next_step=advice, fix=Fix(passes=True)
+        verdict="unexplained", trials=trials.done, next_step=advice, fix=Fix(passes=True)
     )
 
 
 def _title(cure: Cure, outcome: Outcome) -> str:
     # The title names the change without which the command fails as it did at first.
     change = min(cure.changes, key=lambda each: _outcome_without(each, cure, outcome) != FAILS)
-    user = _failing_package(change, outcome)
+    user, words = _failing_package(change, outcome), words_for(outcome.trials)
     if change.reinstalls:
-        cause = f"The installed files of {change.state(change.was)} cause the failure"
+        cause = f"The installed files of {change.state(change.was)} cause {words.fault}"
+    elif outcome.trials.missed:
+        cause = f"{change.state(change.was)} causes {words.fault}"
     elif change.kind == "package" and change.was is None:
         cause = f"{user or 'The command'} needs {change.name}, which is not installed"
     elif change.pin or change.kind == "python":
@@ -149,7 +169,7 @@ def _title(cure: Cure, outcome: Outcome) -> str:
     else:
         cause = f"{change.state(change.was)} causes the failure"
     cause += ", and more is needed" * (len(cure.changes) > 1)
-    return f"{cause}: it passes {_with(cure)}"
+    return f"{cause}: it {words.passes} {_with(cure)}"
 
 
 def _is_older_python(change: Change) -> bool:
@@ -254,6 +274,9 @@ def _age(day: date | None) -> str:
 
 
 def _run_counts(cure: Cure, outcome: Outcome) -> Iterator[str]:
+    if outcome.timings:
+        yield from timing_lines(outcome.timings, "without the cure", "with it")
+        return
     for side, label, changes in (
         ("works", "with the cure", cure.whole),
         ("fails", "without it", NOTHING),

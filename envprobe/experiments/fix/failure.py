@@ -49,6 +49,9 @@ class Failure:
     @cached_property
     def suspects(self) -> list[str]:
         """The packages whose version may be the cause, the likeliest first."""
+        if self.report.run.outcome == "ok":
+            # It is too slow, or prints something else, and no error points anywhere.
+            return self.nearby
         raised = self.report.run.exception
         lacking = [raised.lacking.module] if raised and raised.lacking else []
         named = self._providers(name.partition(".")[0] for name in (*self._named_modules, *lacking))
@@ -156,8 +159,11 @@ class Failure:
 
     @cached_property
     def _source(self) -> str:
-        if self._site:
-            with suppress(OSError, SyntaxError, UnicodeError), open_source(self._site.file) as file:
+        """Of the file with the failing line, or of the script if no line failed."""
+        run = self.report.run
+        scripts = (word for word in run.command or () if word.endswith(".py") and not run.exit_code)
+        if path := self._site.file if self._site else next(scripts, None):
+            with suppress(OSError, SyntaxError, UnicodeError), open_source(path) as file:
                 return file.read(2**20)
         return ""
 

@@ -11,6 +11,7 @@ from envprobe.experiments.fix.refine import Cure, is_downgrade
 from envprobe.experiments.scratch.recorded_runs import Trials
 from envprobe.experiments.scratch.run_command import RecordedRun
 from envprobe.experiments.scratch.search import Search
+from envprobe.experiments.timing_noise import Timings
 
 INTERRUPTED = "it was interrupted"
 
@@ -28,6 +29,8 @@ class Outcome:
     cures: list[Cure] = field(default_factory=list)
     """The smallest first."""
     is_proved: bool = False
+    timings: Timings | None = None
+    """The proof, if the command was too slow."""
     stopped: str | None = None
     """Why the search ended early."""
     typo: OwnName | None = None

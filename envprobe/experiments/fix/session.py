@@ -4,7 +4,7 @@ import os
 import shlex
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import chain
 
@@ -108,18 +108,19 @@ def fix(
     with scratch_folder() as folder:
         trials = _TimedTrials(request, setup, folder, progress)
         trials.deadline = time.monotonic() + options.search_time
-        # A slowed command could survive for that long without reaching its failure.
-        if trials.original(trace_files=request.survives is None) == WORKS or not trials.failure:
-            return conclusions.no_failure(trials.done)
+        # Tracing files slows a command down, which must not decide its outcome.
+        is_timed = request.survives or request.slower_than
+        if trials.original(trace_files=not is_timed) == WORKS or not trials.failure:
+            return conclusions.no_failure(trials)
         failed(trials.failure.report)
         return _Session(trials, options).carry_out()
 
 
 def _plan(request: Request, setup: str | None, options: Options) -> Plan:
     heading = (
-        f"`{clipped(shlex.join(request.command), 200)}` will run about 20 times, for at most "
-        f"{request.timeout:g} s each: first as it is, and then in a scratch copy of its "
-        "environment. "
+        f"`{clipped(shlex.join(request.command), 200)}` will run about "
+        f"{40 if request.slower_than else 20} times, for at most {request.timeout:g} s each: first "
+        "as it is, and then in a scratch copy of its environment. "
     )
     if options.apply:
         heading += "A proved cure is then installed, if yours is a plain virtual environment."
@@ -237,6 +238,12 @@ class _Session:
     def _prove(self, cure: Cure) -> bool:
         """False if the cure turns out to skip the work. Raises `Flaky`."""
         trials, search = self._trials, self._search
+        if trials.missed == "time":
+            controls = [NOTHING, *search.without_each(cure.changes, cure.whole)]
+            if not (timings := trials.time_cure(cure.whole, controls)):
+                raise Flaky
+            self._outcome.timings, self._outcome.is_proved = timings, True
+            return True
         was_watching, trials.watch_line = trials.watch_line, True
         if (first := trials.run(cure.whole, "repeat")) != WORKS:
             if was_watching or cure.whole not in trials.skipped:
@@ -257,7 +264,7 @@ class _Session:
         """Collect a report on the copy, which is still as the last trial had it."""
         trials, environments, report = self._trials, self._outcome.environments, self._first.private
         last, whole = trials.last, self._search.runs[-1][0]
-        if not last or whole in trials.skipped or last.private.run.outcome != "failed":
+        if not last or whole in trials.skipped or last.private.run.outcome == "timeout":
             return None
         if environments and (scratch := environments.arranged):
             environ = redirected(trials.request, whole, report.python.prefix, scratch).environ
@@ -273,8 +280,13 @@ class _Session:
             return
 
         def passes() -> bool:
+            first, request = len(trials.done), trials.request
+            if request.slower_than:
+                # Without bytecode for the new files, each run would spend its time compiling them.
+                trials.request = replace(request, environ=dict(os.environ))
             result = trials.original()
-            trials.done[-1] = trials.done[-1].model_copy(update={"purpose": "applied"})
+            applied = (t.model_copy(update={"purpose": "applied"}) for t in trials.done[first:])
+            trials.done[first:] = applied
             return result == WORKS
 
         uv = outcome.environments.uv

@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.result import Trial
@@ -26,8 +27,13 @@ from envprobe.experiments.scratch.run_command import (
 )
 from envprobe.experiments.scratch.search import FAILS, WORKS, Changes, Purpose
 from envprobe.experiments.scratch.skipped_work import WatchedLine, skipped_tests
+from envprobe.experiments.timing_noise import Timings, confirm_faster
 from envprobe.parsers.system.recorded_variables import is_allowed
 from envprobe.render.experiment_runs import describe_trial
+
+_SLOW_RUNS = 3
+"""An environment is too slow only after this many slow runs in a row. The first may fill caches and
+write bytecode, and a busy machine may delay any."""
 
 
 class Copies(Protocol):
@@ -70,13 +76,22 @@ class Trials:
     _others: list[RecordedRun | None] = field(default_factory=list)
     """A run for each new way of failing. None stands for those that skipped the work."""
 
+    @property
+    def missed(self) -> str | None:
+        """`time` or `output`, if the failure that is being explained is only that."""
+        return self.failure.missed if self.failure else None
+
     def original(self, trace_files: bool = False) -> int:
         request = replace(self.request, collect="never" if self.failure else "failure")
         recorded = self._record(replace(request, trace_files=trace_files))
         if recorded.report.run.outcome == "timeout" and recorded.report.run.files_traced:
             # Tracing may be what made it too slow, above all on a busy machine.
             recorded = self._record(request)
-        if recorded.report.run.failed and not self.failure:
+        for _ in range(_SLOW_RUNS - 1):
+            if _may_be_noise(recorded):
+                self._log(recorded, "original", frozenset(), FAILS)
+                recorded = self._record(request)
+        if recorded.failed and not self.failure:
             self.failure = recorded
         return self._judge(recorded, "original", frozenset())
 
@@ -92,6 +107,29 @@ class Trials:
         return [other for other in packages if other.name in names or other.was is None]
 
     def run(self, changes: Changes, purpose: Purpose) -> int:
+        for _ in range(_SLOW_RUNS):
+            outcome = self._run_once(changes, purpose)
+            if not (self.last and _may_be_noise(self.last)):
+                break
+        return outcome
+
+    def time_cure(self, cure: Changes, controls: Iterable[Changes]) -> Timings | None:
+        """The times against the first control, if the cure is shown to be faster than each."""
+        assert self.request.slower_than
+
+        def seconds(changes: Changes) -> float | None:
+            outcome = self._run_once(changes, "repeat")
+            return self.done[-1].seconds if outcome in (WORKS, FAILS) else None
+
+        found = []
+        for control in dict.fromkeys(controls):
+            with_it, without = partial(seconds, cure), partial(seconds, control)
+            if not (timings := confirm_faster(with_it, without, self.request.slower_than)):
+                return None
+            found.append(timings)
+        return found[0]
+
+    def _run_once(self, changes: Changes, purpose: Purpose) -> int:
         assert self.failure
         self.set_up()
         scratch = self.copies.arrange(changes) if self.copies else None
@@ -103,6 +141,8 @@ class Trials:
             other_path = any(change.name == "PYTHONPATH" for change in changes)
             watched = WatchedLine(self.failure, self.request, self.folder / "watched", other_path)
             request = replace(request, prelude=request.prelude + watched.prelude)
+            if watched.prelude:
+                request = replace(request, slower_than=None)
         recorded = self._record(request)
         if scratch and purpose == "copy":
             recorded.refuse_python_outside(scratch.prefix)
@@ -113,13 +153,15 @@ class Trials:
             if c.kind == "variable" and is_allowed(c.name) and seen.get(c.name) != given.get(c.name)
         }
         skipped = None
-        if changes and not recorded.private.run.failed:
+        if changes and not recorded.failed:
             skipped = skipped_tests(self.failure, recorded)
             skipped = skipped or (watched.skipped(recorded) if watched else None)
         return self._judge(recorded, purpose, changes, skipped)
 
     def difference(self, changes: Changes) -> str | None:
         """Say how a failed trial's output differs from that of the original failure, if it does."""
+        if self.missed:
+            return None
         versions = {v for c in changes if c.pin or c.kind == "python" for v in (c.was, c.to) if v}
         line = differing_line(self._printed[changes], self._originals, versions)
         return line and clipped(line, 200)
@@ -156,6 +198,17 @@ class Trials:
         without_cure = not changes or (purpose == "repeat" and changes <= {*self.changes})
         if outcome == FAILS and without_cure:
             self._originals.append(printed)
+        self._log(recorded, purpose, changes, outcome, skipped)
+        return outcome
+
+    def _log(
+        self,
+        recorded: RecordedRun,
+        purpose: Purpose,
+        changes: Changes,
+        outcome: int,
+        skipped: str | None = None,
+    ) -> None:
         places = {change.key: place for place, change in enumerate(self.changes)}
         ordered = sorted(changes, key=lambda change: (places.get(change.key, -1), change.name))
         trial = Trial(
@@ -164,15 +217,22 @@ class Trials:
             outcome="fails-otherwise" if outcome > FAILS else "fails" if outcome else "works",
             ending=re.sub(r"/\S*/envprobe-\w+/[\w.]+/env/", "<copy>/", skipped or recorded.ending),
             seconds=recorded.report.run.duration,
+            judged_by=None if skipped else self._condition(recorded),
         )
         self.done.append(trial)
         self.progress(f"Trial {len(self.done)}: {describe_trial(trial)}")
-        return outcome
+
+    def _condition(self, recorded: RecordedRun) -> Literal["time", "output"] | None:
+        if recorded.failed:
+            return recorded.missed
+        if self.failure:
+            return self.failure.missed
+        return "time" if self.request.slower_than else "output" if self.request.expected else None
 
     def _outcome(self, recorded: RecordedRun, changes: Changes) -> int:
         """A failure counts as the first one unless it is known to differ."""
         run, printed = recorded.private.run, self._printed[changes]
-        if not run.failed or not self.failure:
+        if not recorded.failed or not self.failure:
             self._when_working = line_patterns(printed).union(self._when_working or ())
             return WORKS
         same = self._same(self.failure, recorded)
@@ -193,8 +253,14 @@ class Trials:
         return FAILS + 1 + self._others.index(None)
 
     def _same(self, one: RecordedRun, other: RecordedRun) -> bool | None:
+        if one.missed or other.missed:
+            return one.missed == other.missed
         printed = Printed(one.stdout, other.stdout, self._when_working)
         same = same_failure(one.private, other.private, printed)
         if same is False and self.output_varies:
             return False if same_failure(one.private, other.private) is False else None
         return same
+
+
+def _may_be_noise(recorded: RecordedRun) -> bool:
+    return recorded.missed == "time" and not recorded.report.run.failed

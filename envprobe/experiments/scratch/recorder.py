@@ -14,6 +14,7 @@ import signal
 import sys
 import tempfile
 import traceback
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from envprobe.hosts.local.local import LocalHost
 from envprobe.parsers.system.recorded_variables import allowed_variables
 from envprobe.report.base import Listing
 from envprobe.report.document import Report
-from envprobe.report.privacy.redaction import redact
+from envprobe.report.privacy.redaction import Identity, Redactor, redact
 from envprobe.report.privacy.rewrite_strings import rewrite
 from envprobe.report.sections.run import PythonFrame, Raised, Run
 from envprobe.report.sections.variables import Variables
@@ -60,7 +61,7 @@ def _warm_up() -> None:
     run = Run(exceptions=[Raised(type="", frames=frames)], modules=Listing[str]())
     report = Report(run=run, variables=Variables())
     with contextlib.closing(LocalHost()) as host:
-        _answer(report, Target(host, environ={}, launch_environ={}), []).model_dump_json()
+        _answer(report, _identity(Target(host, environ={}, launch_environ={}))).model_dump_json()
     gc.freeze()
 
 
@@ -116,7 +117,7 @@ def _record(request: Request, folder: Path) -> RecordedRun:
         stack.callback(target.host.close)
         if not request.command:
             target = replace(target, python=request.python)
-            return _answer(_collect(target, "it would run the command"), target, [])
+            return _answer(_collect(target, "it would run the command"), _identity(target))
         # The tracer forks the command. Probes are started by `subprocess`, which skips this.
         os.register_at_fork(after_in_child=lambda: _apply_limits(request))
         command = _unbuffered(request) if request.until else request.command
@@ -130,15 +131,35 @@ def _record(request: Request, folder: Path) -> RecordedRun:
         if request.until and _UNBUFFERED not in request.environ:
             environ = {k: v for k, v in target.environ.items() if k != _UNBUFFERED}
             target = replace(target, environ=environ, launch_environ=environ)
-        if request.collect == "always" or (request.collect == "failure" and recording.run.failed):
+        values = allowed_variables(target.environ)
+        report = Report(variables=Variables(status="collected", values=values, complete=True))
+        identity = _identity(target, recording.secrets)
+        missed, ending = _verdict(request, recording.run, folder / "stdout", Redactor(identity))
+        failed = recording.run.failed or missed
+        if request.collect == "always" or (request.collect == "failure" and failed):
             report = _collect(target, "it ran the command" if request.python else recording.because)
-        else:
-            values = allowed_variables(target.environ)
-            report = Report(variables=Variables(status="collected", values=values, complete=True))
-        ending = _ending(request, recording.run) or failed_test(recording.run, folder / "stdout")
-        answer = _answer(recording.added_to(report), target, recording.secrets, ending)
         more = {"status": recording.status, "python": _words(seen)}
-        return answer.model_copy(update=more)
+        answer = _answer(recording.added_to(report), identity)
+        return answer.model_copy(update={**more, "missed": missed, "known_ending": ending})
+
+
+def _verdict(
+    request: Request, run: Run, stdout: Path, redacted: Callable[[str], str]
+) -> tuple[str | None, str | None]:
+    """What the run missed, and how it ended if its report does not say so."""
+    limit, seconds = request.slower_than, run.duration or 0
+    if limit and run.outcome == "timeout":
+        return "time", f"was stopped after {request.timeout:g} s, over the limit of {limit:g} s"
+    if run.outcome != "ok" or not (limit or request.expected):
+        ending = _ending(request, run) or failed_test(run, stdout)
+        return None, ending and clipped(redacted(ending), 300)
+    if request.expected and (how := request.expected.difference(stdout, redacted)):
+        return "output", how
+    if not limit:
+        return None, "printed the expected output"
+    if seconds > limit:
+        return "time", f"took {seconds:.2f} s, over the limit of {limit:g} s"
+    return None, f"took {seconds:.2f} s"
 
 
 def _condition(request: Request, folder: Path) -> PassCondition | None:
@@ -189,17 +210,13 @@ def _apply_limits(request: Request) -> None:
                 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:soft])
 
 
-def _answer(
-    report: Report, target: Target, secrets: list[str], ending: str | None = None
-) -> RecordedRun:
+def _identity(target: Target, secrets: Iterable[str] = ()) -> Identity:
     identity = find_identity(target)
-    identity = replace(identity, secrets={*identity.secrets, *secrets})
-    if ending:
-        # It may quote what the command printed.
-        said = redact(Report(run=Run(output=ending), variables=report.variables), identity)
-        ending = clipped(said.run.output or "", 300)
-    public, private = redact(report, identity), rewrite(report, str)
-    return RecordedRun(report=public, private=private, known_ending=ending)
+    return replace(identity, secrets={*identity.secrets, *secrets})
+
+
+def _answer(report: Report, identity: Identity) -> RecordedRun:
+    return RecordedRun(report=redact(report, identity), private=rewrite(report, str))
 
 
 def _words(python: str | None) -> list[str]:

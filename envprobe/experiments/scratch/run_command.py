@@ -18,6 +18,7 @@ from typing import IO, Literal
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.wording import clipped
 from envprobe.experiments.scratch.consent import ExperimentError
+from envprobe.experiments.scratch.expected_output import Expected
 from envprobe.experiments.scratch.remove_folder import empty_folder
 from envprobe.report.base import Model
 from envprobe.report.document import Report
@@ -54,6 +55,10 @@ class Request:
     survives: float | None = None
     """The run passes, and is stopped, after this many seconds. They count from the text, if any."""
     trace_files: bool = False
+    slower_than: float | None = None
+    """The run fails if it takes more seconds."""
+    expected: Expected | None = None
+    """The run fails if it prints something else."""
 
     def __post_init__(self) -> None:
         until, survives = self.until, self.survives
@@ -65,6 +70,13 @@ class Request:
             raise ExperimentError(
                 f"--survives {survives:g} must be less than --timeout, which is {self.timeout:g}"
             )
+        if (until or survives) and (self.slower_than or self.expected):
+            raise ExperimentError(
+                "--slower-than and --expect are for a command that exits, so they cannot be given "
+                "with --until or --survives"
+            )
+        if self.slower_than is not None and not 0 < self.slower_than < (self.timeout or math.inf):
+            raise ExperimentError("--slower-than needs seconds above 0, and less than --timeout")
 
 
 class RecordedRun(Model):
@@ -79,6 +91,12 @@ class RecordedRun(Model):
     """The end of its standard output, unless that was shown. It is not redacted."""
     known_ending: str | None = None
     """How it ended, if the report does not say so: by a test, or by a condition of the request."""
+    missed: Literal["time", "output"] | None = None
+    """Set if nothing was wrong but that it missed `slower_than` or `expected`."""
+
+    @property
+    def failed(self) -> bool:
+        return self.report.run.failed or self.missed is not None
 
     @property
     def ending(self) -> str:

@@ -87,10 +87,9 @@ class Search:
             raise Flaky
         return outcome
 
-    def prove(self, cure: Cure) -> bool:
-        """Test the cure from the working side and by repeats. Raises `Flaky` if runs disagree."""
-        core, control = frozenset(cure.changes), frozenset(cure.prerequisites)
-        first = next(at for at, run in enumerate(self.runs) if run == (cure.whole, WORKS))
+    def check_from_working_side(self, cure: Cure) -> bool:
+        """Sets `reverse`. True if it works with every change, and those are more than the cure."""
+        core = frozenset(cure.changes)
         everything = frozenset(self.order).difference(self.set_aside)
         from_there = self.outcome(everything, "everything")
         if from_there == WORKS:
@@ -99,11 +98,18 @@ class Search:
                 others -= {c for c in others if core & self.runner.complete(frozenset([c]))}
             back = self.outcome(others, "reverse")
             self.reverse = "works" if back == WORKS else "fails" if back == FAILS else "unchecked"
+        return from_there == WORKS and everything > cure.whole
+
+    def prove(self, cure: Cure) -> bool:
+        """Test the cure from the working side and by repeats. Raises `Flaky` if runs disagree."""
+        core, control = frozenset(cure.changes), frozenset(cure.prerequisites)
+        first = next(at for at, run in enumerate(self.runs) if run == (cure.whole, WORKS))
+        works_with_more = self.check_from_working_side(cure)
         failed_with_cure = any(outcome == FAILS and core <= tried for tried, outcome in self.runs)
         passes = failures = 0
         # Earlier runs count only if the first suspect was right and every run since has agreed.
         if first <= _EARLY and not failed_with_cure and self.reverse != "works":
-            passes = 1 + (from_there == WORKS and everything > cure.whole)
+            passes = 1 + works_with_more
             failures = sum(outcome == FAILS for _, outcome in self.runs[1:])
         return confirm_cure(
             lambda: self.again(cure.whole, "repeat") == WORKS,
@@ -111,6 +117,11 @@ class Search:
             passes,
             failures,
         )
+
+    def without_each(self, changes: Sequence[Change], whole: Changes) -> list[Changes]:
+        """What is left of a cure of several changes without each one, if that can be installed."""
+        fewer = (frozenset(changes) - {change} for change in changes if len(changes) > 1)
+        return [rest for rest in map(self.runner.complete, fewer) if rest != whole]
 
     def prove_statistically(self, cure: Cure) -> bool:
         """Fisher's exact test, on fresh runs with and without the cure in turn."""

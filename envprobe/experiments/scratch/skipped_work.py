@@ -48,7 +48,7 @@ def skipped_tests(failure: RecordedRun, trial: RecordedRun) -> str | None:
     if any(old.failed or old.errors for old in olds) and not news and not trial.stopped:
         return "did not say that any test ran, but at first it said that tests failed"
     for old, new in zip(olds, news, strict=False):
-        if not (old.failed or old.errors):
+        if not (old.failed or old.errors or failure.missed):
             continue
         expected = old.ran + (old.errors if new.skipped > old.skipped else 0)
         # pytest counts each subtest that fails, but not always those that pass.

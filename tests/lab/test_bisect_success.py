@@ -1,0 +1,105 @@
+"""`bisect` and `fix` on commands that succeed, but slowly or with other results. Model-written."""
+
+import json
+import time
+
+import pytest
+
+from .product import transcript
+from .rigs.cache import cached, execute
+from .rigs.projects import Project, fix_command
+from .rigs.pythons import venv
+from .sides import Side, script
+from .test_bisect import bisect, prepared
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+PRODUCTS = """\
+import numpy as np
+a = np.ones((1200, 1200), np.float32)
+for _ in range(24):
+    a @ a
+"""
+# NumPy 1.25 made `ufunc.at` many times faster.
+SCATTER = """\
+import numpy as np
+places, sums = np.arange(1_000_000) % 100, np.zeros(100)
+for _ in range(40):
+    np.add.at(sums, places, np.ones(len(places)))
+"""
+
+
+def side(folder, requirements, arguments, **variables):
+    variables = {**ONE_THREAD, **variables}
+    return Side(venv("3.11", requirements), arguments=arguments, variables=variables).at(folder)
+
+
+def limit_between(fast, slow):
+    """Proves the slowdown, and gives a limit for this machine."""
+
+    def seconds(each):
+        began = time.perf_counter()
+        assert each.run(*each.workload).returncode == 0
+        return time.perf_counter() - began
+
+    short, long = map(min, zip(*((seconds(fast), seconds(slow)) for _ in range(3)), strict=True))
+    assert long > 2 * short
+    return f"{(short * long) ** 0.5:.2f}"
+
+
+def test_a_variable_is_proved_slow(tmp_path):
+    job = ("-c", PRODUCTS)
+    fast = side(tmp_path / "fast", ["numpy==1.26.4", "six==1.16.0"], job)
+    slow = side(
+        tmp_path / "slow", ["numpy==1.26.4", "six==1.17.0"], job, OPENBLAS_CORETYPE="Prescott"
+    )
+    _, first = bisect(*prepared(fast, slow, tmp_path), "--slower-than", limit_between(fast, slow))
+    assert "causes the slowness" in first["title"] and first["remedy"] == "unset OPENBLAS_CORETYPE"
+
+
+def test_a_package_version_is_proved_slow(tmp_path):
+    job = ("-c", SCATTER)
+    fast = side(tmp_path / "fast", ["numpy==1.26.4", "six==1.16.0"], job)
+    slow = side(tmp_path / "slow", ["numpy==1.24.4", "six==1.17.0"], job, MALLOC_ARENA_MAX="2")
+    _, first = bisect(*prepared(fast, slow, tmp_path), "--slower-than", limit_between(fast, slow))
+    assert first["title"] == "numpy 1.24.4 causes the slowness: it is fast enough with numpy 1.26.4"
+
+
+def minilm():
+    """The tokenizer and the ONNX file of all-MiniLM-L6-v2."""
+
+    def build(folder):
+        code = (
+            "import sys; from huggingface_hub import hf_hub_download as get\n"
+            "for name in ('tokenizer.json', 'onnx/model.onnx'):\n"
+            "    get('Xenova/all-MiniLM-L6-v2', name, local_dir=sys.argv[1])"
+        )
+        execute(venv("3.11", ["huggingface-hub==0.34.4"]), "-c", code, folder)
+
+    return cached("model", ["Xenova/all-MiniLM-L6-v2", "with its tokenizer"], build)
+
+
+def test_other_clusters(tmp_path):
+    job = script("cluster_sentences", minilm())
+    old = ["scikit-learn==1.3.2", "onnxruntime==1.19.2", "numpy==1.26.4", "tokenizers==0.20.3"]
+    new = ["scikit-learn==1.9.1", "onnxruntime==1.22.0", "numpy==1.26.4", "tokenizers==0.20.3"]
+    works, other = side(tmp_path / "works", old, job), side(tmp_path / "other", new, job)
+    right, printed = (each.run(*each.workload) for each in (works, other))
+    assert right.returncode == printed.returncode == 0, transcript(printed)
+    assert right.stdout.splitlines()[-1] != printed.stdout.splitlines()[-1]
+    (tmp_path / "right.txt").write_text(right.stdout)
+    _, first = bisect(*prepared(works, other, tmp_path), "--expect", tmp_path / "right.txt")
+    assert first["title"].startswith("scikit-learn 1.9.1 causes the different output")
+    assert "printed `clusters" in first["explanation"]
+
+
+def test_fix_finds_the_release_that_printed_the_file(tmp_path):
+    files = {"main.py": "import numpy as np\nprint([np.float32(1) / 3])", "right": "[0.333333]"}
+    project = Project.create(tmp_path, "3.11", files)
+    project.install("--compile-bytecode", "numpy==2.0.2")
+    assert "np.float32(" in project.do("python", "main.py")
+    outcome = project.run(*fix_command("--apply", "--expect", "right", "--", "python", "main.py"))
+    assert outcome.returncode == 0, transcript(outcome)
+    assert json.loads(outcome.stdout)["findings"][0]["title"].endswith("output with numpy<2")
