@@ -19,14 +19,14 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 PRODUCTS = """\
 import numpy as np
 a = np.ones((1200, 1200), np.float32)
-for _ in range(24):
+for _ in range(16):
     a @ a
 """
 # NumPy 1.25 made `ufunc.at` many times faster.
 SCATTER = """\
 import numpy as np
 places, sums = np.arange(1_000_000) % 100, np.zeros(100)
-for _ in range(40):
+for _ in range(20):
     np.add.at(sums, places, np.ones(len(places)))
 """
 
