@@ -6,11 +6,11 @@ import time
 import pytest
 
 from .product import transcript
-from .rigs.cache import cached, execute
 from .rigs.projects import Project, fix_command
 from .rigs.pythons import venv
-from .sides import Side, script
+from .sides import Side
 from .test_bisect import bisect, prepared
+from .test_other_results import NEW, OLD, clustering
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
@@ -67,32 +67,15 @@ def test_a_package_version_is_proved_slow(tmp_path):
     assert first["title"] == "numpy 1.24.4 causes the slowness: it is fast enough with numpy 1.26.4"
 
 
-def minilm():
-    """The tokenizer and the ONNX file of all-MiniLM-L6-v2."""
-
-    def build(folder):
-        code = (
-            "import sys; from huggingface_hub import hf_hub_download as get\n"
-            "for name in ('tokenizer.json', 'onnx/model.onnx'):\n"
-            "    get('Xenova/all-MiniLM-L6-v2', name, local_dir=sys.argv[1])"
-        )
-        execute(venv("3.11", ["huggingface-hub==0.34.4"]), "-c", code, folder)
-
-    return cached("model", ["Xenova/all-MiniLM-L6-v2", "with its tokenizer"], build)
-
-
 def test_other_clusters(tmp_path):
-    job = script("cluster_sentences", minilm())
-    old = ["scikit-learn==1.3.2", "onnxruntime==1.19.2", "numpy==1.26.4", "tokenizers==0.20.3"]
-    new = ["scikit-learn==1.9.1", "onnxruntime==1.22.0", "numpy==1.26.4", "tokenizers==0.20.3"]
-    works, other = side(tmp_path / "works", old, job), side(tmp_path / "other", new, job)
+    works, other = clustering(OLD).at(tmp_path / "works"), clustering(NEW).at(tmp_path / "other")
     right, printed = (each.run(*each.workload) for each in (works, other))
     assert right.returncode == printed.returncode == 0, transcript(printed)
-    assert right.stdout.splitlines()[-1] != printed.stdout.splitlines()[-1]
+    assert right.stdout != printed.stdout
     (tmp_path / "right.txt").write_text(right.stdout)
     _, first = bisect(*prepared(works, other, tmp_path), "--expect", tmp_path / "right.txt")
     assert first["title"].startswith("scikit-learn 1.9.1 causes the different output")
-    assert "printed `clusters" in first["explanation"]
+    assert "but line 1 of right.txt is" in first["explanation"]
 
 
 def test_fix_finds_the_release_that_printed_the_file(tmp_path):
