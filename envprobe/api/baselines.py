@@ -69,7 +69,7 @@ def _inferred(report: Report) -> dict[str, Any]:
     roots = (root for root in libraries.roots.items if root.kind in ("program", "library"))
     binaries = (file.path for root in roots if (file := libraries.file(root.file)))
     models = (model.found_in or model.path for model in report.models.files.items)
-    outcomes = {each.outcome for each in report.runtimes.runtimes.items}
+    outcomes: set[str] = {each.outcome for each in report.runtimes.runtimes.items}
     outcomes |= {each.outcome for each in report.accelerators.drivers if each.outcome != "absent"}
     return {
         "python": next(existing("--python", named), None),
