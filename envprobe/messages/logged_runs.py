@@ -15,18 +15,20 @@ _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _CLEANUP = ("__del__", "_exitfunc", "_exit_function")
 # Packages print these about optional parts, without saying that they go on.
 _OFTEN_HARMLESS = ("ImportError", "ModuleNotFoundError", "OSError")
+_DUMP_SCRIPTS = ("collect_env.py", "check_env.py")
 _STICKY = re.compile(r"illegal memory access|device-side assert|unspecified launch failure")
 
 
 def as_it_failed(run: Run) -> Run:
     """The run without the exceptions that were handled, or that only follow from another."""
+    aside = _from_dump_script(run.exceptions)
     exceptions = [
         each.model_copy(update={"message": each.message.translate(_STRAIGHT_QUOTES)})
         for each in run.exceptions
-        if not _is_from_dump_script(each)
+        if each not in aside
     ]
     output = run.output and run.output.translate(_STRAIGHT_QUOTES)
-    for each in filter(_is_from_dump_script, run.exceptions):
+    for each in aside:
         output = output and output.replace(summary(each), "")
     run = run.model_copy(update={"exceptions": exceptions, "output": output})
     causes = [each for each in exceptions if not _is_consequence(each)]
@@ -74,12 +76,18 @@ def _last(exceptions: list[Raised]) -> list[Raised]:
 
 
 def _is_consequence(raised: Raised) -> bool:
-    if raised.frames and raised.frames[0].function in _CLEANUP:
+    first = raised.frames[0] if raised.frames else None
+    if first and (first.function in _CLEANUP or first.file.endswith("resource_tracker.py")):
         return True
     return only_follows(f"{raised.type}: {raised.message[:300]}".partition("\n")[0])
 
 
-def _is_from_dump_script(raised: Raised) -> bool:
-    """An issue form asks for collect_env.py even from those who could not install the package."""
-    is_script = raised.frames and raised.frames[-1].file.endswith("collect_env.py")
-    return bool(is_script) and raised.type == "ModuleNotFoundError"
+def _from_dump_script(exceptions: list[Raised]) -> list[Raised]:
+    """Issue forms ask for the output of such a script, and people paste it even if it failed.
+
+    If it is the only error, and the package is there but does not load, it is the complaint too.
+    """
+    found = [e for e in exceptions if any(f.file.endswith(_DUMP_SCRIPTS) for f in e.frames)]
+    if len(found) < len(exceptions):
+        return found
+    return [each for each in found if each.frames[-1].file.endswith(_DUMP_SCRIPTS)]

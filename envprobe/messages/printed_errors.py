@@ -16,6 +16,7 @@ NOT_AN_ERROR = re.compile(
 MOST_SILENCE = 2.0
 # Signals by which a program ends itself. OpenBLAS uses SIGINT.
 _DELIBERATE = (None, "SIGABRT", "SIGTRAP", "SIGINT")
+_ENDING = 40
 _HEADER = "Traceback (most recent call last)"
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
 # An uncaught exception's traceback begins in one of these. Others begin where they were caught.
@@ -153,11 +154,14 @@ def _failed_later(raised: Raised, lines: Sequence[str], place: int, later: list[
     """Launchers also print lines after an uncaught exception, so those count for less."""
     first = raised.frames[0].function if raised.frames else None
     is_logged = _COMPLAINS.search(_heading(lines, place) or "")
+    ending = summary(raised)[-_ENDING:]
     caught = is_logged or (first and not _TOP_LEVEL.fullmatch(first))
     return any(
         ABOUT_INPUT.search(line) or (caught and _COMPLAINS.search(line))
         for line in later
         if not NOT_AN_ERROR.search(line[:200]) and not follows_from(line, lines[place])
+        # Another worker, or the reporter, repeats it.
+        if len(ending) < _ENDING or ending not in line
     )
 
 

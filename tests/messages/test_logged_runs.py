@@ -73,6 +73,7 @@ def test_cmake_names_required_and_optional_packages_alike():
         'raise ValueError("No available memory for the cache blocks.")',
         "WARNING: cudaMalloc failed: out of memory",
         "cudaMalloc failed: out of memory, retrying with a smaller batch",
+        "bash: make: command not found",
         "/bin/sh: 1: /usr/local/cuda/bin/nvcc: not found",
         "OutOfMemoryError: CUDA out of memory. Tried to allocate 9000.00 GiB.",
     ],
@@ -85,6 +86,17 @@ def test_the_dump_script_failing_is_not_the_complaint():
     error = "ModuleNotFoundError: No module named 'vllm'"
     assert sure(traceback(error, "/app/collect_env.py", "<module>")) == []
     assert sure(traceback(error, "/app/serve.py", "<module>")) == ["missing-package"]
+
+
+def test_the_dump_script_failing_first_does_not_hide_the_complaint():
+    first = traceback("AttributeError: 'NoneType' object has no attribute 'x'", "/collect_env.py")
+    assert sure(f"{first}\n{traceback(FULL)}") == ["out-of-memory"]
+
+
+def test_a_module_that_a_pickle_names_is_not_a_missing_package():
+    error, file = "ModuleNotFoundError: No module named 'mynet'", f"{SITE}/torch/serialization.py"
+    assert sure(traceback(error, file, "find_class")) == []
+    assert sure(traceback(error, file, "<module>")) == ["missing-package"]
 
 
 def test_an_isolated_build_does_not_see_installed_packages():

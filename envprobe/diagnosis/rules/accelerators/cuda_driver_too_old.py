@@ -64,9 +64,9 @@ def cuda_driver_too_old(here: Context, works: Context | None) -> Results:
 
 def _started_major(here: Context) -> int:
     """The CUDA that a pasted dump shows working, as forward compatibility lets it."""
-    runtimes = here.report.runtimes.runtimes.items if here.report.partial else []
-    started = (release(each.cuda_version)[:1] for each in runtimes if each.sees_gpu)
-    return max((major for found in started for major in found), default=0)
+    packages = packages_for(here, "NVIDIA") if here.report.partial else []
+    started = (each for each in packages if each.runtime and each.runtime.sees_gpu)
+    return max((_cuda_major(each) or 0 for each in started), default=0)
 
 
 def _cuda_major(package: DevicePackage) -> int | None:

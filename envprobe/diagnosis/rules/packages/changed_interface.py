@@ -25,7 +25,7 @@ from envprobe.report.sections.run import PythonFrame, Raised
 
 _DECORATOR = re.compile(r"(?i)wrap|inner|decorat|new_f|deprecat|^_?(?:fn|func)$")
 _WRONG_USE = {"no-attribute", "no-module-attribute", "unexpected-keyword", "wrong-argument-count"}
-_NAMESPACES = ("google", "azure", "nvidia", "src", "utils", "scripts")
+_NAMESPACES = ("google", "azure", "nvidia", "src", "utils", "scripts", "transformers_modules")
 _from_run = partial(run_mechanism, priority=Priority.HIGHEST)
 
 

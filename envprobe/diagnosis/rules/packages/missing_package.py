@@ -37,6 +37,7 @@ from envprobe.messages.scan import scan
 from envprobe.report.sections.packages import Distribution
 
 _MOST_PINS = 3
+_IMPORT_BY_NAME = ("find_class", "import_module", "load", "loads")
 _ISOLATED = re.compile(r"pip-build-env-|[/\\]builds-v\d[/\\]")
 # The library whose headers a standard module needs when Python is built.
 _BUILT_WITH = {
@@ -117,7 +118,8 @@ def _not_imported(here: Context, module: str) -> Symptom:
         remedies = [Manual(f"Install {name or module} first, and pass --no-build-isolation")]
     else:
         certain = bool(user) or module in WELL_KNOWN
-        certain = certain or (here.report.partial and is_published(module))
+        if here.report.partial:
+            certain = is_published(module) or (certain and not _is_named_by_data(here, module))
         title = f"{name or module} is not installed" + (f", and {user} imports it" if user else "")
         why = f"Nothing on the path of {here.report.python.executable or 'this Python'} provides "
         why += f"{module}. It may have been installed for another Python."
@@ -136,6 +138,16 @@ def _not_imported(here: Context, module: str) -> Symptom:
     basis = Basis.PREDICTED if certain else Basis.SUSPECTED
     seen = run_symptom(here, text, subject=name or module, basis=basis)
     return replace(seen, causes=causes, affects=())
+
+
+def _is_named_by_data(here: Context, module: str) -> bool:
+    """A pickle or a setting may name one of the user's modules, which a package then imports."""
+    frames = here.errors.python_frames[-6:]
+    is_dynamic = any(frame.function in _IMPORT_BY_NAME for frame in frames)
+    site = here.outcome.python_site
+    return module == "transformers_modules" or bool(
+        is_dynamic and site and site.function != "<module>"
+    )
 
 
 def _only_there(here: Context, works: Context) -> Results:

@@ -10,6 +10,7 @@ from envprobe.diagnosis.views.run_evidence import backtrace, crashed_library, ru
 from envprobe.diagnosis.wording import clipped
 from envprobe.messages.process import file_name
 
+_TAKES_POINTERS = re.compile(r"libcuda\.|libamdhip64\.")
 _WAITS = re.compile(r"(?i)synchronize|wait|poll|sleep|yield")
 
 
@@ -48,5 +49,7 @@ def driver_crash(here: Context, works: Context | None) -> Results:
         on_working_machine=theirs and f"The working machine has {clipped(theirs, 120)}.",
     )
     causes = [Cause("crash")]
-    basis = Basis.PREDICTED if is_crash or not here.report.partial else Basis.SUSPECTED
+    # Programs hand their own pointers straight to CUDA and HIP, and a paste shows nothing more.
+    is_open = here.report.partial and (not is_crash or _TAKES_POINTERS.match(file_name(library)))
+    basis = Basis.SUSPECTED if is_open else Basis.PREDICTED
     yield run_symptom(here, text, causes, subject="driver", culprit=who, basis=basis)
