@@ -73,7 +73,7 @@ def test_cmake_names_required_and_optional_packages_alike():
         'raise ValueError("No available memory for the cache blocks.")',
         "WARNING: cudaMalloc failed: out of memory",
         "cudaMalloc failed: out of memory, retrying with a smaller batch",
-        "bash: make: command not found",
+        "bash: make: command not found\nValueError: the answer is wrong",
         "/bin/sh: 1: /usr/local/cuda/bin/nvcc: not found",
         "OutOfMemoryError: CUDA out of memory. Tried to allocate 9000.00 GiB.",
     ],
