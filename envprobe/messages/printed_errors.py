@@ -92,7 +92,7 @@ def is_reported_as_failure(line: str, start: int) -> bool:
 def fatal_lines(lines: Sequence[str]) -> list[str]:
     """The lines with a message of the catalogue after which no program goes on."""
     text = "\n".join(lines)
-    found = {}
+    found: dict[int, str] = {}
     for message in scan(text):
         if message.entry.severity == "fatal":
             at = text.find(message.text)
