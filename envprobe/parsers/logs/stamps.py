@@ -19,6 +19,8 @@ PLACE = r"[\w./-]{1,200}\.(?:py|cc?|cpp|cu|h|go|rs):\d{1,6}"
 _LETTER = "[VDIWEFA]"
 _ANYWHERE = (
     TIME,
+    # A web page copies the border before the time.
+    rf" {{0,3}}\|(?= \[{TIME}\] (?!\|))",
     # Seconds since the start or since 1970.
     r"\[ {0,8}\d{1,10}\.\d{6,9}\]|#\d{1,4} \d{1,6}\.\d{1,3}(?!\S)",
     rf"\d{{1,4}}\.\d\d\.\d{{3}}\.\d{{3}} {_LETTER}(?!\S)",

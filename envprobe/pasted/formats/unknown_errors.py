@@ -14,6 +14,7 @@ _STOPS = re.compile(
     r"(?:^|: | : )(?:fatal )?(?:error|fatal|panic)"
     r"(?: [A-Z]{1,5}\d{3,5}|\[E\d+\]| \w+ing [\w ]{1,20})? ?: +\S"
     r"|^(?:ERROR|FATAL|Error): +\S|^CMake Error|^g?make(?:\[\d+\])?: \*\*\* |^ninja: build stopped"
+    r"|^==\d+== ?ERROR: \w+Sanitizer"
     r"|^terminat(?:e called|ing (?:with|due to))|^what\(\): |: undefined reference to "
     r"|^(?:\S+: )?\w+_ASSERT(?:: \S+:\d+|\(.+\) failed)|INTERNAL ASSERT FAILED|Check failed: "
     r"|Assertion [`'\"].+ failed|Assertion failed[: ] ?\(|^(?:CUDA|ROCm|HIP) error(?::| \d+ at) "

@@ -27,6 +27,7 @@ REAL = {
     "kubectl": "[pod/serve-7d9f8b6c54-x{p}k/app] ",
     "CRI": "2025-03-04T{t}.120034771+01:00 stderr F ",
     "mpirun": "[1,{p}]<stderr>:",
+    "Buildkite": "  | [2025-03-04T{t}Z] ",
     "srun": "{p}: ",
     "Airflow": "[2025-03-04, {t} UTC] {{subprocess.py:93}} {level} - ",
     "ROS 2": "[detector-{p}] ",

@@ -13,6 +13,7 @@ from envprobe.pasted.dumps import read_dumps
         "make[2]: *** [Makefile:14: quant.o] Error 1",
         "serve.py: error: unrecognized arguments: --fast",
         "terminate called after throwing an instance of 'Oops'",
+        "==41==ERROR: AddressSanitizer: heap-use-after-free on address 0x60",
         "error loading model: unknown tensor type 55",
     ],
 )
