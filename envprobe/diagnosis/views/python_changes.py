@@ -23,7 +23,9 @@ class PythonChange(NamedTuple):
     older_fails: bool = False
     """True if it is the Pythons before the change that fail."""
     ambiguous: bool = False
-    """Other faults give this error too, so it counts only against a Python that works."""
+    """Other faults give this error too, so it is only possible until the same job works."""
+    usually_other: bool = False
+    """This error usually has another cause, so it counts only against a Python that works."""
     system: str | None = None
     frame: str = ""
     """The end of the path of the innermost frame, if the error must come from there."""

@@ -227,6 +227,7 @@ def _absent_modules(here: Context, model: ModelFile) -> Results:
         return
     for top in absent:
         library = _LIBRARIES.get(top)
+        explanation = "A pickle holds only the names of its classes, and has to import them."
         if library:
             title = f"{model.name} needs {library}, which is not installed"
             remedies: list[Remedy] = [
@@ -234,6 +235,7 @@ def _absent_modules(here: Context, model: ModelFile) -> Results:
             ]
         elif top == "__main__":
             title = f"{model.name} holds a class or function of the script that saved it"
+            explanation += " No package can supply this one: the script that loads it must."
             remedies = [Manual("Define or import it under the same name in the loading script")]
         else:
             title = f"{model.name} needs the module {top}, which no installed package has"
@@ -247,7 +249,7 @@ def _absent_modules(here: Context, model: ModelFile) -> Results:
             library or top,
             certain=library is not None,
             title=title,
-            explanation="A pickle holds only the names of its classes, and has to import them.",
+            explanation=explanation,
             remedies=remedies,
             fact=f"{model.name} imports {top}",
             expects=_not_found(top),

@@ -37,8 +37,8 @@ def python_version(here: Context, works: Context | None) -> Results:
     Most code does not care, so another Python alone is only listed among the differences. It is
     likely when the command fails on a standard module or name that one version lacks, on syntax
     that came later, or on a change of behaviour that Python's "What's New" describes. With one
-    machine, it is reported only for an error that nothing but such a change gives, and for a name
-    or syntax that another Python is known to have.
+    machine, it is reported for an error that such a change usually gives, and for a name or syntax
+    that another Python is known to have.
 
     Use the working machine's version, or change the code.
     """
@@ -57,7 +57,7 @@ def python_version(here: Context, works: Context | None) -> Results:
 
 
 def _is_met(change: PythonChange, here: Context, ours: _Release, theirs: _Release) -> bool:
-    is_between = not change.fails_in(theirs) if theirs else not change.ambiguous
+    is_between = not change.fails_in(theirs) if theirs else not change.usually_other
     if not (here.report.run.failed and change.fails_in(ours) and is_between):
         return False
     innermost = "".join(frame.file for frame in here.errors.python_frames[-1:]).replace("\\", "/")

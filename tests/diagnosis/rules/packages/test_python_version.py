@@ -93,3 +93,20 @@ def test_a_syntax_error_in_an_edited_module_is_not_blamed_on_python(machine, wor
     machine.facts(run={"own_modules": [{"path": "/b/tools.py", "digest": "2"}]})
     machine.facts(python={"version": "3.8.20"}).raises("SyntaxError: invalid syntax")
     assert accused(machine.diff(works)) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (
+            "TypeError: Population must be a sequence.  For dicts or sets, use sorted(d).",
+            [("python-version", "possible")],
+        ),
+        ("TypeError: 'float' object cannot be interpreted as an integer", []),
+    ],
+)
+def test_one_machine_suspects_a_change_unless_the_error_usually_has_another_cause(
+    machine, error, expected
+):
+    machine.facts(python={"version": "3.12.1"})
+    assert outline(machine.raises(error).check()) == expected
