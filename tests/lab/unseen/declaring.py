@@ -51,8 +51,9 @@ class Unseen(Declaration):
         return any(self.answer.given_by(first) for first in diagnosis["findings"][:1])
 
 
-def failure(source, error, *, culprit, cure):
-    return lambda build: Unseen(build, True, source, Symptom(error), Answer(culprit, cure))
+def failure(source, error, *, culprit, cure, signal=None):
+    symptom = Symptom(error, signal)
+    return lambda build: Unseen(build, True, source, symptom, Answer(culprit, cure))
 
 
 def innocent(source, error):

@@ -1,0 +1,4 @@
+import joblib
+
+steps = joblib.load("steps.joblib")
+print([step(4.0) for step in steps])

@@ -1,0 +1,3 @@
+import subprocess
+
+subprocess.run(["./tools/dedupe", "reads.txt"], check=True)

@@ -1,0 +1,3 @@
+import pandas
+
+print(pandas.DataFrame({"latency": [12.0, 15.5, 11.2]}).describe())

@@ -1,0 +1,4 @@
+from safetensors.numpy import load_file
+
+weights = load_file("encoder/model.safetensors")
+print({name: tensor.shape for name, tensor in weights.items()})

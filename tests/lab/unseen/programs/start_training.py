@@ -1,0 +1,3 @@
+from .settings import EPOCHS
+
+print("training for", EPOCHS, "epochs")
