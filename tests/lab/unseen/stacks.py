@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..rigs.cache import cached, tool
 from ..rigs.debian import LIBRARIES
+from ..rigs.pythons import base_python
 from ..sides import wrapper
-from .machines import after
+from .machines import after, job
 
 # The laptop's requirements, and the server's.
 LEARNING = (
@@ -61,3 +62,10 @@ def without_library(name):
         *wrapper("mount", "tmpfs", "size=16m", private),
         *after(relist, tool("ldconfig", "to list a side's libraries"), f"{private}/ld.so.cache"),
     )
+
+
+def beside(program, python=None):
+    """A wrapper under which loopback is up, and this program runs for as long as the command."""
+    plain = base_python("3.11")
+    loopback = after('"$1" link set lo up', tool("ip", "to bring up a side's loopback"))
+    return (*loopback, plain, job("run_beside")["model"], python or plain, job(program)["model"])

@@ -1,0 +1,3 @@
+from pydub import AudioSegment
+
+print(AudioSegment.silent(duration=200).rms)

@@ -1,0 +1,4 @@
+import git
+
+repository = git.Repo.init("experiment")
+print("uncommitted changes:", repository.is_dirty())
