@@ -1,0 +1,4 @@
+from attrdict import AttrDict
+
+settings = AttrDict({"model": {"layers": 12}})
+print(settings.model.layers)
