@@ -26,6 +26,8 @@ from envprobe.report.sections.run import PythonFrame, Raised
 _DECORATOR = re.compile(r"(?i)wrap|inner|decorat|new_f|deprecat|^_?(?:fn|func)$")
 _WRONG_USE = {"no-attribute", "no-module-attribute", "unexpected-keyword", "wrong-argument-count"}
 _NAMESPACES = ("google", "azure", "nvidia", "src", "utils", "scripts", "transformers_modules")
+# Several distributions provide each of these, and a paste does not say which is there.
+_PROJECT_OF = {"cv2": "opencv", "cuda": "cuda-python"}
 _from_run = partial(run_mechanism, priority=Priority.HIGHEST)
 
 
@@ -128,8 +130,7 @@ def _provider_in_paste(top: str, raised: Raised, asked_by_package: bool) -> list
     is_installed = f"-packages/{top}" in raised.message.replace("\\", "/")
     if not (is_installed or asked_by_package or is_published(top)):
         return []
-    # Several distributions provide cv2, and the text does not say which is there.
-    name = "opencv" if top == "cv2" else DISTRIBUTION_OF.get(top)
+    name = _PROJECT_OF.get(top) or DISTRIBUTION_OF.get(top)
     return [name or top.lower().replace("_", "-")]
 
 
