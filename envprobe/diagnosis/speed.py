@@ -49,10 +49,10 @@ def with_speed(
     found = slowdown(here, there)
     if found and (found.computes_more or not found.is_load) and not names_a_cause(diagnosis):
         step = _proof(found)
-    return diagnosis.model_copy(update={"speed": _speed(here, there), "next_step": step})
+    return diagnosis.model_copy(update={"speed": describe_speed(here, there), "next_step": step})
 
 
-def _speed(here: Context, works: Context | None) -> Speed | None:
+def describe_speed(here: Context, works: Context | None) -> Speed | None:
     ours = time_profile(here.report)
     theirs = time_profile(works.report) if works and same_job(here, works) else None
     profiles = (theirs, ours) if ours and (theirs or not works) else (None, None)
@@ -103,7 +103,8 @@ def _seconds_in(share: TimeShare, profile: TimeProfile) -> float | None:
 def _model_rows(here: Context, works: Context | None) -> Iterator[TimeRow]:
     pairs = timed_pairs(here.model_trials, works.model_trials) if works else None
     for this, that in [(each, None) for each in here.model_trials] if pairs is None else pairs:
-        label = f"{this.trial.model} in {this.runtime.name} on {this.trial.device}"
+        device = this.trial.device.removesuffix("ExecutionProvider")
+        label = f"One run of {this.trial.model} in {this.runtime.name} on {device}"
         if that and that.trial.device != this.trial.device:
             label += f", against {that.trial.device}"
         if this.trial.seconds:

@@ -9,6 +9,7 @@ from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.paste_warnings import read_nothing, rests_on_declaration
 from envprobe.diagnosis.remedies.sentences import sentences
 from envprobe.diagnosis.result import Diagnosis, Difference, Finding, Fleet, names_a_cause
+from envprobe.diagnosis.speed import describe_speed
 from envprobe.diagnosis.wording import clipped, counted, listed, section_heading
 from envprobe.render.all_values import draw_all_values
 from envprobe.render.experiment_runs import describe_fix, draw_cures, draw_trials
@@ -299,6 +300,7 @@ def draw_report(screen: Screen, report: Report, everything: bool = False) -> Non
         draw_partial(screen, report, report.provenance, everything)
     else:
         _draw_sections(screen, report, everything)
+        draw_times(screen, describe_speed(Context(report), None), everything)
     if everything:
         draw_all_values(screen, report)
 

@@ -11,10 +11,10 @@ HEADINGS = {
     "clock": "Time by the clock",
     "processor": "Processor time",
     "count": "CPUs and threads",
-    "model": "One inference, after warming up",
+    "model": "Trials, after warming up",
 }
 _MOST_PLACES = 3
-_LABEL_WIDTH = 40
+_VALUES_WIDTH = 24
 
 
 def shown(row: TimeRow, value: float | None) -> str:
@@ -40,7 +40,7 @@ def draw_times(screen: Screen, speed: Speed | None, everything: bool) -> None:
         return
     screen.blank()
     screen.paragraph("Time", style="bold", note="works -> fails" if speed.is_compared else "")
-    width = min(max(len(_label(row)) for row in rows), _LABEL_WIDTH, screen.width // 2)
+    width = min(max(len(_label(row)) for row in rows), max(0, screen.width - _VALUES_WIDTH))
     for row in rows:
         values = (row.works, row.fails) if speed.is_compared else (row.fails,)
         text, label = " -> ".join(shown(row, value) for value in values), _label(row)
@@ -62,7 +62,7 @@ def times_markdown(speed: Speed | None) -> Iterator[str]:
 
 
 def _label(row: TimeRow) -> str:
-    return clipped(f"One run of {row.label}" if row.group == "model" else row.label, 120)
+    return clipped(row.label, 120)
 
 
 def _short(speed: Speed) -> list[TimeRow]:

@@ -9,7 +9,7 @@ import pytest
 import envprobe
 
 from . import product
-from .slow_pairs import NUMPY, PAIRS, job
+from .slow_pairs import NUMPY, PAIRS, job, without_perf
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
@@ -38,23 +38,34 @@ def recorded(side, folder, name, *options):
     return path
 
 
+def proved_slower(sides, tmp_path):
+    """The two reports. Other work on the machine can hide a slowdown, so it may take more tries."""
+    for _ in range(TRIES):
+        paths = [recorded(side, tmp_path, f"side{n}") for n, side in enumerate(sides)]
+        fast, slow = (envprobe.load(path).run for path in paths)
+        if slow.duration >= max(1.5 * fast.duration, fast.duration + 0.5):
+            return paths
+    if (fast.timing.cpu_wait_seconds or 0) > fast.timing.processor_seconds / 4:
+        pytest.skip("other work on this machine holds the faster side back too")
+    pytest.fail(f"the second side is not slower: {slow.duration} s, {fast.duration} s")
+
+
 @pytest.mark.parametrize("name", PAIRS)
 def test_the_first_finding_names_the_mechanism(name, tmp_path):
     pair = PAIRS[name]
-    for _ in range(TRIES):
-        paths = [recorded(side, tmp_path, f"side{n}") for n, side in enumerate(pair.sides())]
-        fast, slow = (envprobe.load(path).run for path in paths)
-        if slow.duration >= max(1.5 * fast.duration, fast.duration + 0.5):
-            break
-    else:
-        if fast.timing.cpu_wait_seconds > fast.timing.processor_seconds / 4:
-            pytest.skip("other work on this machine holds the faster side back too")
-        pytest.fail(f"the second side is not slower: {slow.duration} s, {fast.duration} s")
+    paths = proved_slower(pair.sides(), tmp_path)
     for diagnosis in (product.diagnose("diff", *paths), product.diff_of_pastes(*paths)):
         first, found = diagnosis["findings"][0], product.headlines(diagnosis["findings"])
         assert (first["code"], first["confidence"]) == (pair.code, pair.confidence), found
         assert pair.words in first["title"] and diagnosis["speed"]["slower"], found
     assert not product.alarms(product.diagnose("check", paths[0]))
+
+
+@pytest.mark.parametrize("name", ["capped-isa", "yaml-without-libyaml", "reference-blas"])
+def test_it_does_so_without_perf_events(name, tmp_path):
+    paths = proved_slower([without_perf(side) for side in PAIRS[name].sides()], tmp_path)
+    assert envprobe.load(paths[1]).run.timing.sampler == "proc"
+    assert product.diagnose("diff", *paths)["findings"][0]["code"] == PAIRS[name].code
 
 
 def test_equal_runs_on_a_busy_machine_raise_no_alarm(tmp_path):

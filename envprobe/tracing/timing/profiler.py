@@ -34,8 +34,12 @@ from envprobe.tracing.timing.perf_events import (
 )
 
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.02, 0.1
-# Sampling pauses whenever it has used more than these seconds and this share of one CPU.
-_FREE_SECONDS, _BUDGET = 0.02, 0.01
+# Sampling may use these seconds, and then this share of the command's time on one CPU.
+_FREE_SECONDS, _BUDGET = 0.025, 0.006
+_IDLE = 0.25
+_WAKING_SECONDS = 0.0001
+# The buffers of the perf events hold about 13 seconds.
+_LONGEST_PAUSE = 10.0
 _SLOW_INTERVAL = 0.5
 
 
@@ -82,7 +86,7 @@ class Profiler:
         self._code: dict[Process, tuple[object, ProcessCode]] = {}
         self._addresses: dict[int, list[int]] = defaultdict(list)
         self._began = self._last = self._slow_due = time.monotonic()
-        self._spent = self._ready = 0.0
+        self._allowance, self._ready = _FREE_SECONDS, 0.0
         # Each holds a descriptor, and the tracer must not run out of them.
         self._most_open = min(128, spare_descriptors())
         self._is_x86 = os.uname().machine == "x86_64"
@@ -122,15 +126,16 @@ class Profiler:
     def sample(self) -> None:
         if self.due == float("inf"):
             return
-        used, now = time.thread_time(), time.monotonic()
-        elapsed = now - self._began
-        self.due = now + min(max(elapsed / 50, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
+        used, now, ran = time.thread_time(), time.monotonic(), self.totals.ran
+        seconds = max(now - self._last, 1e-6)
+        self.due = now + min(max((now - self._began) / 50, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         with self._guarded():
             self._sample(now)
-        self._spent += time.thread_time() - used
-        # Time that was saved long ago may not be spent all at once.
-        self._spent = max(self._spent, _BUDGET * elapsed - _FREE_SECONDS)
-        self.due = max(self.due, self._began + (self._spent - _FREE_SECONDS) / _BUDGET)
+        # A command that is idle, or short of CPUs, is sampled less often.
+        rate = _BUDGET * min(1.0, max(_IDLE, (self.totals.ran - ran) / seconds))
+        self._allowance = min(_FREE_SECONDS, self._allowance + rate * seconds)
+        self._allowance -= time.thread_time() - used + _WAKING_SECONDS
+        self.due = max(self.due, now + min(-self._allowance / rate, _LONGEST_PAUSE))
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
