@@ -34,7 +34,7 @@ jobs:
         id: gate
         # Hosted runners differ in their processors, and so in the kernels that runtimes choose.
         run: >-
-          "$RUNNER_TEMP/envprobe/bin/envprobe" diff env.json --fail-on difference
+          "$RUNNER_TEMP/envprobe/bin/envprobe" diff env.json --python .venv --fail-on difference
           --ignore cpu --ignore os.kernel --ignore 'runtimes.*.kernels'
       - name: Collect a new baseline
         if: failure() && steps.gate.outcome == 'failure'

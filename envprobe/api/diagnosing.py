@@ -104,7 +104,7 @@ def diff_with_this_machine(
     target: "Mapping[str, Any]",
 ) -> "tuple[Diagnosis, Report, Path | None]":
     """Also returns this machine's report, and the file whose settings were used."""
-    from envprobe.api.baselines import folders_near, options_like
+    from envprobe.api.baselines import folders_near, options_like, require_same_environment
     from envprobe.api.collecting import collect
     from envprobe.api.gate_settings import SettingsError, read_settings
     from envprobe.diagnosis import gate
@@ -120,7 +120,9 @@ def diff_with_this_machine(
         Ignored(settings.ignore).check(keys)
     except PatternError as error:
         raise SettingsError(f"[tool.envprobe] in {settings.file}: {error}") from None
-    report = collect(**options_like(baseline, target, near))
+    report = collect(**options_like(baseline, target))
+    if not (target.get("python") or target.get("pid")):
+        require_same_environment(baseline, report, near)
     if not (baseline.baseline or baseline.packages.declared):
         baseline, report = without_varying(baseline), without_varying(report)
     ignored = Ignored([*settings.ignore, *ignore])

@@ -70,8 +70,8 @@ def diff(
     A report is what `envprobe collect` or `envprobe run` wrote, or a saved issue or mail.
     FILE@2 is the second of several in one file.
 
-    One BASELINE is compared with this machine, which is collected as the baseline was. In this
-    form, fail-on and ignore can also stand in [tool.envprobe] in pyproject.toml.
+    One BASELINE is compared with this machine, given the same --python, --model and --binary as
+    it was. In this form, fail-on and ignore can also stand in [tool.envprobe] in pyproject.toml.
 
     With --works and --fails, find what the failing machines of a fleet share. The reports in one
     FOLDER are sorted by the outcomes that `envprobe run` recorded, or else grouped by kind.

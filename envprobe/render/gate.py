@@ -35,7 +35,10 @@ def gate_result(gate: Gate) -> str:
     if gate.fail_on:
         return f"The gate {'passes' if gate.passed else 'fails'} with `--fail-on {gate.fail_on}`."
     if gate.passed:
-        return "No problem is likely. To fail on any difference, give `--fail-on difference`."
+        return (
+            "The gate passes, because by default only a confirmed or likely fault fails it. "
+            "To fail on any difference, give `--fail-on difference`."
+        )
     return "The gate fails, because a problem is confirmed or likely."
 
 

@@ -50,6 +50,8 @@ def without_varying(report: Report) -> Report:
     values = dict(report.variables.values)
     if values.get("TMPDIR"):
         values["TMPDIR"] = TEMPORARY
+    # Whether it was activated says nothing about an environment.
+    values.pop("VIRTUAL_ENV", None)
     update = {
         "variables": report.variables.model_copy(update={"values": values}),
         "packages": _without_working_folder(report.packages),
@@ -94,6 +96,8 @@ def aligned(stable: Report, other: Report) -> Report:
     for name, theirs in other.variables.values.items():
         if _stands_for(values.get(name, ""), theirs, other.python.prefix):
             values[name] = theirs
+    if active := other.variables.values.get("VIRTUAL_ENV"):
+        values["VIRTUAL_ENV"] = active
     update["variables"] = stable.variables.model_copy(update={"values": values})
     return stable.model_copy(update=update)
 

@@ -44,7 +44,8 @@ def baseline(side, python=".venv"):
 
 
 def drift(side, *options):
-    outcome = side.envprobe("diff", "env.json", "--format", "json", *options)
+    target = options or ("--python", ".venv")
+    outcome = side.envprobe("diff", "env.json", "--format", "json", *target)
     assert outcome.stdout, transcript(outcome)
     keys = [each["key"] for each in json.loads(outcome.stdout)["differences"]]
     assert outcome.returncode == bool(keys), transcript(outcome)
@@ -60,7 +61,8 @@ def test_a_reinstall_passes_and_a_changed_package_fails(tmp_path, lock):
     assert drift(side) == []
     install(side.cwd / ".venv/bin/python", [["numpy==2.2.6"]])
     assert "packages.numpy" in drift(side)
-    assert side.envprobe("diff", "env.json", "--fail-on", "possible").returncode == 1
+    options = ("--python", ".venv", "--fail-on", "possible")
+    assert side.envprobe("diff", "env.json", *options).returncode == 1
 
 
 def test_a_rebuilt_native_library_fails(tmp_path):
@@ -75,9 +77,9 @@ def test_a_rebuilt_native_library_fails(tmp_path):
     execute(gcc, "main.c", "-L.", "-lf", "-Wl,-rpath,$ORIGIN", "-o", "main", cwd=tmp_path)
     side.envprobe("collect", "--stable", "--binary", "main", "-o", "env.json")
     build(1)
-    assert drift(side, "--fail-on", "difference") == []
+    assert drift(side, "--fail-on", "difference", "--binary", "main") == []
     build(2)
-    assert drift(side, "--fail-on", "difference") == ["libraries.libf/build"]
+    assert drift(side, "--fail-on", "difference", "--binary", "main") == ["libraries.libf/build"]
 
 
 def test_a_replaced_library_of_a_wheel_fails(tmp_path, lock):
@@ -99,7 +101,7 @@ def test_a_changed_driver_fails(tmp_path):
     text = baseline(old, old.python)
     for side in (old, new):
         (side.cwd / "env.json").write_text(text)
-    assert drift(old, "--fail-on", "difference") == []
+    assert drift(old, "--fail-on", "difference", "--python", old.python) == []
     keys = drift(new, "--fail-on", "difference", "--python", new.python)
     assert "accelerators.gpu.driver_version" in keys
 

@@ -1,11 +1,9 @@
-"""The folders that a stable report names by their role, and how to find them again."""
+"""The folders that a stable report names by their role."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from envprobe.collectors.target.target import TargetError
 from envprobe.probes.loaded_libraries import slashed
 from envprobe.report.document import Report
 from envprobe.report.stable import ENVIRONMENT, PROJECT
@@ -53,24 +51,3 @@ def folder_names(report: Report, project: str | None) -> dict[str, str]:
 def _environment(report: Report) -> list[str]:
     python = report.python
     return [python.prefix] if python.prefix and python.environment in ("venv", "conda") else []
-
-
-def find_again(option: str, path: str, near: Iterable[str]) -> str:
-    """A path that a baseline recorded. `near` are the folders at which the project is sought."""
-    found = [os.path.expanduser(path)]
-    if path.startswith(f"{PROJECT}/"):
-        roots = (root for folder in near for root in (*projects_around(folder), folder))
-        found = [f"{root}{path.removeprefix(PROJECT)}" for root in roots]
-    here = next(filter(os.path.lexists, filter(os.path.isabs, found)), None)
-    if here is None:
-        raise TargetError(
-            f"the baseline was collected with {option} {path}, which is not here; give {option}"
-        )
-    # A report may come from anyone, so it cannot choose a program other than a Python.
-    is_python = re.fullmatch(r"(?:python|pypy)[\d.]*t?(?:\.exe)?", os.path.basename(here))
-    if option == "--python" and not is_python:
-        raise TargetError(
-            f"the baseline was collected with --python {path}, and envprobe starts no wrapper "
-            "that only a report names; give --python"
-        )
-    return here

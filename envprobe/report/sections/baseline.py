@@ -1,4 +1,4 @@
-"""How a stable report was collected, so that `diff` can collect this machine in the same way."""
+"""How a stable report was collected, so that `diff` can ask for the same options."""
 
 from envprobe.report.base import Model
 
