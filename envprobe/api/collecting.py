@@ -140,7 +140,9 @@ def run(
         if rank and rank.size > 1 and interim and sys.platform != "win32":
             from envprobe.api.early_reports import EarlyReports
 
+            began = time.monotonic()
             early = EarlyReports(argv, target, rank, redact, interim)
+            rank = rank.model_copy(update={"delay": round(time.monotonic() - began, 3)})
             holding.enter_context(uninterrupted())
         recording = stack.enter_context(
             record(argv, target, timeout, trace, trace_files=trace_files)

@@ -75,7 +75,8 @@ def _is_left_over(path: str, rank: "Rank") -> bool:
     except ReportError:
         return False
     if run.rank is None:
-        return True
+        # All the ranks may have been given this name, and they read it at the same time.
+        return rank.number == 0
     # One without an outcome may belong to another job that is still running.
     is_over = run.outcome is not None
     return is_over and (run.rank.number, run.rank.attempt) == (rank.number, rank.attempt)

@@ -61,3 +61,10 @@ def test_a_rank_that_is_killed_without_warning_leaves_a_report(env):
     assert done.returncode == -9
     report = envprobe.load(env.cwd / f"reports/{platform.node()}-1.json")
     assert (report.run.rank.number, report.run.outcome, report.packages.known) == (1, None, True)
+
+
+def test_only_one_rank_replaces_the_report_of_a_single_process(tmp_path):
+    path = tmp_path / "r.json"
+    path.write_text(envprobe.to_json(Report(envprobe_version="1", run=Run(outcome="ok"))))
+    names = [claimed(str(path), Rank(launcher="srun", number=n, size=2)) for n in range(2)]
+    assert list(map(os.path.basename, names)) == ["r.json", "r.rank1.json"]

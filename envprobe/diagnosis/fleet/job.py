@@ -142,6 +142,9 @@ def _slowest(
 ) -> tuple[int, Finding] | None:
     """Ranks that wait for each other all take equally long, so look also at what each did."""
     length = median(each.seconds.get("ran", 0.0) for each in processes)
+    # A rank that envprobe started sooner waits that much longer for the others, and may spin.
+    delays = [each.rank.delay or 0.0 for each in processes]
+    least = max(_LEAST_SECONDS, _LEAST_SHARE * length) + max(delays) - min(delays)
     for measure in ("computed", "waited for a CPU", "ran"):
         if len(units) < 2 or not all(measure in each.seconds for each in processes):
             continue
@@ -150,7 +153,7 @@ def _slowest(
         }
         name, second, *_ = sorted(times, key=times.__getitem__, reverse=True)
         most, others = times[name], max(0.0, times[second])
-        if most < _SLOWER * others or most - others < max(_LEAST_SECONDS, _LEAST_SHARE * length):
+        if most < _SLOWER * others or most - others < least:
             continue
         finding = make_finding(
             "slow-node",

@@ -193,6 +193,8 @@ class Rank(Model):
     """Four digits of a hash of the job's id."""
     attempt: int = 0
     """How often the launcher had restarted the job."""
+    delay: float | None = None
+    """The seconds for which envprobe read the machine before it started the command."""
     ended_at: float | None = None
     """In seconds since 1970, by its own node's clock."""
 

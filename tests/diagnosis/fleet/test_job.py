@@ -1,5 +1,7 @@
 """The ranks of one parallel job."""
 
+import pytest
+
 import envprobe
 from tests.support.findings import outline
 from tests.support.machine import Machine
@@ -96,3 +98,29 @@ def test_a_restart_and_an_older_job_are_left_out():
     reports["old-1"] = named(healthy(), healthy(), job="bbbb")["n1-1"]
     diagnosis = envprobe.survey(reports)
     assert (endings(diagnosis), len(diagnosis.fleet.skipped)) == (["failed-first", "stopped"], 3)
+
+
+def test_a_node_that_waited_for_envprobe_on_the_others_is_not_slow():
+    def survey(*delays):
+        reports = {}
+        for number, (seconds, delay) in enumerate(zip((12, 4, 4), delays, strict=True)):
+            rank = {"launcher": "srun", "number": number, "size": 3, "delay": delay}
+            run = {"duration": seconds, "rank": rank}
+            reports[f"n{number}-{number}"] = healthy().facts(run=run).report()
+        return outline(envprobe.survey(reports))[:1]
+
+    assert (survey(1, 1, 1), survey(1, 9, 9)) == ([("slow-node", "possible")], [])
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "DistBackendError: [1] is setting up NCCL communicator and retrieving ncclUniqueId from "
+        "[0] via c10d key-value store by key '0', but store->get('0') got error: Broken pipe",
+        "DistNetworkError: Failed to send, sent 0 bytes. Connection was likely closed.",
+        "DistNetworkError: Socket Timeout",
+    ],
+)
+def test_losing_the_store_is_no_error_of_its_own(error):
+    diagnosis = job(healthy().raises("KeyError: 0"), healthy().raises(error))
+    assert endings(diagnosis) == ["failed-first", "lost-peer"]
