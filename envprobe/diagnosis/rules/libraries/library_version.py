@@ -51,13 +51,14 @@ def library_version(here: Context, works: Context | None) -> Results:
         users, key = users_of(here, roots), library_key(ours.name)
         who = f"{listed(user.who for user in users)} {'load' if users[1:] else 'loads'}"
         there = " ".join(filter(None, (other.path, origin(other))))
+        wanted = f"{name} {working}" if working and working != version else f"that build of {name}"
         yield Mechanism(
             subject=name,
             basis=Basis.DIFFERENCE,
             text=Text(
                 title=title,
                 explanation=f"{who} it. The working machine's is {there}.",
-                remedies=[Manual(f"Install the working machine's {name}, and run again")],
+                remedies=[Manual(f"Install {wanted}, and run again")],
                 evidence=[identified(ours, f"build {ours.build[:12]}")],
                 contrast=[key, f"{key}/build"],
             ),

@@ -69,7 +69,7 @@ def _difference(here: Context, good: ModelFile, bad: ModelFile) -> Mechanism:
     text = Text(
         title=title,
         explanation=f"{explanation} So the machines may not be to blame.",
-        remedies=[Manual("Copy the working machine's files over, and try again")],
+        remedies=[Manual("Download or copy the model again, from where the working one came")],
         evidence=[Evidence(facts, where(bad, "sha256"))],
         contrast=[key(good), key(good, "size")],
     )

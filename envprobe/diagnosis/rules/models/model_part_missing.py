@@ -74,7 +74,7 @@ def _absent_from_folder(here: Context, works: Context) -> Results:
             text=Text(
                 title=f"The model's folder lacks {said}, which the working machine's has",
                 explanation="A copy or download may have stopped early, or left some files out.",
-                remedies=[Manual("Copy the working machine's folder over, and try again")],
+                remedies=[Manual("Download or copy the model's whole folder again")],
                 evidence=[Evidence(f"no {said} in {min(folders[0])}", "models.files")],
                 contrast=[key(model) for model in absent[:3]],
             ),

@@ -155,6 +155,9 @@ def _only_there(here: Context, works: Context) -> Results:
     provided |= {runtime.name for runtime in here.report.runtimes.runtimes.items}
     used = works.workload.with_dependencies(works.workload.runtimes & here.installed.keys())
     used &= {name for d in here.installed.values() for name in d.requires or ()}
+    if not here.report.run.known:
+        # As for a new major version of it, nothing says that the program does without NumPy.
+        used.add("numpy")
     for name, wanted in sorted(works.installed.items()):
         if name in here.installed or provided.intersection(wanted.modules or ()):
             continue

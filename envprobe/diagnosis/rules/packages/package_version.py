@@ -9,6 +9,7 @@ from envprobe.diagnosis.remedies.steps import Install, Manual, Remedy
 from envprobe.diagnosis.rule import Cause, Evidence, Mechanism, Priority, Results, Text, rule
 from envprobe.diagnosis.versions import release
 from envprobe.diagnosis.views.model_trials import affected
+from envprobe.diagnosis.views.outcome import other_job
 from envprobe.diagnosis.views.output_agreement import agreeing
 from envprobe.diagnosis.views.packages import located, pin, titled
 from envprobe.diagnosis.views.pointers import Pointer, Weight, strongest
@@ -55,6 +56,9 @@ def package_version(here: Context, works: Context | None) -> Results:
         theirs = works.installed.get(name)
         if theirs and _differ(ours, theirs) and (pointer := _pointer(here, ours, theirs, cleared)):
             changes.append(_Change(ours, theirs, pointer, name in here.workload.runtimes))
+    if here.report.run.failed and here.errors.failed_over_input and other_job(works, here):
+        # It was given other input and complains of it, so being in use is too weak a reason.
+        changes = [each for each in changes if each.pointer.weight > Weight.USED]
     changes = strongest(sorted(changes, key=lambda each: each.rank), lambda each: each.rank)
     # Equal suspects share a finding, so that the alphabet does not choose the headline.
     for rank in dict.fromkeys(each.rank for each in changes):

@@ -97,7 +97,7 @@ def _differs(here: Context, file: DataFile, theirs: int) -> Mechanism:
         title=f"{name} is not the file that the working machine read",
         explanation=f"It has {counted(file.size, 'byte')} here, and {counted(theirs, 'byte')} "
         "there. So the two runs differ in their data, as well as in their environment.",
-        remedies=[Manual(f"Copy the working machine's {name} here, and run again")],
+        remedies=[Manual(f"Download or copy {name} again, from where the working one came")],
         evidence=[_evidence(file)],
     )
     is_unreadable = bool(_UNREADABLE.search(here.errors.final_text))

@@ -172,7 +172,7 @@ def _file(here: Context, works: Context | None, tied: Tied) -> _Told | None:
     elif tied.is_there:
         title = f"{name} is missing here, and the working machine has it"
         why = f"{looked}."
-        remedies = [Manual("Copy it from the working machine")]
+        remedies = [Manual("Create it, or get a copy of it")]
     else:
         return None
     is_environment = refusal.reason not in _NEARBY or bool(refusal.better_value)

@@ -12,14 +12,14 @@ def other_script(here: Context, works: Context | None) -> Results:
     code is a suspect ahead of any version. Line endings alone change the hash, and modules that the
     script imports are not hashed, so this is possible only.
 
-    Copy the working script over, and run it again.
+    Run the same version of the script on both machines.
     """
     ours, theirs = here.report.run.script_sha256, works.report.run.script_sha256 if works else None
     if ours and theirs and ours != theirs and here.report.run.failed:
         text = Text(
             title="The script is not the one that ran on the working machine",
             explanation="The two runs differ in their code, as well as in their environment.",
-            remedies=[Manual("Run the working machine's script here")],
+            remedies=[Manual("Get the version of the script that works, and run that")],
             evidence=[Evidence(f"script's SHA-256: {ours[:12]}", "run.script_sha256")],
             contrast=["run.script_sha256"],
         )

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.findings import alarms, outline
+from tests.support.machine import Machine
 
 
 def test_a_missing_module_is_pinned_to_the_working_version(machine, works, snapshot):
@@ -47,3 +48,8 @@ def test_a_module_of_python_2_is_not_to_be_installed(machine):
     first = machine.check().findings[0]
     assert first.title == "kit was written for Python 2: it imports urllib2"
     assert "install" not in first.remedy.lower()
+
+
+def test_numpy_that_is_gone_is_a_suspect_without_a_run():
+    works, fails = Machine().has("numpy==1.26.4").never_ran(), Machine().never_ran()
+    assert outline(fails.diff(works)) == [("missing-package", "possible")]

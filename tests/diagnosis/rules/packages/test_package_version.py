@@ -68,3 +68,12 @@ def test_a_new_major_numpy_is_a_suspect_without_a_run(machine, works):
     machine.has("numpy==2.2.6").never_ran()
     assert outline(machine.diff(works.has("numpy==1.26.4"))) == [("package-version", "possible")]
     assert outline(machine.diff(works.has("numpy==2.0.0"))) == []
+
+
+def test_a_requirement_is_no_suspect_when_other_input_is_refused(machine, works):
+    works.has("numpy==1.26.4").has("img==1.0", requires=["numpy"]).succeeds()
+    machine.has("numpy==2.2.6").has("img==1.0", requires=["numpy"])
+    machine.raises("ValueError: the image is empty", "img")
+    assert outline(machine.diff(works)) == [("package-version", "possible")]
+    machine.facts(run={"command": ["python", "infer.py", "other.png"]})
+    assert outline(machine.diff(works)) == []
