@@ -41,11 +41,14 @@ def words_for(trials: Trials, passes: str = "passes") -> Words:
     return _WORDS.get(trials.missed or "", _FAILURE._replace(passes=passes))
 
 
-def speed_sentence(timings: Timings) -> str:
-    return (
+def about_the_speed(timings: Timings, trials: Trials) -> str:
+    text = (
         f"In {len(timings.fast + timings.slow)} runs in random order, the command took "
         f"{timings.ratio:.1f} times as long without the cure as with it."
     )
+    if trials.request.expected:
+        return text
+    return f"{text} To check that its results stay the same, give --expect."
 
 
 def timing_lines(timings: Timings, without: str, with_cure: str) -> Iterator[str]:

@@ -21,8 +21,8 @@ from envprobe.experiments.fault_wording import (
     FASTER_COPY,
     OTHER_CONDITIONS,
     Words,
+    about_the_speed,
     how_it_passed,
-    speed_sentence,
     timing_lines,
     too_noisy,
     words_for,
@@ -98,7 +98,7 @@ def cured(
     title = "; ".join([title, *map(_boundary_title, boundaries)])
     sentences = [f"With {culprits}, the command {evidence.ending}."]
     if timings:
-        sentences.append(speed_sentence(timings))
+        sentences.append(about_the_speed(timings, evidence.trials))
     if cure.inseparable:
         sentences.append("These could only be tried together, so not all of them may matter.")
     elif len(changes) > 1:
@@ -176,6 +176,8 @@ def no_cure(evidence: Evidence, search: Search) -> Diagnosis:
         or evidence.plan.unknown
     ):
         remedy = "Run `envprobe fix --` followed by this command, to try other versions too"
+        if missed := evidence.trials.missed:
+            remedy += f". Give it the same {'--slower-than' if missed == 'time' else '--expect'}"
     finding = make_finding("no-cure", "possible", title, explanation, lines[:12], [Manual(remedy)])
     findings = [
         each.model_copy(update={"confidence": "possible"})

@@ -13,8 +13,8 @@ from envprobe.diagnosis.wording import clipped, counted, listed, python_place
 from envprobe.experiments.fault_wording import (
     FASTER_COPY,
     OTHER_CONDITIONS,
+    about_the_speed,
     how_it_passed,
-    speed_sentence,
     timing_lines,
     too_noisy,
     words_for,
@@ -40,7 +40,7 @@ def cured(outcome: Outcome) -> Diagnosis:
     elif len(cure.changes) > 1:
         explanation = [f"It {words.still_fails} if any one of the changes is left out."]
     if outcome.timings:
-        explanation.append(speed_sentence(outcome.timings))
+        explanation.append(about_the_speed(outcome.timings, outcome.trials))
     explanation += _about_the_cure(cure, outcome)
     for other in others:
         explanation.append(f"It also passed one run {_with(other)}.")

@@ -161,7 +161,10 @@ class Failure:
     def _source(self) -> str:
         """Of the file with the failing line, or of the script if no line failed."""
         run = self.report.run
-        scripts = (word for word in run.command or () if word.endswith(".py") and not run.exit_code)
+        words = [] if self._site or run.outcome != "ok" else run.command or []
+        if "-c" in words[:-1]:
+            return words[words.index("-c") + 1].replace(";", "\n")
+        scripts = (word for word in words if word.endswith(".py"))
         if path := self._site.file if self._site else next(scripts, None):
             with suppress(OSError, SyntaxError, UnicodeError), open_source(path) as file:
                 return file.read(2**20)
