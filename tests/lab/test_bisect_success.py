@@ -5,11 +5,12 @@ import time
 
 import pytest
 
-from .product import transcript
+from .product import collect, transcript
+from .rigs.indexes import pins_of, wheelhouse, with_index
 from .rigs.projects import Project, fix_command
 from .rigs.pythons import venv
 from .sides import Side
-from .test_bisect import bisect, prepared
+from .test_bisect import bisect
 from .test_other_results import NEW, OLD, clustering
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
@@ -34,6 +35,13 @@ for _ in range(20):
 def side(folder, requirements, arguments, **variables):
     variables = {**ONE_THREAD, **variables}
     return Side(venv("3.11", requirements), arguments=arguments, variables=variables).at(folder)
+
+
+def prepared(works, other, folder):
+    """The second side, whose index has both sides' wheels, and the report of the first."""
+    report = collect(works, folder / "works.json", "--no-probe")
+    own = collect(other, folder / "other.json", "--no-probe")
+    return with_index(other, *(wheelhouse("3.11", pins_of(r)) for r in (report, own))), report
 
 
 def limit_between(fast, slow):
