@@ -105,8 +105,9 @@ def cured(
         sentences.append(f"It {words.still_fails} if any one of the changes is left out.")
     if cure.prerequisites:
         prerequisites = listed(map(str, cure.prerequisites))
+        how = "installed and run" if evidence.trials.missed else "installed"
         sentences.append(
-            f"The cure can only be installed with {prerequisites}, which alone cures nothing."
+            f"The cure can only be {how} with {prerequisites}, which alone cures nothing."
         )
     if any(change.kind == "python" for change in changes):
         sentences.append("The other Python is another build too, which may be what matters.")

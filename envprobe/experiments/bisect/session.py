@@ -185,11 +185,13 @@ class _Session:
         cure = search.find(suspects, [c for c, tier in tiers.items() if tier <= Tier.USED])
         if cure is None:
             return conclusions.no_cure(evidence, search)
+        if self.trials.missed:
+            cure = search.split_supporting(cure)
         timings = None
         if self.trials.missed == "time":
             search.check_from_working_side(cure)
             self.trials.progress("Timing the command with and without the cure, in random order")
-            fewer = [] if cure.inseparable else search.without_each(cure.changes, cure.whole)
+            fewer = search.without_each(cure.changes, cure.prerequisites)
             timings = self.trials.time_cure(cure.whole, [frozenset(cure.prerequisites), *fewer])
             is_proved = timings is not None
         elif search.passes_needed == 1:

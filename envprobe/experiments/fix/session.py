@@ -239,7 +239,7 @@ class _Session:
         """False if the cure turns out to skip the work. Raises `Flaky`."""
         trials, search = self._trials, self._search
         if trials.missed == "time":
-            controls = [NOTHING, *search.without_each(cure.changes, cure.whole)]
+            controls = [NOTHING, *search.without_each(cure.changes)]
             if not (timings := trials.time_cure(cure.whole, controls)):
                 raise Flaky
             self._outcome.timings, self._outcome.is_proved = timings, True

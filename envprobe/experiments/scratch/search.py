@@ -47,7 +47,7 @@ class Flaky(Exception):
 class Cure:
     changes: tuple[Change, ...]
     prerequisites: tuple[Change, ...] = ()
-    """Other changes that these need in order to install. Alone, they did not cure the failure."""
+    """Other changes that these need in order to install or run. Alone, they cured nothing."""
     inseparable: bool = False
     """The changes could only be installed or run together, so some of them may not be needed."""
 
@@ -118,10 +118,22 @@ class Search:
             failures,
         )
 
-    def without_each(self, changes: Sequence[Change], whole: Changes) -> list[Changes]:
-        """What is left of a cure of several changes without each one, if that can be installed."""
-        fewer = (frozenset(changes) - {change} for change in changes if len(changes) > 1)
-        return [rest for rest in map(self.runner.complete, fewer) if rest != whole]
+    def without_each(self, changes: Sequence[Change], kept: Iterable[Change] = ()) -> list[Changes]:
+        """What is left of a cure of several changes without each one, if it fails as at first."""
+        whole = frozenset([*changes, *kept])
+        fewer = (whole - {change} for change in changes if len(changes) > 1)
+        return [self.runner.complete(rest) for rest in fewer if self.outcome(rest) == FAILS]
+
+    def split_supporting(self, cure: Cure) -> Cure:
+        """Count as prerequisites the changes without which the others make the command crash.
+
+        This is only for a command that ran to its end at first, so that no crash was hidden.
+        """
+        needed = [c for c in cure.changes if self.outcome(cure.whole - {c}) > FAILS]
+        rest = tuple(change for change in cure.changes if change not in needed)
+        if not (needed and rest) or self.outcome([*cure.prerequisites, *needed]) != FAILS:
+            return cure
+        return Cure(rest, (*cure.prerequisites, *needed), cure.inseparable and len(rest) > 1)
 
     def prove_statistically(self, cure: Cure) -> bool:
         """Fisher's exact test, on fresh runs with and without the cure in turn."""

@@ -60,6 +60,21 @@ def solve(judge, suspects=1, **keywords):
     return search, cure
 
 
+def test_a_change_that_only_keeps_the_cure_from_crashing_is_a_prerequisite():
+    cause, support, other = CHANGES[:3]
+
+    def judge(changes):
+        if cause in changes and support not in changes:
+            return OTHER
+        return WORKS if {cause, other} <= changes else FAILS
+
+    search = search_on(Runner(judge))
+    cure = search.split_supporting(Cure((cause, support, other)))
+    assert cure == Cure((cause, other), (support,))
+    controls = search.without_each(cure.changes, cure.prerequisites)
+    assert controls == [{support, other}, {support, cause}]
+
+
 def test_a_right_suspect_is_proved_both_ways_in_twelve_runs():
     search, cure = solve(cured_by(0))
     assert cure == Cure((CHANGES[0],))
