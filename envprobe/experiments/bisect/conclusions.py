@@ -323,7 +323,7 @@ def _run_counts(search: Search, cure: Cure, timings: Timings | None) -> Iterator
     # Do not count the runs that tried other releases.
     runs = [run for run in search.runs if all(c.reinstalls or c in search.order for c in run[0])]
     without = [outcome for tried, outcome in runs if not core <= tried]
-    with_cure = [outcome for tried, outcome in runs if core <= tried]
+    with_cure = [outcome for tried, outcome in runs if cure.whole <= tried]
     before, after = listed(map(_culprit, cure.changes)), listed(map(_step, cure.changes))
     before = f"with {before}" if len(core) == 1 else "without the whole cure"
     if timings:
