@@ -36,6 +36,7 @@ _ACTIONS = {
     "ctypes.dlopen": "load",
     "sqlite3.connect": "write",
     "os.chdir": "",
+    "resource.setrlimit": "",
 }
 
 
@@ -52,6 +53,9 @@ def start(hook: "Any") -> None:
             path = arguments[0]
             if event == "os.chdir":
                 log_latest()
+                return
+            if event == "resource.setrlimit":
+                _log_limit(hook, *arguments)
                 return
             if type(path) is not str:
                 path = os.fsdecode(path)
@@ -90,6 +94,20 @@ def start(hook: "Any") -> None:
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(audit)
         hook.write("audited", True)
+
+
+def _log_limit(hook: "Any", number: int, limits: "Any") -> None:
+    """Only an attempt to go above the hard limit. A negative value means no limit."""
+    resource = sys.modules["resource"]
+    hard = resource.getrlimit(number)[1]
+    # An iterator would be used up before the call itself could read it.
+    if hard < 0 or type(limits) not in (tuple, list):
+        return
+    asked = next((each for each in limits if not 0 <= each <= hard), None)
+    names = [n for n in dir(resource) if n[:7] == "RLIMIT_" and getattr(resource, n) == number]
+    if asked is not None:
+        facts = {"name": names[0][7:].lower(), "hard": hard}
+        hook.write("refused_limit", dict(facts, asked=int(asked) if asked >= 0 else None))
 
 
 def _requests(event: str, path: str, flags: "Any", callers: "Stack" = ()) -> "List[Any]":

@@ -1,9 +1,16 @@
 """How a command ended: recorded by `envprobe run`, seen in a notebook, or read from a paste."""
 
+import re
 from typing import Literal
 
 from envprobe.report.base import Listing, Model, Section, Verbatim
 from envprobe.report.sections.timing import Timing
+
+# What is recorded and how it is judged must agree on these.
+IN_A_CACHE = re.compile(r"(?i)[/._]cache[/_]|/\w+_data/|/\.keras/|/(?:models|datasets)--\w")
+ABOUT_A_DOWNLOAD = re.compile(r"(?i)cache|download|offline|local (?:disk|files)")
+READ_UNSEEN = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|OPENSSL_CONF")
+"""urllib finds these variables in a listing, and OpenSSL reads its own in native code."""
 
 
 class PythonFrame(Model):
@@ -233,6 +240,16 @@ class DataFile(Model):
     """Whether the command also opened it for writing."""
 
 
+class RefusedLimit(Model):
+    """The command's last attempt to set a resource limit above the hard limit."""
+
+    name: Verbatim
+    """As in `limits.rlimits`."""
+    asked: int | None = None
+    """Absent if it asked for no limit."""
+    hard: int
+
+
 class OwnModule(Model):
     path: str
     digest: Verbatim
@@ -283,6 +300,7 @@ class Run(Section):
     """The last data files that it opened for reading, most recent last. Code is left out."""
     refusals: Listing[Refusal] = Listing[Refusal]()
     """The last requests that failed, and that no later one satisfied. Most are harmless."""
+    refused_limit: RefusedLimit | None = None
     last_files: list[DataFile] = []
     """The last few of `opened` that are outside packages, and those that the error names."""
     variables: Listing[UsedVariable] = Listing[UsedVariable]()

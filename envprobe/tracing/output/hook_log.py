@@ -57,6 +57,7 @@ _LISTS = (
     "variables_changed",
     "variables_held",
 )
+_VALUES = ("executable", "exceptions", "exit_had_reason", "audited", "held", "refused_limit")
 
 LoggedRequest = tuple[str, str, Sequence[tuple[str, str]]]
 """The action, the path or name, and the files and functions of the callers."""
@@ -81,6 +82,7 @@ class HookLog:
     variables_changed: list[str] = field(default_factory=list)
     variables_held: list[str] = field(default_factory=list)
     """Those whose values the failing frames hold."""
+    refused_limit: dict[str, Any] | None = None
     stacks: str = ""
     """What faulthandler wrote."""
 
@@ -138,6 +140,6 @@ def read_hook_log(folder: str, pid: int) -> HookLog:
             log.maps = os.fsdecode(value)
         elif kind == "exited":
             log.exited = time.monotonic() - (time.time() - value)
-        elif kind in ("executable", "exceptions", "exit_had_reason", "audited", "held"):
+        elif kind in _VALUES:
             setattr(log, kind, value)
     return log

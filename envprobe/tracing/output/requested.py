@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from envprobe.report.base import Listing
-from envprobe.report.sections.run import OwnModule, Refusal, Run
+from envprobe.report.sections.run import OwnModule, Refusal, RefusedLimit, Run
 from envprobe.tracing.output.hook_log import HookLog
 from envprobe.tracing.output.last_files import last_files
 from envprobe.tracing.process import proc
@@ -65,7 +65,9 @@ def with_requests(trace: Trace, run: Run, worker: Process, logs: Sequence[HookLo
     read = [*run.opened.items, *(path for path in quoted if not _NOT_DATA.search(path))]
     requests = (each for log in logs for each in log.requests)
     written = {os.path.normpath(path) for action, path, _ in requests if action == "write"}
+    limits = [RefusedLimit(**log.refused_limit) for log in logs if log.refused_limit]
     facts = {
+        "refused_limit": limits[-1] if limits and run.failed else None,
         "last_files": last_files(read, written),
         "variables": used_variables(ending, run, logs),
         "own_modules": _own_modules(run, logs),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from envprobe.report.sections.run import Raised, Refusal
+from envprobe.report.sections.run import ABOUT_A_DOWNLOAD, IN_A_CACHE, Raised, Refusal
 from envprobe.tracing.process.programs import Program
 from envprobe.tracing.refusals import files, installed
 from envprobe.tracing.refusals.requests import Request, from_error
@@ -113,7 +113,8 @@ def _refusal(request: Request, ending: Ending) -> Refusal | None:
         beside = [os.path.dirname(os.path.normpath(os.path.join(cwd, script)))] * (kind == "script")
         refusal = files.explained(request, request.error or errno.ENOENT, [cwd, *beside])
         # A frame also holds paths that nothing has asked for, such as an output that is to come.
-        if request.source == "frames" and refusal.reason == "absent":
+        is_download = IN_A_CACHE.search(name) and ABOUT_A_DOWNLOAD.search(ending.error)
+        if request.source == "frames" and refusal.reason == "absent" and not is_download:
             return None
         if refusal.reason is None and refusal.error == "ENOENT":
             return None

@@ -9,7 +9,7 @@ from typing import Any
 
 from envprobe.parsers.system.recorded_variables import is_allowed
 from envprobe.report.base import Listing
-from envprobe.report.sections.run import Refusal, Run, UsedVariable
+from envprobe.report.sections.run import READ_UNSEEN, Refusal, Run, UsedVariable
 from envprobe.tracing.output.hook_log import HookLog
 from envprobe.tracing.refusals.last_refusals import Ending
 
@@ -22,8 +22,6 @@ _GENERAL = re.compile(
     r"_|PATH|HOME|(OLD)?PWD|SHELL|SHLVL|USER|LOGNAME|HOSTNAME|LANG|LC_\w+|DISPLAY|(DY)?LD_\w+"
     r"|PYTHON(PATH|HOME)|VIRTUAL_ENV\w*|_?CONDA_\w+|PYENV_\w+"
 )
-# urllib finds these in a listing of all variables, and OpenSSL reads its own in native code.
-_READ_UNSEEN = re.compile(r"(?i:(https?|all)_proxy)|SSL_CERT_(FILE|DIR)|OPENSSL_CONF")
 _NAME = re.compile(r"[A-Za-z_]\w{0,79}", re.ASCII)
 _IS_DISTINCTIVE = re.compile(r"(?=.{8})(?=.*[A-Za-z]).*[-_/:.]")
 # An error about one value often lists those that would do.
@@ -43,7 +41,7 @@ def used_variables(ending: Ending, run: Run, logs: Sequence[HookLog]) -> Listing
     for name in (*sorted(environ.keys() - reads.keys()), *reads):
         if not _NAME.fullmatch(name) or (name in changed and name not in environ):
             continue
-        value, is_read = environ.get(name), name in reads or bool(_READ_UNSEEN.fullmatch(name))
+        value, is_read = environ.get(name), name in reads or bool(READ_UNSEEN.fullmatch(name))
         facts = _ties(name, value, reads.get(name, ()), ending, run) if run.failed else {}
         if value and is_read and name in held and not _GENERAL.fullmatch(name):
             facts.setdefault("value_in", "frames")

@@ -23,7 +23,8 @@ def test_the_line_holds_the_very_command(failed):
 def test_a_failure_with_no_cause_gets_it_and_a_success_does_not(failed, works):
     failed.raises("KeyError: 0")
     assert failed.check().next_step.endswith("`envprobe fix -- python infer.py`")
-    assert "envprobe fix" not in failed.diff(works).next_step
+    compared = failed.diff(works).next_step
+    assert compared.endswith("Without that report: `envprobe fix -- python infer.py`")
     assert failed.succeeds().check().next_step is None
 
 

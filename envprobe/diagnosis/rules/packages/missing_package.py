@@ -29,6 +29,7 @@ from envprobe.diagnosis.views.modules import (
     is_of_python_2,
     is_published,
 )
+from envprobe.diagnosis.views.named_modules import NamedModule, named_modules
 from envprobe.diagnosis.views.outcome import same_job
 from envprobe.diagnosis.views.packages import pin, titled
 from envprobe.diagnosis.views.run_evidence import backtrace, run_mechanism, run_symptom
@@ -60,6 +61,9 @@ def missing_package(here: Context, works: Context | None) -> Results:
     when it is a well-known one. Any other name is possible: it may be misspelled, or be a module of
     the project that is not on the path.
 
+    A package may catch the failed import, and name the module in an error of its own. That is
+    likely if the command tried to import it, and the error speaks of installing.
+
     In `diff`, most packages that only the working machine has do not matter, and are listed among
     the differences. A runtime is a suspect, and so is a package that the runtimes use. An error
     that names its module confirms it. An import that failed and was caught is possible when the
@@ -70,9 +74,11 @@ def missing_package(here: Context, works: Context | None) -> Results:
     module = here.outcome.missing_module
     if module and not here.file_owners.providers(module) and not dropped_by(here, module):
         yield _not_imported(here, _removed_before(here) or module)
+    if named := named_modules(here, works):
+        yield _named_by_error(here, named)
     if works and here.report.packages.distributions.complete:
         yield from _only_there(here, works)
-        if not module and here.outcome.in_own_code and same_job(works, here):
+        if not (module or named) and here.outcome.in_own_code and same_job(works, here):
             yield from _caught_imports(here, works)
     elif works and works.report.packages.known:
         yield Undecided("the failing machine's whole list of packages")
@@ -138,6 +144,29 @@ def _not_imported(here: Context, module: str) -> Symptom:
     basis = Basis.PREDICTED if certain else Basis.SUSPECTED
     seen = run_symptom(here, text, subject=name or module, basis=basis)
     return replace(seen, causes=causes, affects=())
+
+
+def _named_by_error(here: Context, named: list[NamedModule]) -> Mechanism:
+    first, user = named[0], next(iter(here.pointers.path), "the script")
+    why = f"The error names {first.module}"
+    why += ", and the command had tried in vain to import it." if first.was_tried else "."
+    if others := [each.distribution for each in named[1:]]:
+        why += f" It also names {listed(others)}, which this Python lacks too."
+    text = Text(
+        title=f"{first.distribution} is not installed, and {user} asks for it",
+        explanation=why,
+        remedies=[Install(each.requirement) for each in named[:_MOST_PINS]],
+        evidence=backtrace(here),
+        contrast=[f"packages.{first.distribution}"] * first.is_there,
+    )
+    is_likely = first.says_install and (first.was_tried or first.is_there)
+    return run_mechanism(
+        here,
+        text,
+        subject=first.distribution,
+        basis=Basis.PREDICTED if is_likely else Basis.SUSPECTED,
+        causes=[Cause("package", first.distribution), Cause("module", first.module)],
+    )
 
 
 def _is_named_by_data(here: Context, module: str) -> bool:

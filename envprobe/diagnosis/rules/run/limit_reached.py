@@ -1,15 +1,22 @@
 import math
+import re
+from dataclasses import replace
 
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
-from envprobe.diagnosis.rule import Cause, Evidence, Results, Text, rule
+from envprobe.diagnosis.remedies.steps import Manual
+from envprobe.diagnosis.rule import Cause, Evidence, Mechanism, Results, Text, rule
 from envprobe.diagnosis.rules.run.shared.allocation import requested_bytes
 from envprobe.diagnosis.rules.run.shared.comparison import comparison_doubts
 from envprobe.diagnosis.views.limits import Resource, read_limit, resources
+from envprobe.diagnosis.views.outcome import same_job
 from envprobe.diagnosis.views.run_evidence import run_mechanism
+from envprobe.report.sections.run import RefusedLimit
 
 # Each of these has a rule of its own.
 _ELSEWHERE = ("limits.shm_size", "limits.rlimits.stack", "limits.temp_available")
+# From CPython's Modules/resource.c.
+_ABOVE_THE_HARD_LIMIT = re.compile("current limit exceeds maximum|not allowed to raise maximum")
 
 
 @rule("limit-reached")
@@ -23,8 +30,14 @@ def limit_reached(here: Context, works: Context | None) -> Results:
 
     In `diff` it is also likely when the working machine ran the same job under a higher one.
 
+    A program that raises a limit itself fails if it asks for more than the hard limit.
+
     Raise the limit where it is set: the container, the service, the scheduler or ulimit.
     """
+    refused = here.report.run.refused_limit
+    if refused and _ABOVE_THE_HARD_LIMIT.search(here.errors.final_text):
+        yield _above_hard_limit(here, works, refused)
+        return
     reached = [
         (resource, limit)
         for resource in (resources().values() if here.report.run.failed else ())
@@ -61,6 +74,34 @@ def limit_reached(here: Context, works: Context | None) -> Results:
         causes=[Cause("limit", resource.key)],
         doubts=doubts,
     )
+
+
+def _above_hard_limit(here: Context, works: Context | None, refused: RefusedLimit) -> Mechanism:
+    name, key = refused.name, f"limits.rlimits.{refused.name}"
+    asked = "unlimited" if refused.asked is None else refused.asked
+    what = f"RLIMIT_{name.upper()}" + " (open files)" * (name == "nofile")
+    passed = works is not None and same_job(works, here)
+    text = Text(
+        title=f"The command sets {what} to {asked}, above the hard limit of {refused.hard}",
+        explanation="Only a privileged process may raise a hard limit, and it differs from one "
+        "machine, container or scheduler to the next.",
+        remedies=[
+            Manual(f"Ask for at most {refused.hard} in the call of setrlimit"),
+            Manual(
+                f"Raise the hard limit of {name} in /etc/security/limits.conf, with systemd's "
+                f"Limit{name.upper()}, or with docker run --ulimit {name}={refused.asked or -1}"
+            ),
+        ],
+        evidence=[Evidence(f"hard limit of {name}: {refused.hard}", "run.refused_limit")],
+        on_working_machine="The same command passed on the working machine." if passed else None,
+    )
+    # Linux never grants unlimited open files, whatever the hard limit is.
+    is_impossible = name == "nofile" and refused.asked is None
+    if is_impossible:
+        why = "Linux never allows an unlimited number of open files."
+        text = replace(text, explanation=why, remedies=text.remedies[:1])
+    basis = Basis.SUSPECTED if is_impossible else Basis.PREDICTED
+    return run_mechanism(here, text, subject=key, basis=basis, causes=[Cause("limit", key)])
 
 
 def _gives_the_error(here: Context, resource: Resource, limit: float) -> bool:

@@ -17,7 +17,8 @@ from envprobe.diagnosis.remedies.steps import (
     SystemProgram,
 )
 from envprobe.diagnosis.remedies.system_packages import is_known_program
-from envprobe.diagnosis.rule import Cause, Results, Text, rule
+from envprobe.diagnosis.rule import Cause, Expect, Results, Text, rule
+from envprobe.diagnosis.rules.run.shared.caches import not_in_cache
 from envprobe.diagnosis.rules.run.shared.refusals import Tie, Tied, described_program, tied_refusals
 from envprobe.diagnosis.rules.run.shared.used_variables import Link, linked_variables
 from envprobe.diagnosis.views.outcome import same_inputs
@@ -34,6 +35,7 @@ class _Told(NamedTuple):
     is_environment: bool
     """False if it may as well be a mistake in the user's code, such as a misspelled name."""
     causes: tuple[Cause, ...] = ()
+    expects: tuple[Expect, ...] = ()
 
 
 @rule("not-found")
@@ -47,7 +49,8 @@ def not_found(here: Context, works: Context | None) -> Results:
     It is likely when the final error names it, or when a variable sent the failing function to the
     wrong folder. It is possible when only the working run or the place of a crash points at it, and
     when the name may be a mistake in the script. A file that is simply not there is reported only
-    if the same job read it on the working machine.
+    if the same job read it on the working machine, or if a package missed it in its cache of
+    downloads.
 
     Install it, or correct the variable or the path.
     """
@@ -73,6 +76,7 @@ def not_found(here: Context, works: Context | None) -> Results:
                 culprit=file_name(tied.refusal.name),
                 basis=Basis.PREDICTED if is_likely else Basis.SUSPECTED,
                 causes=told.causes,
+                expects=told.expects,
             )
             return
 
@@ -136,6 +140,8 @@ def _library(here: Context, works: Context | None, tied: Tied) -> _Told | None:
 
 def _file(here: Context, works: Context | None, tied: Tied) -> _Told | None:
     refusal, name = tied.refusal, clipped(file_name(tied.refusal.name), 60)
+    if cached := not_in_cache(here, works, tied):
+        return _Told(cached, False, expects=(Expect("hub-unreachable"),))
     is_usual = tied.tie == Tie.FAILING_CALL and not _is_odd(tied)
     if is_usual or _has_own_rule(here, refusal.name):
         return None

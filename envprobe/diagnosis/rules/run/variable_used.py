@@ -1,20 +1,27 @@
+import re
+
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.remedies.steps import Manual, Remedy, SetVariable, Unset
 from envprobe.diagnosis.rule import Cause, Evidence, Priority, Results, Text, rule
+from envprobe.diagnosis.rules.run.shared.refusals import Tie, tied_refusals
 from envprobe.diagnosis.rules.run.shared.used_variables import (
+    ABOUT_CODE,
     Link,
     Linked,
+    is_tuning,
     linked_variables,
     topic_of,
 )
 from envprobe.diagnosis.views.outcome import same_inputs
+from envprobe.diagnosis.views.own_advice import own_advice, passed_on
 from envprobe.diagnosis.views.run_evidence import run_mechanism
 from envprobe.diagnosis.views.variables import assignment
 from envprobe.diagnosis.wording import clipped, listed
 
 _MOST_NAMED = 3
 _LONGEST_VALUE = 200
+_LOCAL = re.compile(r"\b(?:localhost|127\.0\.0\.1)\b")
 
 
 @rule("variable-used")
@@ -28,7 +35,8 @@ def variable_used(here: Context, works: Context | None) -> Results:
     It is likely when a package that failed read the variable, and its whole value is what was not
     found. If the value is only quoted by the error, the same job must also have passed without it.
     It is possible when the error names the variable, when the failing call read it, and when the
-    code that failed read it and only one machine sets it.
+    code that failed read it and only one machine sets it. That comes before a version that differs,
+    unless the error is about a name or an import.
 
     Unset the variable or correct it. If it is missing, set it.
     """
@@ -50,14 +58,19 @@ def variable_used(here: Context, works: Context | None) -> Results:
         evidence=[Evidence(f"{name} is {'set' if is_set else 'not set'}", "run.variables")],
         contrast=[f"variables.{name}"] * (name in here.report.variables.values),
     )
+    # An error about a missing program offers variables that name another, or that silence it.
+    refused = [each for each in tied_refusals(here, works) if each.tie >= Tie.FAILING_CALL]
+    is_offered = not (is_set or linked.differs) and any(e.refusal.kind != "file" for e in refused)
+    # `not-found` says what is to be downloaded, and names the variable that forbids it.
+    is_offered = is_offered or bool((topic_of(here, name) or {}).get("is_offline") and refused)
     yield run_mechanism(
         here,
         text,
         subject=name,
         basis=Basis.PREDICTED if _is_likely(here, works, linked) else Basis.SUSPECTED,
         causes=[Cause("variable", name)],
-        priority=_priority(here, linked),
-        last_resort=linked.link < Link.NAMED,
+        priority=Priority.NORMAL if is_offered else _priority(here, linked),
+        last_resort=is_offered or linked.link < Link.NAMED,
     )
 
 
@@ -71,6 +84,9 @@ def _is_likely(here: Context, works: Context | None, linked: Linked) -> bool:
 
 def _priority(here: Context, linked: Linked) -> Priority:
     if linked.link >= Link.TOPIC or (linked.differs and linked.link > Link.READ):
+        return Priority.HIGHEST
+    is_about_code = here.errors.while_importing or here.errors.final(*ABOUT_CODE)
+    if linked.differs and not is_about_code and not is_tuning(linked.used.name):
         return Priority.HIGHEST
     is_innermost = linked.reader in (*here.pointers.path[:1], "the script")
     return Priority.HIGH if is_innermost or linked.link == Link.FAILING_CALL else Priority.NORMAL
@@ -133,6 +149,10 @@ def _remedies(here: Context, works: Context | None, linked: Linked) -> list[Reme
     if not linked.used.is_set:
         return remedies or [Manual(f"Set {name}" + " as on the working machine" * linked.differs)]
     advice = (topic_of(here, name) or {}).get("advice", f"Correct the value of {name}")
+    if name.lower().endswith("_proxy") and _LOCAL.search(here.errors.final_text):
+        remedies.append(SetVariable("no_proxy", "localhost,127.0.0.1"))
     if linked.reader == "the script" and not linked.differs:
         return [*remedies, Manual(advice), Unset(name)]
-    return [*remedies, Unset(name), Manual(advice)]
+    own = own_advice(here) or ""
+    installing = [Manual(passed_on(own))] * ("install" in own.lower())
+    return [*remedies, Unset(name), Manual(advice), *installing]

@@ -53,3 +53,17 @@ def test_a_module_of_python_2_is_not_to_be_installed(machine):
 def test_numpy_that_is_gone_is_a_suspect_without_a_run():
     works, fails = Machine().has("numpy==1.26.4").never_ran(), Machine().never_ran()
     assert outline(fails.diff(works)) == [("missing-package", "possible")]
+
+
+def test_a_module_that_a_packages_own_error_names(machine, works):
+    machine.has("kit==1").raises("ValueError: No parser lxml. Is one installed?", "kit")
+    assert "missing-package" not in dict(outline(machine.check()))
+    machine.facts(run={"modules": {"complete": True, "items": ["kit", "lxml"]}})
+    assert outline(machine.check()) == [("missing-package", "likely")]
+    first = machine.diff(works.has("kit==1", "lxml==5.3")).findings[0]
+    assert first.remedies[0].steps[0].packages == ["lxml==5.3"]
+
+
+def test_an_ordinary_word_is_not_taken_for_a_package(machine):
+    machine.has("kit==1").raises("ValueError: two datasets are required", "kit")
+    assert outline(machine.check()) == []

@@ -76,4 +76,4 @@ def test_a_requirement_is_no_suspect_when_other_input_is_refused(machine, works)
     machine.raises("ValueError: the image is empty", "img")
     assert outline(machine.diff(works)) == [("package-version", "possible")]
     machine.facts(run={"command": ["python", "infer.py", "other.png"]})
-    assert outline(machine.diff(works)) == []
+    assert outline(machine.diff(works)) == [("other-script", "possible")]

@@ -26,3 +26,11 @@ def test_a_refusal_that_the_kernel_counted(machine, works, snapshot):
     machine.facts(limits={"pids": 20}).raises("RuntimeError: can't start new thread")
     snapshot(machine.facts(run={"refused_forks": 1}).diff(works))
     assert outline(machine.facts(run={"refused_forks": 0}).check()) == []
+
+
+def test_a_limit_that_is_set_above_the_hard_limit(machine):
+    refused = {"refused_limit": {"name": "nofile", "asked": 8192, "hard": 4096}}
+    machine.raises("ValueError: current limit exceeds maximum limit").facts(run=refused)
+    [finding] = machine.check().findings
+    assert (finding.confidence, "--ulimit nofile=8192" in finding.remedy) == ("likely", True)
+    assert outline(machine.raises("KeyError: 0").facts(run=refused).check()) == []

@@ -116,7 +116,8 @@ def test_a_variable_that_is_one_folder_off(side, wrong):
     [step] = finding.remedies[0].steps
     assert (finding.confidence, step.name) == ("likely", "KIT_HOME")
     assert step.value.endswith("/cache")
-    assert not envprobe.check(side.script("import kit; kit.load('huge')", KIT_HOME=home)).findings
+    others = envprobe.check(side.script("import kit; kit.load('huge')", KIT_HOME=home)).findings
+    assert all(each.confidence == "possible" and "downloaded" in each.title for each in others)
 
 
 @pytest.mark.parametrize(

@@ -55,3 +55,38 @@ def test_a_variable_that_acts_unseen(machine):
     machine.set(PYTHONOPTIMIZE="2").raises("TypeError: 'NoneType' object is not iterable")
     assert outline(machine.check()) == POSSIBLE
     assert outline(machine.raises("KeyError: 0").check()) == []
+
+
+def test_a_proxy_that_takes_a_local_request(machine, works):
+    machine.has("kit==1").raises("OSError: Server error '503' for http://localhost:80/", "kit")
+    [finding] = using(machine, read("http_proxy", None)).diff(using(works.has("kit==1"))).findings
+    assert "no_proxy=localhost" in finding.remedy
+    assert "ran without it" in finding.explanation
+
+
+@pytest.mark.parametrize(
+    ("name", "first"), [("KIT_MODE", "variable-used"), ("KIT_NUM_THREADS", "package-version")]
+)
+def test_a_variable_that_differs_and_was_read_comes_before_a_version(machine, works, name, first):
+    using(machine.has("kit==1.1").raises("ValueError: no rows", "kit"), read(name))
+    assert machine.diff(using(works.has("kit==1.0"))).findings[0].code == first
+
+
+def test_a_missing_program_comes_before_a_variable_that_the_error_offers(machine):
+    refusal = {"kind": "program", "name": "git", "error": "ENOENT", "reason": "absent"}
+    machine.has("kit==1").raises("OSError: Bad git executable. Set KIT_QUIET to hide this", "kit")
+    using(machine, read("KIT_QUIET", is_set=False, is_named=True), refusals={"items": [refusal]})
+    assert outline(machine.check()) == [("not-found", "likely")]
+
+
+def test_a_download_that_is_not_in_the_cache_and_is_forbidden(machine):
+    folder = "/home/a/.cache/huggingface/hub/models--lab--tiny"
+    refusal = {"kind": "file", "name": folder, "action": "read", "error": "ENOENT"}
+    refusal |= {"reason": "absent", "asked_by": KIT, "in_failing_call": True}
+    machine.has("kit==1").raises("OSError: cannot find it in the local cache", "kit")
+    first = using(machine, refusals={"items": [refusal]}).check().findings[0]
+    assert first.title.startswith("lab/tiny has not been downloaded")
+    assert folder in first.explanation and "snapshot_download" in first.remedy
+    using(machine, read("HF_HUB_OFFLINE"), refusals={"items": [refusal]})
+    first = machine.check().findings[0]
+    assert first.code == "not-found" and "unset HF_HUB_OFFLINE" in first.remedy

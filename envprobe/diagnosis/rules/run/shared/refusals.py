@@ -12,7 +12,7 @@ from envprobe.diagnosis.data_files import read_data
 from envprobe.diagnosis.rule import Evidence
 from envprobe.diagnosis.views.outcome import same_job
 from envprobe.messages.process import file_name
-from envprobe.report.sections.run import Refusal
+from envprobe.report.sections.run import IN_A_CACHE, Refusal
 
 FORBIDDEN = ("EACCES", "EPERM", "EROFS")
 
@@ -22,6 +22,8 @@ _NOT_FOUND = re.compile(
     r"|install |status 127|undefined symbol|unsupported locale|locale::facet|no module named",
     re.IGNORECASE,
 )
+_NO_PROGRAM = re.compile(r"\bPATH\b|(?i:\b(?:bad|invalid|no) \S+ (?:executable|binary))")
+_NOT_CACHED = re.compile(r"(?i)offline|local cache|cached files|download=True")
 _DENIED = re.compile(
     r"permission|not permitted|read-?only|(errno|error( number| code)?)\W{1,3}(13|30)\b",
     re.IGNORECASE,
@@ -150,7 +152,9 @@ def _names(line: str, refusal: Refusal) -> bool:
 
 def _is_of_that_sort(text: str, refusal: Refusal) -> bool:
     if refusal.error not in FORBIDDEN:
-        return bool(_NOT_FOUND.search(text))
+        is_about_program = refusal.kind == "program" and _NO_PROGRAM.search(text)
+        is_about_cache = IN_A_CACHE.search(refusal.name) and _NOT_CACHED.search(text)
+        return bool(is_about_program or is_about_cache or _NOT_FOUND.search(text))
     # Many libraries call a file that they cannot read missing.
     words = _NOT_WRITTEN if refusal.action == "write" else _NOT_FOUND
     return bool(_DENIED.search(text) or words.search(text))

@@ -8,7 +8,7 @@ from envprobe.diagnosis.context import Context, once_per_report
 from envprobe.diagnosis.data_files import read_data
 from envprobe.diagnosis.rules.run.shared.refusals import Tie, says_not_found, tied_refusals
 from envprobe.diagnosis.views.outcome import same_job
-from envprobe.report.sections.run import UsedVariable
+from envprobe.report.sections.run import READ_UNSEEN, UsedVariable
 
 _TABLES = "rules/run/shared/used_variables.toml"
 ABOUT_CODE = (
@@ -74,6 +74,10 @@ def topic_of(here: Context, name: str) -> dict[str, str] | None:
     return None
 
 
+def is_tuning(name: str) -> bool:
+    return bool(re.fullmatch(read_data(_TABLES)["tuning"], name))
+
+
 def _candidates(here: Context) -> list[UsedVariable]:
     """Python and native code read some of the report's own variables unseen."""
     used = here.report.run.variables.items
@@ -91,7 +95,8 @@ def _differs(here: Context, works: Context, used: UsedVariable) -> bool | None:
         return None if used.is_set else True
     if not there.complete or not same_job(works, here):
         return None
-    return (True if used.read_by else None) if used.is_set else False
+    is_read = used.read_by or READ_UNSEEN.fullmatch(used.name)
+    return (True if is_read else None) if used.is_set else False
 
 
 def _link(
@@ -131,7 +136,14 @@ def _link(
         return Link.FAILING_CALL
     if used.value_in == "path" and (differs or is_failing):
         return Link.PATH
-    return Link.READ if differs and is_near else None
+    return Link.READ if differs and (is_near or _is_read_by_used_package(here, used)) else None
+
+
+def _is_read_by_used_package(here: Context, used: UsedVariable) -> bool:
+    """By a package that the failing functions use, and which has no frame in the traceback."""
+    raised = here.report.run.exception
+    module = here.file_owners.module(used.read_by) if used.read_by else None
+    return bool(raised and module in (raised.used_modules or ()) and not is_tuning(used.name))
 
 
 def _reader(here: Context, used: UsedVariable, packages: list[str]) -> str | None:
