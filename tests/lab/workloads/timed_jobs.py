@@ -30,8 +30,11 @@ def embeddings():
     import numpy as np
     import onnxruntime
 
-    session = onnxruntime.InferenceSession("model.onnx")
-    for _ in range(20):
+    # Left to choose, it pins its threads to the machine's cores, and so escapes `taskset`.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 2
+    session = onnxruntime.InferenceSession("model.onnx", options)
+    for _ in range(8):
         session.run(None, {each.name: np.ones((8, 128), "i8") for each in session.get_inputs()})
 
 
