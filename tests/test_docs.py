@@ -51,8 +51,8 @@ def test_the_examples_of_the_architecture_page_are_real():
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     sources = [
         "envprobe/messages/catalogue/openmp.toml",
-        "envprobe/diagnosis/rules/run/other_script.py",
-        "tests/diagnosis/rules/run/test_other_script.py",
+        "envprobe/diagnosis/rules/machine/operating_system.py",
+        "tests/diagnosis/rules/machine/test_operating_system.py",
     ]
     examples = re.findall(r"(?s)```(?:toml|python)\n(.*?)```", page)
     for example, source in zip(examples, sources, strict=True):

@@ -54,7 +54,7 @@ _LOGGED = (
     (r"(?i)rknn", r"E RKNN"),
     (r"(?i)hailo", r"\[HailoRT\] \[error\]"),
     (r"NCCL", r"NCCL WARN|shared memory segment"),
-    (r"'NoneType' object|(?i:engine|tensorrt)", r"\[TensorRT\] ERROR|\[TRT\] \[E\]"),
+    (r"'NoneType'|(?i:engine|tensorrt)", r"\[TensorRT\] ERROR|\[TRT\] \[E\]|\[E\] \[TRT\]"),
 )
 _MOST_LOGGED = 6
 

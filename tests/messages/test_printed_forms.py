@@ -36,6 +36,12 @@ FORMS = {
         "AttributeError: 'NoneType' object has no attribute 'create_execution_context'",
         "compiled-model",
     ),
+    "a plan that TensorRT returns as None": (
+        "[E] [TRT] Error Code 9: API Usage Error (Target GPU SM 61 is not supported by this"
+        f" TensorRT release.)\n{TRACEBACK}"
+        "TypeError: a bytes-like object is required, not 'NoneType'",
+        "no-gpu-code",
+    ),
     "a builder that TensorRT cannot make": (
         f"[TRT] [W] CUDA initialization failure with error: 35.\n{TRACEBACK}"
         "TypeError: pybind11::init(): factory function returned nullptr",
