@@ -67,11 +67,14 @@ class ProcessCode:
             return self.at(address, is_code=False)
         return None
 
-    def starter_of(self, stack_top: int) -> Place | None:
+    def outer_words(self, stack_top: int) -> tuple[int, ...]:
+        return self.memory.words(stack_top - 8 * _OUTER_FRAMES, _OUTER_FRAMES)
+
+    def starter_of(self, outer_words: tuple[int, ...]) -> Place | None:
         """The library whose function a thread was started with, by its outermost return address."""
         if time.monotonic() - self._read_at > _LEAST_SECONDS_BETWEEN_MAPS / 10:
             self._read_maps()
-        for word in reversed(self.memory.words(stack_top - 8 * _OUTER_FRAMES, _OUTER_FRAMES)):
+        for word in reversed(outer_words):
             # On Arm, the top bits of a return address may be a signature.
             place = self.at(word & (1 << 48) - 1, is_code=False)
             if place and place.path and not _THREAD_SUPPORT.fullmatch(place.name):
@@ -88,11 +91,11 @@ class ProcessCode:
         return 128
 
     def _read_maps(self) -> None:
-        self._read_at = time.monotonic()
         # A process that has ended has no maps, but its last samples may still be waiting.
         if found := _CODE.findall(proc.text(self.memory.pid, "maps")):
             self._starts = [int(start, 16) for start, _, _ in found]
             self._regions = [(int(end, 16), library(path)) for _, end, path in found]
+        self._read_at = time.monotonic()
 
 
 def library(path: str) -> Place:

@@ -11,14 +11,16 @@ CPUS = "/sys/devices/system/cpu"
 class MachineLoad:
     def __init__(self) -> None:
         self._before = _cpu_times()
-        self._clocks: list[tuple[int, int]] = []
+        self._readings = self._kilohertz = self._top_kilohertz = 0
         self._thermal_before: dict[int, int | None] = {}
 
     def note_clock(self, cpu: int) -> None:
         """Call it while the command keeps this CPU busy, since an idle CPU slows down."""
         now = _number(cpu, "cpufreq/scaling_cur_freq")
         if now and (top := _number(cpu, "cpufreq/cpuinfo_max_freq")):
-            self._clocks.append((now, top))
+            self._readings += 1
+            self._kilohertz += now
+            self._top_kilohertz += top
         if cpu not in self._thermal_before:
             self._thermal_before[cpu] = _thermal_events(cpu)
 
@@ -32,8 +34,9 @@ class MachineLoad:
         if busy:
             found["other_work_seconds"] = round(max(0.0, busy - own_seconds), 2)
             found["stolen_seconds"] = round(stolen, 2)
-        for at, name in enumerate(("megahertz", "top_megahertz") if self._clocks else ()):
-            found[name] = sum(each[at] for each in self._clocks) // len(self._clocks) // 1000
+        if self._readings:
+            found["megahertz"] = self._kilohertz // self._readings // 1000
+            found["top_megahertz"] = self._top_kilohertz // self._readings // 1000
         counts = ((old, _thermal_events(cpu)) for cpu, old in self._thermal_before.items())
         rises = [new - old for old, new in counts if old is not None and new is not None]
         return {**found, "thermal_events": max(rises, default=None)}

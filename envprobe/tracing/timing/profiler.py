@@ -51,6 +51,7 @@ class Thread:
     """Where its Python stack last was."""
     is_compiling: bool = False
     stack_top: int | None = None
+    outer_words: tuple[int, ...] = ()
     starter: Place | None = None
     cpus: frozenset[int] = frozenset()
 
@@ -85,6 +86,7 @@ class Profiler:
         self._threads: dict[Process, dict[int, Thread]] = defaultdict(dict)
         self._code: dict[Process, tuple[object, ProcessCode]] = {}
         self._addresses: dict[int, list[int]] = defaultdict(list)
+        self._exited: list[tuple[Process, int, Thread, float]] = []
         self._began = self._last = self._slow_due = time.monotonic()
         self._allowance, self._ready = _FREE_SECONDS, 0.0
         # Each holds a descriptor, and the tracer must not run out of them.
@@ -95,10 +97,11 @@ class Profiler:
             self.due = float("inf")
             self.gaps.append("threads, waiting and the share of each library need Linux's /proc")
             return
-        try:
-            self.perf = PerfEvents(tree.top.pid)
-        except PerfUnavailable as reason:
-            self.gaps.append(f"compiled code counts for its caller or its thread, since {reason}")
+        with self._guarded():
+            try:
+                self.perf = PerfEvents(tree.top.pid)
+            except PerfUnavailable as why:
+                self.gaps.append(f"compiled code counts for its caller or its thread, since {why}")
 
     def close(self) -> None:
         self.due = float("inf")
@@ -109,19 +112,25 @@ class Profiler:
 
     def thread_started(self, process: Process, tid: int) -> None:
         """Call it at a traced thread's first stop."""
-        if tid != process.pid and (context := calls.context(tid)):
+        if self.due != float("inf") and tid != process.pid and (context := calls.context(tid)):
             thread = self._threads[process].setdefault(tid, Thread())
             thread.stack_top = None if thread.ran > PERIOD / 2 else thread.stack_top or context.sp
 
     def thread_exiting(self, process: Process, tid: int) -> None:
+        """Only the main thread's exit opens the process's maps or memory. That is slow, and before
+        Linux 5.7 it waits for an exec, which itself waits for the other threads to be reaped."""
         if self.due == float("inf"):
             return
         with self._guarded():
             threads = self._threads[process]
             thread = threads.setdefault(tid, Thread())
             if (ran := self._read_times(process, tid, thread)) > PERIOD / 2:
-                self._take_addresses()
-                self._attribute(process, tid, thread, ran)
+                if thread.stack_top and process in self._code:
+                    thread.outer_words = self._code[process][1].outer_words(thread.stack_top)
+                thread.stack_top = None
+                self._exited.append((process, tid, thread, ran))
+            if tid == process.pid:
+                self._catch_up()
 
     def sample(self) -> None:
         if self.due == float("inf"):
@@ -147,7 +156,7 @@ class Profiler:
 
     def _sample(self, now: float) -> None:
         totals, seconds, self._last = self.totals, now - self._last, now
-        self._take_addresses()
+        self._catch_up()
         for process in [each for each in self._threads if each.ended is not None]:
             del self._threads[process]
             if process in self._code:
@@ -233,7 +242,9 @@ class Profiler:
         if process.does_work:
             totals.by_cpus[thread.cpus] += ran
         if code and thread.stack_top and thread.ran > PERIOD / 2:
-            thread.starter, thread.stack_top = code.starter_of(thread.stack_top), None
+            thread.outer_words, thread.stack_top = code.outer_words(thread.stack_top), None
+        if code and thread.outer_words:
+            thread.starter, thread.outer_words = code.starter_of(thread.outer_words), ()
         if thread.starter and thread.place is None and not is_interpreter(thread.starter):
             totals.starters[thread.starter.name] += ran
         if thread.place is IMPORTS:
@@ -252,9 +263,12 @@ class Profiler:
         elif process.program:
             totals.places[library(process.program.real_path)] += ran
 
-    def _take_addresses(self) -> None:
+    def _catch_up(self) -> None:
+        """Take the kernel's samples, and count the last work of the threads that have exited."""
         for tid, address in self.perf.take() if self.perf else ():
             self._addresses[tid].append(address)
+        while self._exited:
+            self._attribute(*self._exited.pop())
 
     def _code_of(self, process: Process) -> ProcessCode | None:
         program = process.program

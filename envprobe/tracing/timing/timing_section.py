@@ -16,6 +16,13 @@ _OFTEN = 0.15
 
 
 def describe_timing(profiler: Profiler, worker: Process, limits: ProcessLimits) -> Timing:
+    try:
+        return _describe(profiler, worker, limits)
+    except Exception as error:
+        return Timing(gaps=[f"a bug in envprobe lost the times: {error!r}"[:300]])
+
+
+def _describe(profiler: Profiler, worker: Process, limits: ProcessLimits) -> Timing:
     totals, gaps = profiler.totals, list(profiler.gaps)
     user, system, faults = profiler.usage or (0.0, 0.0, None)
     # Waiting for a process gives nothing for the descendants that it did not wait for.

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from envprobe.tracing.timing import machine_load, perf_events, profiler
+from envprobe.tracing.timing import code_places, machine_load, perf_events, profiler, timing_section
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="sampling needs /proc")
 
@@ -89,8 +89,26 @@ assert signal.getitimer(signal.ITIMER_PROF) == (0, 0) and not signal.getsignal(s
     assert run.outcome == "ok" and run.timing.sampler
 
 
-def test_a_bug_in_sampling_does_not_stop_the_command(recorded, monkeypatch):
-    monkeypatch.setattr(profiler.Profiler, "_sample", lambda self, now: 1 / 0)
+def test_short_threads_count_without_a_read_of_the_maps_for_each(
+    recorded, python, packages, monkeypatch, without_perf
+):
+    reads, read = [], code_places.ProcessCode._read_maps
+    monkeypatch.setattr(code_places.ProcessCode, "_read_maps", lambda s: reads.append(read(s)))
+    monkeypatch.setattr(profiler, "_SHORTEST_INTERVAL", 1000)
+    code = """
+import busy, threading
+for _ in range(10):
+    thread = threading.Thread(target=busy.work, args=(0.03,)); thread.start(); thread.join()
+"""
+    timing = recorded(python, "-c", code, PYTHONPATH=packages).run.timing
+    assert len(reads) <= 2 and sum(share.seconds for share in timing.shares) > 0.25
+
+
+@pytest.mark.parametrize(
+    "place", [(profiler.Profiler, "_sample"), (profiler, "PerfEvents"), (timing_section, "_shares")]
+)
+def test_a_bug_in_sampling_does_not_stop_the_command(recorded, monkeypatch, place):
+    monkeypatch.setattr(*place, lambda *arguments: 1 / 0)
     run = recorded("sleep", "0.1").run
     assert run.outcome == "ok" and "ZeroDivisionError" in run.timing.gaps[-1]
 
