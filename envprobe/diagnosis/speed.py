@@ -12,6 +12,7 @@ from envprobe.diagnosis.views.time_profile import TimeProfile, time_profile
 from envprobe.report.sections.timing import TimeShare
 
 _MOST_PLACES = 10
+_COMPARE_INPUTS = "Check that both runs had the same input, and used the same disks and servers."
 
 
 def _steady(profile: TimeProfile) -> float | None:
@@ -48,7 +49,7 @@ def with_speed(
     step = diagnosis.next_step
     found = slowdown(here, there)
     if found and (found.computes_more or not found.is_load) and not names_a_cause(diagnosis):
-        step = _proof(found)
+        step = _proof(found) if diagnosis.differences else _COMPARE_INPUTS
     return diagnosis.model_copy(update={"speed": describe_speed(here, there), "next_step": step})
 
 

@@ -53,9 +53,12 @@ def diagnose_job(
     diagnosis = Diagnosis(verdict="unexplained")
     if focus is not None:
         diagnosis = _compared(fleet, processes, focus, known_issues, ignored)
-    own = [
-        with_evidence(f, f"fails: {title_of(processes[focus or 0])}") for f in diagnosis.findings
-    ]
+    own = []
+    for finding in diagnosis.findings:
+        if slow and finding.code == "slower":
+            slow = slow.model_copy(update={"evidence": [*slow.evidence, *finding.evidence]})
+        else:
+            own.append(with_evidence(finding, f"fails: {title_of(processes[focus or 0])}"))
     examples = [
         Member(name, fleet.members[max(ranks, key=lambda at: processes[at].is_whole)].load)
         for name, ranks in units.items()

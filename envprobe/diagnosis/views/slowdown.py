@@ -58,7 +58,10 @@ class Slowdown:
     def computes_more(self) -> bool:
         """Whether it needed clearly more processor time, which a busy machine does not cause."""
         factor = self.slow.processor / self.fast.processor if self.fast.processor else 0.0
-        return factor >= _MORE_PROCESSOR and self.accounts_for(min(factor, 1e9))
+        # A program that mostly waits can double its processor time and take no longer for it.
+        is_idle = self.slow.idle - self.fast.idle > 0.7 * self.extra
+        matters = self.is_much_of_it(self.slow.processor - self.fast.processor) or not is_idle
+        return factor >= _MORE_PROCESSOR and self.accounts_for(min(factor, 1e9)) and matters
 
     @cached_property
     def grown(self) -> list[TimeShare]:

@@ -90,7 +90,7 @@ class TimeProfile:
         return own.seconds if own else 0.0
 
     def is_large(self, share: TimeShare) -> bool:
-        return share.seconds >= max(0.25, self.processor / 4)
+        return share.seconds >= max(0.25, self.processor / 4, self.idle / 4)
 
     def label(self, share: TimeShare) -> str:
         name, is_exact = clipped(share.name, 60), self.timing.sampler == "perf"

@@ -107,7 +107,7 @@ def test_a_node_that_waited_for_envprobe_on_the_others_is_not_slow():
             rank = {"launcher": "srun", "number": number, "size": 3, "delay": delay}
             run = {"duration": seconds, "rank": rank}
             reports[f"n{number}-{number}"] = healthy().facts(run=run).report()
-        return outline(envprobe.survey(reports))[:1]
+        return outline(envprobe.survey(reports))
 
     assert (survey(1, 1, 1), survey(1, 9, 9)) == ([("slow-node", "possible")], [])
 

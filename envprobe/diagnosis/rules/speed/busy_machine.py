@@ -27,12 +27,13 @@ def busy_machine(here: Context, works: Context | None) -> Results:
     slow, fast, stolen = found.slow, found.fast, found.stolen
     who = "Other virtual machines" if stolen > slow.waiting - fast.waiting else "Other programs"
     waited = f"its threads waited {seconds(slow.timing.cpu_wait_seconds or 0)} for a CPU"
+    is_known = fast.timing.other_work_seconds is not None
+    against = f", against {fast.others_share:.0%} in the faster run" * is_known
     yield slow_mechanism(
         "load",
         likely=False,
         title="The run waited for a CPU while other work used the machine",
-        explanation=f"{who} had {slow.others_share:.0%} of its CPUs' time, against "
-        f"{fast.others_share:.0%} in the faster run.",
+        explanation=f"{who} had {slow.others_share:.0%} of its CPUs' time{against}.",
         remedies=[Manual("Run it again when the machine is quiet")],
         evidence=[Evidence(waited, "run.timing.cpu_wait_seconds")],
     )

@@ -16,6 +16,8 @@ from envprobe.diagnosis.views.time_profile import time_profile
 from envprobe.diagnosis.wording import seconds, size
 
 _MANY_FAULTS = 200
+# With room to spare, the faults are those of a first read.
+_FULL = 0.75
 
 
 @rule("paging")
@@ -38,7 +40,7 @@ def paging(here: Context, works: Context | None) -> Results:
     timing, memory = own.timing, usable_memory(here.report)
     swapped = timing.swapped_bytes or 0
     swaps = swapped >= 16 * MIB
-    is_full = 0 < memory.size < 2 * (here.report.run.peak_memory or 0)
+    is_full = 0 < _FULL * memory.size <= (here.report.run.peak_memory or 0)
     if found:
         lost = own.paging - found.fast.paging
         is_plain = found.more("major_faults") >= 0.8 * faults and found.is_much_of_it(lost)

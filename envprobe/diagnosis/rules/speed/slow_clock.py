@@ -34,7 +34,8 @@ def slow_clock(here: Context, works: Context | None) -> Results:
     found, own = slowdown_on_cpu(here, works), time_profile(here.report)
     if not ((found and found.computes_more) or judged_alone(here, works)):
         return
-    timing = own.timing if own and own.processor >= 1 else Timing()
+    # A CPU that is mostly idle lowers its clock on purpose.
+    timing = own.timing if own and own.processor >= max(1, own.idle) else Timing()
     now, top, limit = timing.megahertz, timing.top_megahertz, here.report.cpu.clock_limit_percent
     theirs = found.fast.timing.megahertz if found else None
     is_lower = bool(found and now and theirs and theirs >= 1.3 * now)

@@ -16,6 +16,8 @@ from envprobe.diagnosis.views.slowdown import (
     slowdown_on_cpu,
 )
 
+_OTHER_REASONS = "One timing on each side can differ by chance, or because the input differs."
+
 
 @rule("slower")
 def slower(here: Context, works: Context | None) -> Results:
@@ -39,7 +41,7 @@ def slower(here: Context, works: Context | None) -> Results:
         basis=Basis.DIFFERENCE,
         text=Text(
             title=f"Slower, cause not found{where}",
-            explanation=" ".join([*clues, "One timing on each side can differ by chance."]),
+            explanation=" ".join([*clues, _OTHER_REASONS]),
             remedies=[Manual("Time both again, to see that the difference stays")],
             evidence=[Evidence(f"it took {found.how_much}", "run.duration"), *found.evidence()],
         ),

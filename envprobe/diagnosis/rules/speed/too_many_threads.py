@@ -31,8 +31,8 @@ def too_many_threads(here: Context, works: Context | None) -> Results:
     The cause is a variable such as OMP_NUM_THREADS, a runtime that counts the machine's cores and
     not the container's, or many workers that each start a full pool.
 
-    It is likely if the run needed more processor time than a faster one with far fewer threads for
-    each CPU. From one machine it is possible.
+    It is likely if the threads are a library's, and the run needed more processor time than a
+    faster one with far fewer threads for each CPU. From one machine it is possible.
 
     Set the number of threads to the number of usable CPUs, divided by the number of workers.
     """
@@ -73,13 +73,14 @@ def _measured(here: Context, profile: TimeProfile, found: Slowdown | None) -> Me
     timing = profile.timing
     pool = f", the busiest started by {timing.thread_pool}" if timing.thread_pool else ""
     seen = f"{timing.threads} threads{pool}; {timing.ready_threads:g} ready to run on average"
+    has_pool = timing.thread_pool or _excess(here, timing.usable_cpus or 1)
     return _result(
         here,
         timing.usable_cpus or 1,
         f"runs {timing.threads} threads",
         Evidence(seen, "run.timing.ready_threads"),
         measured=True,
-        likely=bool(found and found.computes_more),
+        likely=bool(found and found.computes_more and has_pool),
     )
 
 

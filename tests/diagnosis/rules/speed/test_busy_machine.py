@@ -24,3 +24,8 @@ def test_a_variable_is_not_blamed_for_the_load(machine, works):
 def test_more_work_under_the_same_load_is_not_the_load(machine, works):
     took(works, 3, processor=1, cpu_wait_seconds=2, other_work_seconds=23)
     assert outline(shared(machine).diff(works)) == [("slower", "possible")]
+
+
+def test_a_load_that_was_not_recorded_is_not_zero(machine, works):
+    [finding] = shared(machine).diff(works.facts(run={"duration": 3})).findings
+    assert finding.code == "busy-machine" and "faster run" not in finding.explanation

@@ -22,3 +22,10 @@ def test_a_first_read_from_disk_is_only_a_suspect(machine, works):
 def test_idle_memory_in_swap_is_silent(machine, works):
     took(machine, 9, swapped_bytes=GIB, major_faults=300)
     assert outline(machine.diff(took(works, 3))) == [("slower", "possible")]
+
+
+def test_a_first_read_with_room_to_spare_is_not_a_lack_of_memory(machine, works):
+    reading(machine).facts(limits={"memory": 4 * GIB}, run={"peak_memory": 9 * GIB // 4})
+    assert machine.diff(took(works, 3)).verdict == "suspects"
+    machine.facts(run={"peak_memory": 15 * GIB // 4})
+    assert outline(machine.diff(works))[0] == ("paging", "likely")

@@ -24,3 +24,7 @@ def test_a_limit_is_named_without_a_run(machine):
     assert outline(machine.on("Zen 3", clock_limit_percent=100).never_ran().check()) == []
     diagnosis = machine.on("Zen 3", clock_limit_percent=25).check()
     assert outline(diagnosis) == [("slow-clock", "possible")]
+
+
+def test_a_mostly_idle_program_may_have_a_low_clock(machine):
+    assert outline(took(machine, 600, processor=9, megahertz=900, top_megahertz=4200).check()) == []

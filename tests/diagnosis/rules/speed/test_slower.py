@@ -50,3 +50,15 @@ def test_only_one_job_is_compared(machine, works, theirs, ours, is_same):
 def test_a_slower_first_report_is_pointed_out(machine, works):
     diagnosis = took(machine, 3).diff(took(works, 9))
     assert not diagnosis.findings and "first report's run took 3.0" in diagnosis.speed.summary[0]
+
+
+def test_a_little_more_computing_does_not_explain_a_long_wait(machine, works):
+    took(works, 10, package("yaml/scanner.py", 0.2), processor=0.2)
+    took(machine, 30, package("yaml/scanner.py", 0.6), processor=0.6)
+    diagnosis = machine.set(PYTHONTRACEMALLOC="1").diff(works)
+    assert diagnosis.verdict == "suspects" and "in waiting" in diagnosis.speed.summary[1]
+    assert "python-fallback" not in dict(outline(machine.check()))
+
+
+def test_equal_machines_have_nothing_to_bisect(machine, works):
+    assert "same input" in took(machine, 9).diff(took(works, 3)).next_step

@@ -30,3 +30,8 @@ def test_the_variable_alone_is_named_unless_the_command_failed(machine):
     assert outline(machine.set(OMP_NUM_THREADS="64").check()) == [("too-many-threads", "possible")]
     diagnosis = machine.raises("KeyError: 0").check()
     assert "too-many-threads" not in [f.code for f in diagnosis.findings + diagnosis.other_faults]
+
+
+def test_workers_without_a_pool_are_never_likely(machine, works):
+    took(works, 2, processor=4, threads=2, ready_threads=2, usable_cpus=2)
+    assert crowded(machine, thread_pool=None).diff(works).verdict == "suspects"
