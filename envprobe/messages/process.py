@@ -189,6 +189,7 @@ class RunErrors(ProcessErrors):
         parts = [self.signal if self._signal_has_usual_meaning() else None, self.windows_status]
         parts += (f"{raised.type}: {raised.message}" for raised in self.exceptions)
         parts.append(None if self.may_have_gone_on else self.printed_error)
+        parts += self._childs_error()
         if last is not None:
             said = f"{last.type}: {last.message}"
             marks = [mark for words, mark in _LOGGED if re.search(words, said)]
@@ -202,6 +203,19 @@ class RunErrors(ProcessErrors):
         if self.while_importing:
             parts += (frame.file for frame in self.python_frames)
         return "\n".join(filter(None, parts))
+
+    def _childs_error(self) -> list[str]:
+        """What a program printed last, if Python then says only that it failed."""
+        run, last = self.run, self.run.exception
+        if run.source != "command" or last is None or run.exceptions[1:]:
+            return []
+        before, header, traceback = (run.output or "").rpartition("Traceback (most recent")
+        if not header or not last.type.endswith("CalledProcessError"):
+            return []
+        # If its error output went elsewhere, the lines above are not its own.
+        if re.search(r"capture_output|stderr ?=", traceback):
+            return []
+        return closing_lines(output_lines(before)[-_LAST_LINES["exit"] :])
 
     def _earlier_reasons(self, said: str) -> list[str]:
         """Fatal messages further up, where the last error gives no reason of its own."""

@@ -1,6 +1,7 @@
 """Runs after `startup_hook`, and logs the names of the variables that Python code reads.
 
-No value is ever logged. No exception from here may reach the program.
+It also logs the programs that are searched for on PATH. No value is ever logged.
+No exception from here may reach the program.
 """
 
 import os
@@ -16,6 +17,7 @@ _MOST_CALLERS = 3
 _MOST_FRAMES = 3
 _SHORTEST_VALUE = 4
 _LONGEST_TEXT = 2000
+_SEARCHES = ("which", "find_executable")
 _MAPPING = ("<frozen os>", "<frozen _collections_abc>", os.__file__, "_collections_abc.py")
 
 
@@ -42,6 +44,7 @@ def start(hook: "Any") -> None:
     listed: Dict[str, str] = {}
     counts: Dict[str, int] = {}
     changed: Set[str] = set()
+    searched: Set[str] = set()
     left = _MOST_READS
 
     def note_listed(_: "Any", name: str) -> None:
@@ -54,6 +57,8 @@ def start(hook: "Any") -> None:
             return
         try:
             frame = sys._getframe(2)
+            if name == "PATH" and left:
+                left -= _log_search(hook, frame, searched)
             count = counts.get(name, 0)
             if frame.f_code.co_name in ("__setitem__", "__delitem__"):
                 if left:
@@ -80,6 +85,21 @@ def start(hook: "Any") -> None:
     environ.decodekey = _Watched(environ.decodekey, note_listed)
     environ.encodekey = _Watched(environ.encodekey, note_asked)
     hook.builtin("atexit").register(exiting)
+
+
+def _log_search(hook: "Any", frame: "Any", searched: "Set[str]") -> bool:
+    """`shutil.which` and its copies raise no audit event, but they read PATH."""
+    while frame.f_code.co_filename.endswith(_MAPPING):
+        frame = frame.f_back
+    code = frame.f_code
+    if code.co_name not in _SEARCHES or not code.co_argcount:
+        return False
+    program = frame.f_locals.get(code.co_varnames[0])
+    if type(program) is not str or program in searched:
+        return False
+    searched.add(program)
+    hook.write("requests", [("execute", program, _callers(frame.f_back))])
+    return True
 
 
 def _callers(frame: "Any") -> "List[Tuple[str, str]]":

@@ -18,6 +18,7 @@ _LACKS = re.compile(r"(?i)requir|\bneeds?\b|missing|not (?:be )?(?:found|availab
 _AS_A_PACKAGE = (
     r"(?i)\binstall(?: -\S+)* ['\"`]?{0}(?![\w\[-])"
     r"|\b{0}['\"`]? (?:library|package|module|(?:is not|must be|to be) installed)"
+    r"|\[(?:'\w+', )*'{0}'"
 )
 _PROJECTS = {"pytorch": "torch", "opencv": "cv2"}
 
@@ -56,7 +57,10 @@ def named_modules(here: Context, works: Context | None) -> list[NamedModule]:
         was_tried = module in run.modules.items
         is_package = says_install and re.search(_AS_A_PACKAGE.format(re.escape(word)), error)
         theirs = works.installed.get(known[module]) if works else None
-        if (was_tried or is_package) and not dropped_by(here, module):
+        is_used_there = bool(theirs and works and module in works.report.run.modules.items)
+        if (was_tried or is_package or (is_used_there and says_install)) and not dropped_by(
+            here, module
+        ):
             requirement = pin(theirs) if theirs else known[module]
             named = NamedModule(
                 module, known[module], requirement, was_tried, says_install, bool(theirs)

@@ -82,7 +82,7 @@ def _unsatisfied(requests: list[Request], ending: Ending) -> list[Request]:
             is_satisfied |= error == errno.ENOENT or (
                 not wrote.isdisjoint(asker) and not name.endswith("-journal")
             )
-        if action in ("execute", "load") and "/" not in request.name:
+        if action in ("execute", "load") and "/" not in request.name and request.source != "error":
             is_satisfied |= any(f"{each}.".startswith(f"{name}.") for each in ending.obtained)
         if not is_satisfied and len(failed) < _MOST_EXPLAINED:
             failed.setdefault((action, request.name), request._replace(error=error))

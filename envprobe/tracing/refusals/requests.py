@@ -21,6 +21,9 @@ _NO_COMMAND = re.compile(
 )
 _NOT_WRITTEN = re.compile(r"Permission denied|Read-only file system")
 _NO_FILE = re.compile(r"no such file|not found|n.t exist|not exist|open", re.IGNORECASE)
+# It is quoted as a whole, and is not one path.
+_SHELL_COMMAND = re.compile(r"Command '([^'\n]{0,500} [^'\n]{0,500})' returned")
+_OF_BASH = ("source", "pushd")
 _MOST_QUOTED = 50
 
 
@@ -61,7 +64,9 @@ def from_tracer(calls: Iterable[FileCall]) -> Iterator[Request]:
 def from_error(text: str, output: str, folder: str) -> Iterator[Request]:
     """The paths that the final error names, and the programs that a shell did not find."""
     for match in _NO_COMMAND.finditer(f"{output}\n{text}"):
-        yield Request("execute", "".join(match.groups("")), "error")
+        if (name := "".join(match.groups(""))) not in _OF_BASH:
+            yield Request("execute", name, "error")
+    text = _SHELL_COMMAND.sub(r"\1", text)
     quoted = [match[2] for match in _QUOTED.finditer(text)]
     words = [word.rstrip(".:!") for word in _WORD.findall(_QUOTED.sub(" ", text))]
     names = [name for name in dict.fromkeys((*quoted, *words)) if _PATH.fullmatch(name[:1000])]

@@ -74,6 +74,8 @@ def _ties(
         facts["points_nowhere"] = True
     if _GENERAL.fullmatch(name):
         return facts
+    if not value and inside and ending.error.endswith("''"):
+        return {**facts, "value_in": "error"}
     if not reads and facts.get("points_nowhere"):
         facts["read_by"] = next(_libraries_that_spell(name, run), None)
     # A package may take all the variables that begin with its name from a listing.

@@ -69,7 +69,7 @@ def variable_used(here: Context, works: Context | None) -> Results:
         subject=name,
         basis=Basis.PREDICTED if _is_likely(here, works, linked) else Basis.SUSPECTED,
         causes=[Cause("variable", name)],
-        priority=Priority.NORMAL if is_offered else _priority(here, linked),
+        priority=Priority.NORMAL if is_offered else _priority(here, linked, bool(refused)),
         last_resort=is_offered or linked.link < Link.NAMED,
     )
 
@@ -82,11 +82,12 @@ def _is_likely(here: Context, works: Context | None, linked: Linked) -> bool:
     return passed_there and linked.link == Link.NAMED and not linked.used.is_set
 
 
-def _priority(here: Context, linked: Linked) -> Priority:
+def _priority(here: Context, linked: Linked, was_refused: bool) -> Priority:
     if linked.link >= Link.TOPIC or (linked.differs and linked.link > Link.READ):
         return Priority.HIGHEST
     is_about_code = here.errors.while_importing or here.errors.final(*ABOUT_CODE)
-    if linked.differs and not is_about_code and not is_tuning(linked.used.name):
+    says_more = is_about_code or was_refused or "install" in here.errors.final_text.lower()
+    if linked.differs and not says_more and not is_tuning(linked.used.name):
         return Priority.HIGHEST
     is_innermost = linked.reader in (*here.pointers.path[:1], "the script")
     return Priority.HIGH if is_innermost or linked.link == Link.FAILING_CALL else Priority.NORMAL

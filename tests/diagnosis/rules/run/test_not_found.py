@@ -28,6 +28,14 @@ def convert():
     if not shutil.which("kitconvert"):
         raise RuntimeError("kitconvert is not installed")
 
+def can_encode():
+    return shutil.which("kitencode")
+
+def save():
+    if not can_encode():
+        os.write(2, b"kitencode is unavailable, so another writer is used\\n")
+    raise ValueError("unknown file extension")
+
 def ask_then_fail(message):
     ctypes.util.find_library("kitscan")
     for attempt in (open, subprocess.run):
@@ -130,6 +138,11 @@ def test_a_file_that_the_script_names(side, present, expected):
     assert outline(envprobe.check(side.script("open('labels.txt')"))) == expected
 
 
+def test_a_program_that_a_package_warned_of_before_it_failed(side):
+    finding = only(side.script("import kit; kit.save()"))
+    assert (finding.confidence, "runs kitencode" in finding.title) == ("possible", True)
+
+
 def test_a_broken_link(side):
     (side.cwd / "data").symlink_to("unmounted")
     assert "link is broken" in only(side.script("open('data/labels.txt')")).title
@@ -174,3 +187,10 @@ def test_an_unexplained_failure_suggests_tracing_files_once(side):
     code = "import kit; kit.ask_then_fail('The batch is empty')"
     assert "--trace-files" in envprobe.check(side.script(code)).next_step
     assert "--trace-files" not in envprobe.check(side.script(code, trace_files=True)).next_step
+
+
+def test_the_error_that_a_child_printed_is_read(side):
+    command = "echo sh: 1: Bad substitution >&2; exit 2"
+    (side.cwd / "step").write_text(command)
+    code = "import subprocess; subprocess.run(['sh', 'step'], check=True)"
+    assert outline(envprobe.check(side.script(code))) == [("system-lacks", "possible")]

@@ -90,3 +90,9 @@ def test_a_download_that_is_not_in_the_cache_and_is_forbidden(machine):
     using(machine, read("HF_HUB_OFFLINE"), refusals={"items": [refusal]})
     first = machine.check().findings[0]
     assert first.code == "not-found" and "unset HF_HUB_OFFLINE" in first.remedy
+
+
+def test_a_refused_connection_is_put_down_to_a_proxy_if_one_is_set(machine):
+    machine.has("kit==1").raises("OSError: [Errno 111] Connection refused", "kit")
+    assert outline(machine.check()) == [("network-error", "possible")]
+    assert using(machine, read("http_proxy", None)).check().findings[0].code == "variable-used"

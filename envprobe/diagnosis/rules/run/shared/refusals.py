@@ -18,6 +18,7 @@ FORBIDDEN = ("EACCES", "EPERM", "EROFS")
 
 _NOT_FOUND = re.compile(
     r"not ?(be )?(found|installed|available|exist|on |in )|n't exist|no such|no_such|missing"
+    r"|unavailable"
     r"|\bno [^\n]{0,40}found|(not|n't|unable to|failed to) (find|locate|load|open|read)"
     r"|install |status 127|undefined symbol|unsupported locale|locale::facet|no module named",
     re.IGNORECASE,
@@ -117,10 +118,21 @@ def _tie(here: Context, refusal: Refusal) -> Tie:
         return Tie.FAILING_CALL
     if refusal.source == "python" and _is_unnamed_denial(text, refusal):
         return Tie.FAILING_CALL
+    if refusal.kind == "program" and _was_warned_of(here, refusal):
+        return Tie.FAILING_CALL
     site = here.errors.native_site
     if site and site.library == refusal.asked_by and refusal is run.refusals.items[-1]:
         return Tie.CRASHED_LIBRARY
     return Tie.NONE
+
+
+def _was_warned_of(here: Context, refusal: Refusal) -> bool:
+    """The package that failed had said that it lacks the program, and had gone on without it."""
+    askers = here.file_owners.packages(refusal.asked_by) if refusal.asked_by else []
+    if set(askers).isdisjoint(here.outcome.path):
+        return False
+    lines = (line[:2000] for line in (here.report.run.output or "").splitlines())
+    return any(_names(line, refusal) and _NOT_FOUND.search(line) for line in lines)
 
 
 def _is_unnamed_denial(text: str, refusal: Refusal) -> bool:
