@@ -206,7 +206,8 @@ def _driver_facts(driver: Driver) -> FactStream:
     state = state_of(driver)
     parent = f"{key}.state"
     yield Fact(parent, name, state and state.removeprefix("offers "), where=where)
-    if driver.api == "opencl" and driver.manifests is not None:
+    # Without a probe it is unknown whether the library is there, and an absent one has no details.
+    if driver.api == "opencl" and driver.manifests is not None and state is not None:
         files = tuple(driver.manifests)
         yield Fact(f"{key}.manifests", "OpenCL ICD files", files, "set", where, detail_of=parent)
     devices = driver.devices.items
