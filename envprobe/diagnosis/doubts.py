@@ -10,6 +10,7 @@ from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.limits_shared_with_probes import shared_limit
 from envprobe.diagnosis.match_symptoms import can_reach_the_error
 from envprobe.diagnosis.rule import Cause, Mechanism, Symptom
+from envprobe.diagnosis.views.remarks import reporters_doubt
 from envprobe.messages.process import file_name
 
 PROBE_RAN = Doubt("Yet a probe imported it and ran.")
@@ -137,7 +138,10 @@ def doubt_from_run(groups: Sequence[Sequence[Candidate]], here: Context) -> list
         serious = [each for m in members if m.strength for each in (m, *m.explains)]
         doubt = _unlike_the_failure(serious, here, is_settled) if serious else None
         doubt = OPTIONAL_PART if all(map(_is_optional, serious)) else doubt
-        doubted.append([each.doubted(doubt) for each in members])
+        members = [each.doubted(doubt) for each in members]
+        if serious and (said := reporters_doubt(here, {each.rule.code for each in serious})):
+            members = [each.doubted(said) for each in members]
+        doubted.append(members)
     return doubted
 
 

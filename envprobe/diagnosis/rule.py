@@ -137,6 +137,8 @@ class Mechanism:
     """It was read from the way in which the command ended."""
     last_resort: bool = False
     """It is left out if a cause is likely or confirmed."""
+    only_if_unexplained: bool = False
+    """It is left out if another result says why the command failed, even as a suspect."""
     pointer: Pointer | None = None
     """Why it is a suspect. Without it, the engine asks what points at its causes."""
 

@@ -37,8 +37,25 @@ def sort_out(groups: Sequence[Group], here: Context) -> Sorted:
             answers.append(group)
         elif not _is_difference(group):
             unrelated.append(group)
+    if has_cause or any(map(_gives_a_reason, answers)):
+        answers = [group for group in answers if not _is_only_if_unexplained(group)]
+    else:
+        spare = list(filter(_is_only_if_unexplained, answers))
+        # A message of the catalogue says more than a general wording.
+        kept = max(spare, key=lambda group: group.lead.rule.fallback, default=None)
+        answers = [group for group in answers if group is kept or group not in spare]
     ordered = sorted(_with_symptoms_later(answers), key=lambda group: group.rank)
     return Sorted(_with_few_suspects(ordered, here), unrelated)
+
+
+def _is_only_if_unexplained(group: Group) -> bool:
+    return isinstance(group.lead.item, Mechanism) and group.lead.item.only_if_unexplained
+
+
+def _gives_a_reason(group: Group) -> bool:
+    # Only what was likely before has doubts.
+    is_own = _is_read_from_run(group) or group.lead.rule.fallback or bool(group.lead.doubts)
+    return is_own and not (group.lead.lacks_cause or _is_only_if_unexplained(group))
 
 
 def _is_read_from_run(group: Group) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from envprobe.messages.signs import signs_in
 from envprobe.pasted.assemble import assemble, failure
 from envprobe.pasted.choose_machine import Choice, choose
 from envprobe.pasted.claims import Claim, ParsedDump, Weight
@@ -11,8 +12,10 @@ from envprobe.pasted.formats import READERS
 from envprobe.pasted.formats.unknown_errors import unknown_errors
 from envprobe.pasted.lines import Paste
 from envprobe.pasted.privacy import redacted
+from envprobe.pasted.remarks import find_remarks
 from envprobe.report.document import Report
 from envprobe.report.sections.provenance import Conflict, Dump, Provenance, Source
+from envprobe.report.sections.run import Run
 
 MOST_DUMPS = 100
 """The limit applies to each format separately."""
@@ -28,17 +31,34 @@ def read_dumps(text: str) -> Report | None:
     dumps = _parse_dumps(paste)
     usable = [each for each in dumps if not each.left_out]
     if not usable:
+        usable = _described(paste, dumps)
+        dumps += usable
+    if not usable:
         return None
     choice = choose(paste, usable)
+    left_out = [each for each in dumps if each.left_out or each in choice.left_out]
     report = assemble(choice.machine)
     provenance = Provenance(
         dumps=_dump_records(paste, dumps, choice),
         sources=list(_sources(paste, choice, choice.machine.merged.claims)),
         conflicts=_conflicts(paste, choice.conflicts, choice.doubts),
+        remarks=list(find_remarks(paste, left_out).values()),
         unlisted=sorted(choice.machine.merged.unlisted - set(choice.machine.merged.claims)),
         abridged=paste.abridged or None,
     )
     return redacted(report.model_copy(update={"provenance": provenance}), paste)
+
+
+def _described(paste: Paste, left_out: Sequence[ParsedDump]) -> list[ParsedDump]:
+    """A text with no dump and no error line may still tell of a failure in a sentence."""
+    remarks = find_remarks(paste, left_out)
+    found = next(signs_in(list(remarks.values()), failed=False), None)
+    if found is None:
+        return []
+    at = next(at for at, remark in remarks.items() if remark is found.remark)
+    dump = ParsedDump("description", at, at, minor=True, run=Run(output=found.remark.text))
+    dump.add("run", True, at, Weight.HINT)
+    return [dump]
 
 
 def join(report: Report, text: str) -> Report:

@@ -11,6 +11,7 @@ from envprobe.diagnosis.rule import Cause, Evidence, Expect, Mechanism, Priority
 from envprobe.diagnosis.views.packages import located
 from envprobe.diagnosis.wording import clipped
 from envprobe.messages.entries import EntryFinding, entries
+from envprobe.messages.printed_errors import fatal_lines, output_lines
 from envprobe.messages.process import ProcessErrors, file_name, read_failure
 from envprobe.messages.scan import Message
 
@@ -70,6 +71,8 @@ def _mechanism(here: Context, message: Message, finding: EntryFinding, is_over: 
     # Where the program then failed, a warning that it printed is seldom the reason.
     is_aside = finding.silent and finding.pasted_only and here.report.run.failed
     is_silent = finding.silent and not is_aside
+    # A log does not say for sure which of its errors ended the program.
+    is_earlier = here.report.partial and is_over and _is_earlier_error(here, message)
     return Mechanism(
         subject=finding.package or message.kind,
         culprit=message.kind,
@@ -87,8 +90,16 @@ def _mechanism(here: Context, message: Message, finding: EntryFinding, is_over: 
         effect="silent" if is_silent else "error",
         doubts=[_MAY_BE_A_MISTAKE] * (finding.basis == "doubtful"),
         priority=Priority.HIGHEST if finding.basis == "doubtful" else Priority.HIGH,
-        only_if_seen=is_over and not is_silent,
+        only_if_seen=is_over and not (is_silent or is_earlier),
+        only_if_unexplained=is_earlier and not is_silent,
     )
+
+
+def _is_earlier_error(here: Context, message: Message) -> bool:
+    if message.role == "ended" or message.entry.severity != "fatal" or here.errors.faulted:
+        return False
+    lines = fatal_lines(output_lines(here.report.run.output))
+    return here.report.run.failed and any(message.text in line for line in lines)
 
 
 def _versions(here: Context, title: str) -> list[Evidence]:

@@ -1,6 +1,7 @@
 """Where the facts of a pasted text came from, and what was left out of the report."""
 
 import re
+from typing import Literal
 
 from envprobe.report.base import Model, Verbatim
 
@@ -42,12 +43,22 @@ class Conflict(Model):
     """True if the report holds the first value, and False if it holds neither."""
 
 
+class Remark(Model):
+    """A line whose wording points at a kind of cause, or speaks against the usual one."""
+
+    line: int
+    text: str
+    kind: Literal["typed", "printed", "warning"]
+    """`typed`: it stands outside code blocks and logs, so the reporter probably wrote it."""
+
+
 class Provenance(Model):
     partial: bool = True
     """False for a collected report to which a pasted failure was joined."""
     dumps: list[Dump] = []
     sources: list[Source] = []
     conflicts: list[Conflict] = []
+    remarks: list[Remark] = []
     unlisted: list[Verbatim] = []
     """Keys of facts that a complete list leaves out on purpose, as `pip freeze` does pip."""
     abridged: bool | None = None

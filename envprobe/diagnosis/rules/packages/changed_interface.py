@@ -235,6 +235,12 @@ def _other_version(here: Context, works: Context | None, absent: _Absent) -> Res
         basis = Basis.SUSPECTED
         explanation = f"The version of {provider.name} is a possible cause, since releases add, "
         explanation += "rename and remove names. It may also be a mistake in the script."
+    if provider.name.startswith("opencv") and name.startswith("cv2.") and here.report.partial:
+        basis = Basis.SUSPECTED
+        explanation = "Many modules and functions are only in opencv-contrib-python, whose files "
+        explanation += "opencv-python overwrites if both are installed. Releases also rename some."
+        contrib = "Uninstall every opencv package, and install opencv-contrib-python alone"
+        remedies.insert(0, Manual(contrib))
     if near and not certain and not user:
         explanation += f" Did you mean {clipped(near, 80)}?"
         remedies.insert(0, Manual(f"Try {clipped(near, 80)} in its place"))

@@ -40,6 +40,7 @@ from envprobe.report.sections.packages import Distribution
 _MOST_PINS = 3
 _IMPORT_BY_NAME = ("find_class", "import_module", "load", "loads")
 _ISOLATED = re.compile(r"pip-build-env-|[/\\]builds-v\d[/\\]")
+_IN_A_BUILD = re.compile(r"subprocess-exited-with-error|metadata-generation-failed")
 # The library whose headers a standard module needs when Python is built.
 _BUILT_WITH = {
     "bz2": "bzip2",
@@ -131,6 +132,13 @@ def _not_imported(here: Context, module: str) -> Symptom:
         why += f"{module}. It may have been installed for another Python."
         guess = Manual(f"Install the package that provides {module}")
         remedies = [Install(name) if name else guess]
+        if here.report.partial and _IN_A_BUILD.search(here.report.run.output or ""):
+            why = "A package's build imports it. pip builds in a temporary environment, which "
+            why += "sees no installed package."
+            remedies = [Manual(f"Install {name or module} first, and pass --no-build-isolation")]
+        elif here.report.partial:
+            why += " If the project's own instructions or image were used, it has left out a "
+            why += "dependency, or imports one that is only for other hardware."
         remedies += [Manual("Put its folder on PYTHONPATH")] * (not certain or not name)
     text = Text(
         title=title,

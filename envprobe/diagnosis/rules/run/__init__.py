@@ -18,6 +18,7 @@ from envprobe.diagnosis.rules.run.not_found import not_found
 from envprobe.diagnosis.rules.run.other_script import other_script
 from envprobe.diagnosis.rules.run.out_of_memory import out_of_memory
 from envprobe.diagnosis.rules.run.refused_system_call import refused_system_call
+from envprobe.diagnosis.rules.run.reported_cause import reported_cause
 from envprobe.diagnosis.rules.run.shm_exhausted import shm_exhausted
 from envprobe.diagnosis.rules.run.stack_limit_too_large import stack_limit_too_large
 from envprobe.diagnosis.rules.run.stack_overflow import stack_overflow
@@ -48,6 +49,7 @@ RULES = [
     native_crash,
     hang,
     stated_need,
+    reported_cause,
     command_failed,
     other_script,
 ]

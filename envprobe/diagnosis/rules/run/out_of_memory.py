@@ -28,7 +28,7 @@ def out_of_memory(here: Context, works: Context | None) -> Results:
     Raise the limit, add memory or swap, or use a smaller batch or model.
     """
     run, killed, ours = here.report.run, here.errors.signal == "SIGKILL", usable_memory(here.report)
-    if not run.failed:
+    if not run.failed or here.errors.final("gpu-buffer-too-large"):
         return
     # Under a limit on the address space, that limit is what refuses a request.
     limited = any(isinstance(here.report.limits.rlimits.get(name), int) for name in ("as", "data"))
@@ -90,12 +90,14 @@ def _with_swap(report: Report) -> int:
 
 def _gpu_memory(here: Context, works: Context | None) -> Mechanism:
     ours, theirs = _largest_gpu(here), _largest_gpu(works) if works else 0
+    remedies = [Manual("Use a smaller batch or a lower precision, and end other users of the GPU")]
+    if here.report.partial:
+        server = "For a language model, shorten the context, or lower the share of memory or the "
+        remedies.append(Manual(f"{server}number of layers that the server puts on the GPU"))
     text = Text(
         title="The GPU ran out of memory" + (f": it has {size(ours)}" if ours else ""),
         explanation="The model and its batch do not fit, or another process holds a share of it.",
-        remedies=[
-            Manual("Use a smaller batch or a lower precision, and end other users of the GPU")
-        ],
+        remedies=remedies,
         on_working_machine=f"The working GPU has {size(theirs)}." if theirs else None,
     )
     # One request for more than any GPU has comes from a wrong size in the program.

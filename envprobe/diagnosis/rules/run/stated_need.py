@@ -7,6 +7,7 @@ from envprobe.diagnosis.rule import Results, Text, rule
 from envprobe.diagnosis.views.named_modules import named_modules
 from envprobe.diagnosis.views.own_advice import own_advice, passed_on
 from envprobe.diagnosis.views.packages import pin, titled
+from envprobe.diagnosis.views.remarks import best_sign
 from envprobe.diagnosis.views.run_evidence import backtrace, run_mechanism
 from envprobe.diagnosis.wording import clipped
 from envprobe.report.colour_codes import without_colour
@@ -41,7 +42,7 @@ def stated_need(here: Context, works: Context | None) -> Results:
     path, errors = here.pointers.path, here.errors
     if here.report.run.outcome != "failed" or not path or here.outcome.in_own_code:
         return
-    if errors.final("cannot-import-name") or named_modules(here, works):
+    if errors.final("cannot-import-name") or named_modules(here, works) or best_sign(here):
         return
     said = [each.message for each in errors.exceptions[-1:]] or [errors.printed_error]
     error = without_colour(said[0][:4000])

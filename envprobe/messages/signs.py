@@ -1,0 +1,108 @@
+"""General wordings that point at a kind of cause, or that speak against the usual one.
+
+The catalogue knows exact messages. These patterns are loose, so they are used only on pasted text,
+and only for findings that are possible.
+"""
+
+import functools
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from typing import Any, Literal, NamedTuple
+
+from envprobe.report.sections.provenance import Remark
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+class Sign(NamedTuple):
+    """One `[[sign]]` table of signs.toml."""
+
+    name: str
+    title: str
+    explanation: str
+    remedies: list[str]
+    samples: list[str]
+    printed: Sequence[str] = ()
+    """Patterns for an error, whether it stands in a log or is quoted in a sentence."""
+    typed: Sequence[str] = ()
+    """Patterns for the reporter's own sentences."""
+    kinds: Sequence[str] = ()
+    """Messages of the catalogue that mean the same, if they ended the program."""
+    facts: Literal["gpu", "cpu", "packages"] | None = None
+    """Which facts of the report the finding names."""
+    only_if: Literal["in-library", "old-gpu"] | None = None
+    """The sign then counts only in the final error: one that was not raised in the user's script,
+    or one on an NVIDIA GPU older than Ampere."""
+    also_in_warnings: bool = False
+    """Whether a warning counts too, where nothing failed."""
+
+
+class Caveat(NamedTuple):
+    """One `[[caveat]]` table: a reason to call a finding only possible."""
+
+    sentence: str
+    typed: list[str]
+    samples: list[str]
+    codes: Sequence[str] = ()
+    """The findings that it applies to. Empty for all."""
+    is_request: bool = False
+    """Whether it marks a request for a feature, whose sentences describe no failure."""
+    also_printed: bool = False
+    """Whether it counts in commands and their output too."""
+
+
+@functools.cache
+def _tables() -> dict[str, Any]:
+    return tomllib.loads((resources.files(__package__) / "signs.toml").read_text("utf-8"))
+
+
+@functools.cache
+def signs() -> list[Sign]:
+    return [Sign(**each) for each in _tables()["sign"]]
+
+
+@functools.cache
+def caveats() -> list[Caveat]:
+    return [Caveat(**each) for each in _tables()["caveat"]]
+
+
+class Found(NamedTuple):
+    sign: Sign
+    remark: Remark
+    start: int
+
+
+def signs_in(remarks: Sequence[Remark], failed: bool) -> Iterator[Found]:
+    """The best first: errors, and then the reporter's own sentences."""
+    for sign in signs():
+        for each in remarks if not sign.only_if else ():
+            counts = each.kind != "warning" or (sign.also_in_warnings and not failed)
+            if counts and (match := search(sign.printed, each.text)):
+                yield Found(sign, each, match.start())
+    if any(caveat.is_request for caveat in caveats_in(remarks)):
+        return
+    for sign in signs():
+        for each in remarks:
+            if each.kind == "typed" and (match := search(sign.typed, each.text)):
+                yield Found(sign, each, match.start())
+
+
+def caveats_in(remarks: Sequence[Remark]) -> Iterator[Caveat]:
+    for caveat in caveats() if remarks else ():
+        lines = (each.text for each in remarks if each.kind == "typed" or caveat.also_printed)
+        if any(search(caveat.typed, line) for line in lines):
+            yield caveat
+
+
+def search(patterns: Sequence[str], line: str) -> re.Match[str] | None:
+    return _compiled(*patterns).search(line) if patterns else None
+
+
+@functools.cache
+def _compiled(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)

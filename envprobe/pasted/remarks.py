@@ -1,0 +1,90 @@
+"""Keep the few lines of a paste that point at a kind of cause, or speak against the usual one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from envprobe.messages.printed_errors import NOT_AN_ERROR, is_reported_as_failure
+from envprobe.messages.signs import caveats, search, signs
+from envprobe.pasted.authors import Authors
+from envprobe.pasted.claims import ParsedDump
+from envprobe.pasted.lines import Line, Paste
+from envprobe.report.sections.provenance import Remark
+
+_MOST_LINES = 1200
+_LONGEST_LINE = 1200
+_LONGEST_WHOLE = 300
+_AROUND = 100
+# A form's checklist, a probe of CMake or configure, a comment, and a line of a program.
+_SAYS_NOTHING = re.compile(
+    r"[-*] \[[ xX]{0,3}\]|<!--|-- |(?:Looking|checking) for |Could NOT find |//|[\d.]+ +# |File \""
+    r"|(?:[->\s]*\d+ +\|? *)?(?:raise|assert|except|if|elif|return|def|reason=|f?[\"'].*[\"'],?$)"
+    r"(?![a-z])"
+)
+_SUPPOSES = re.compile(
+    r"(?i)\b(?:avoid\w*|prevent\w*|may|might|would|if you|in case)\b[^.,;:]{0,50}$"
+)
+_DENIES = re.compile(r"(?i)\b(?:without|no|not|never|could|can)\b[^.,;]{0,30}$")
+
+Kind = Literal["typed", "printed", "warning"]
+
+
+def find_remarks(paste: Paste, left_out: Sequence[ParsedDump]) -> dict[int, Remark]:
+    """By position: the first line for each sign and each caveat."""
+    found: dict[int, Remark] = {}
+    seen: set[tuple[str, Kind]] = set()
+    for at, line, kind in _lines(paste, left_out):
+        text = line.text[:_LONGEST_LINE]
+        matches = [(n, match) for n, match in _matches(text, kind) if (n, kind) not in seen]
+        if matches:
+            seen.update((name, kind) for name, _ in matches)
+            quote = _quote(line.text, [match for _, match in matches])
+            found[at] = Remark(line=line.number, text=quote, kind=kind)
+    return found
+
+
+def _matches(text: str, kind: Kind) -> Iterator[tuple[str, re.Match[str]]]:
+    for sign in signs():
+        if sign.only_if or (kind == "warning" and not sign.also_in_warnings):
+            continue
+        match = search(sign.printed, text)
+        if match and kind == "typed" and _SUPPOSES.search(text, 0, match.end()):
+            match = None
+        if match and (kind == "warning" or is_reported_as_failure(text, match.start())):
+            yield sign.name, match
+        match = search(sign.typed, text) if kind == "typed" else None
+        if match and not any(p.search(text, 0, match.start()) for p in (_SUPPOSES, _DENIES)):
+            yield sign.name, match
+    for caveat in caveats():
+        if (kind == "typed" or caveat.also_printed) and (match := search(caveat.typed, text)):
+            yield caveat.sentence, match
+
+
+def _lines(paste: Paste, left_out: Sequence[ParsedDump]) -> list[tuple[int, Line, Kind]]:
+    """The reporter's own lines, each once. Of a long text, those at its two ends."""
+    authors, in_code = Authors(paste), False
+    skipped = {at for each in left_out for at in range(each.first, each.last + 1)}
+    found: dict[str, tuple[int, Line, Kind]] = {}
+    for at, line in enumerate(paste.lines):
+        text = line.text
+        is_printed = in_code or line.logged or at in paste.taken
+        in_code ^= text.count("```") % 2 == 1
+        if at in skipped or text in found or _SAYS_NOTHING.match(text[:_LONGEST_LINE]):
+            continue
+        if authors.is_another(at, 0):
+            continue
+        is_warning = NOT_AN_ERROR.search(f"{line.level or ''} {text[:200]}".lstrip())
+        found[text] = at, line, "warning" if is_warning else "printed" if is_printed else "typed"
+    lines = list(found.values())
+    if len(lines) > _MOST_LINES:
+        del lines[_MOST_LINES // 2 : -_MOST_LINES // 2]
+    return lines
+
+
+def _quote(text: str, matches: Sequence[re.Match[str]]) -> str:
+    """Whole words around the matches, because redaction could miss half of a secret."""
+    if len(text) <= _LONGEST_WHOLE:
+        return text
+    start = text.rfind(" ", 0, max(0, min(each.start() for each in matches) - _AROUND)) + 1
+    end = text.find(" ", max(each.end() for each in matches) + _AROUND)
+    return text[start:] if end < 0 else text[start:end]

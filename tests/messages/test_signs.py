@@ -1,0 +1,93 @@
+"""General wordings name a possible cause in pasted text, and a reporter's words lower a finding."""
+
+import pytest
+
+import envprobe
+from envprobe.messages.entries import entries
+from envprobe.messages.signs import caveats, search, signs
+from envprobe.pasted.read_reports import NothingToRead, read_reports
+from tests.support.findings import outline
+
+GPU_FULL = "RuntimeError: CUDA out of memory. Tried to allocate 20.00 MiB"
+POSSIBLE = [("reported-cause", "possible")]
+
+
+def check(text):
+    return envprobe.check(read_reports(text)[0].report)
+
+
+def traceback(error, file="/venv/lib/python3.11/site-packages/kit/run.py"):
+    frame = f'  File "{file}", line 3, in <module>\n    go()'
+    return f"```\nTraceback (most recent call last):\n{frame}\n{error}\n```\n"
+
+
+@pytest.mark.parametrize("sign", signs(), ids=lambda sign: sign.name)
+def test_a_sign_is_found_in_its_samples(sign):
+    assert set(sign.kinds) <= {entry.kind for entry in entries()}
+    for sample in sign.samples:
+        assert search([*sign.printed, *sign.typed], sample)
+        if not sign.only_if:
+            assert check(f"{sample}\n").findings
+
+
+@pytest.mark.parametrize("caveat", caveats(), ids=lambda caveat: caveat.samples[0])
+def test_a_caveat_makes_a_likely_finding_possible(caveat):
+    is_memory = not caveat.codes or "out-of-memory" in caveat.codes
+    log = traceback(GPU_FULL if is_memory else "ModuleNotFoundError: No module named 'tqdm'")
+    assert check(log).findings[0].confidence == "likely"
+    [finding] = check(f"{caveat.samples[0]}\n\n{log}").findings
+    assert finding.confidence == "possible"
+    assert caveat.sentence in finding.explanation
+
+
+def test_a_failure_that_is_only_described_is_quoted_without_names():
+    [finding] = check("With the weights in /home/maria/kit I get a CUDA OOM at once.\n").findings
+    assert (finding.title, finding.confidence) == ("The GPU ran out of memory", "possible")
+    assert "I get a CUDA OOM" in finding.explanation
+    assert "maria" not in finding.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Split the batch to avoid a CUDA OOM.",
+        "I did not get an OOM, only wrong answers.",
+        "### Feature Description\nOffload the cache, since I get OOM with long prompts.",
+        "- [x] I checked that it is not an illegal instruction",
+        'raise RuntimeError("kit was not built with CUDA support")',
+    ],
+)
+def test_a_sentence_that_reports_no_failure_is_not_read(text):
+    with pytest.raises(NothingToRead):
+        check(f"{text}\n")
+
+
+def test_a_warning_beside_a_bug_is_no_cause():
+    warning = "WARNING: kit was not built with CUDA support\n"
+    assert outline(check(warning)) == POSSIBLE
+    assert outline(check(warning + traceback("KeyError: 3"))) == []
+
+
+def test_a_wrong_call_counts_in_a_package_but_not_in_the_script():
+    error = "TypeError: plan() takes 2 positional arguments but 3 were given"
+    assert outline(check(traceback(error))) == POSSIBLE
+    assert outline(check(traceback(error, "/app/infer.py"))) == []
+
+
+@pytest.mark.parametrize(("gpu", "expected"), [("Tesla T4", POSSIBLE), ("NVIDIA A100", [])])
+def test_a_failed_kernel_is_blamed_only_on_an_old_gpu(gpu, expected):
+    dump = (
+        "PyTorch version: 2.6.0+cu124\nIs debug build: False\nOS: Ubuntu 22.04.4 LTS (x86_64)\n"
+        f"Is CUDA available: True\nGPU models and configuration: GPU 0: {gpu}\n\n"
+    )
+    assert outline(check(dump + traceback("RuntimeError: PassManager::run failed"))) == expected
+
+
+def test_a_recorded_run_is_not_judged_by_general_wordings(machine):
+    error = "TypeError: plan() takes 2 positional arguments but 3 were given"
+    assert outline(machine.has("kit==1").raises(error, "kit").check()) == []
+
+
+def test_a_limit_on_one_buffer_is_not_a_full_gpu():
+    log = "Requested buffer size exceeds device memory allocation limit: ErrorOutOfDeviceMemory\n"
+    assert outline(check(log))[0] == ("limit-reached", "confirmed")
