@@ -24,6 +24,7 @@ _SAYS_NOTHING = re.compile(
 _SUPPOSES = re.compile(
     r"(?i)\b(?:avoid\w*|prevent\w*|may|might|would|if you|in case)\b[^.,;:]{0,50}$"
 )
+_GUESSES = re.compile(r"(?i)\b(?:I (?:think|guess|wonder)|maybe|perhaps)\b[^.:`\"]{0,120}$")
 _DENIES = re.compile(r"(?i)\b(?:without|no|not|never|could|can)\b[^.,;]{0,30}$")
 
 Kind = Literal["typed", "printed", "warning"]
@@ -48,7 +49,7 @@ def _matches(text: str, kind: Kind) -> Iterator[tuple[str, re.Match[str]]]:
         if sign.only_if or (kind == "warning" and not sign.also_in_warnings):
             continue
         match = search(sign.printed, text)
-        if match and kind == "typed" and _SUPPOSES.search(text, 0, match.end()):
+        if match and kind == "typed" and _is_a_guess(text, match):
             match = None
         if match and (kind == "warning" or is_reported_as_failure(text, match.start())):
             yield sign.name, match
@@ -58,6 +59,10 @@ def _matches(text: str, kind: Kind) -> Iterator[tuple[str, re.Match[str]]]:
     for caveat in caveats():
         if (kind == "typed" or caveat.also_printed) and (match := search(caveat.typed, text)):
             yield caveat.sentence, match
+
+
+def _is_a_guess(text: str, match: re.Match[str]) -> bool:
+    return bool(_SUPPOSES.search(text, 0, match.end()) or _GUESSES.search(text, 0, match.start()))
 
 
 def _lines(paste: Paste, left_out: Sequence[ParsedDump]) -> list[tuple[int, Line, Kind]]:

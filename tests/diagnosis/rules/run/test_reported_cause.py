@@ -68,9 +68,10 @@ def test_a_warning_beside_a_bug_is_no_cause():
     assert outline(check(warning + traceback("KeyError: 3"))) == []
 
 
-def test_a_wrong_call_counts_in_a_package_but_not_in_the_script():
+def test_a_wrong_call_counts_in_a_package_but_not_in_the_script(snapshot):
     error = "TypeError: plan() takes 2 positional arguments but 3 were given"
     assert outline(check(traceback(error))) == POSSIBLE
+    snapshot(check(traceback(error)))
     assert outline(check(traceback(error, "/app/infer.py"))) == []
 
 
