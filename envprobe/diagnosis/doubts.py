@@ -50,6 +50,10 @@ _CHECKS = re.compile(
     r"(?:Assertion|Runtime|Value|FloatingPoint|Overflow)Error|Exception|SystemExit|Failed"
 )
 _LACKS = re.compile(r"import|install|module|load|requir|librar|missing|availab|support|version")
+# The system refused or interrupted a call, whatever the file or the connection held.
+_OF_THE_SYSTEM = re.compile(
+    r"(?:BlockingIO|BrokenPipe|ChildProcess|Connection\w*|Interrupted|Permission|Timeout)Error"
+)
 _BUILT_IN = re.compile(
     r"(?:Name|UnboundLocal|Syntax|Indentation|Tab|Type|Attribute|Key|Index|ZeroDivision|Recursion"
     r"|FileNotFound|FileExists|IsADirectory|NotADirectory|Permission|OS|Connection\w*|EOF|Memory"
@@ -182,9 +186,11 @@ def _unlike_the_failure(group: Sequence[Candidate], here: Context, settled: bool
         return WENT_ON if _failed_for_another_reason(group, here) else None
     if not silent and _stopped_itself(group, here):
         return STOPPED_ITSELF
+    raised = run.exception.type if run.exception and not errors.signal else None
+    if raised and silent and _OF_THE_SYSTEM.fullmatch(raised):
+        return FAILED_ELSEWHERE
     if not here.outcome.located or any(_on_failing_path(each, here) for each in group):
         return None
-    raised = run.exception.type if run.exception and not errors.signal else None
     if silent and raised and (_CHECKS.fullmatch(raised) or not _BUILT_IN.fullmatch(raised)):
         return None
     return FAILED_ELSEWHERE

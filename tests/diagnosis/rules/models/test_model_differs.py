@@ -22,3 +22,11 @@ def test_engines_are_expected_to_differ(machine, works):
 def test_the_same_bytes_under_another_name_are_silent(machine, works):
     with_model(machine, ("renamed.onnx", MODEL[1]))
     assert outline(machine.diff(with_model(works, MODEL))) == []
+
+
+def test_other_bytes_do_not_explain_a_call_that_the_system_refused(machine, works):
+    with_model(machine, ("m.onnx", build.onnx(ir=7)), "h5py==3.12.1")
+    machine.raises("BlockingIOError: [Errno 11] Unable to open file (unable to lock file)", "h5py")
+    diagnosis = machine.diff(with_model(works, MODEL, "h5py==3.12.1"))
+    assert "model-differs" not in [finding.code for finding in diagnosis.findings]
+    assert [finding.code for finding in diagnosis.other_faults] == ["model-differs"]
