@@ -1,0 +1,3 @@
+import ollama
+
+print(ollama.list().get("models", []))

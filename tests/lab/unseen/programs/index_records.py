@@ -1,0 +1,3 @@
+from summary import describe
+
+print(describe({"names": ["alanine", "glycine"]}))

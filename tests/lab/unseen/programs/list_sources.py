@@ -1,0 +1,3 @@
+import pyodbc
+
+print("data sources:", sorted(pyodbc.dataSources()))

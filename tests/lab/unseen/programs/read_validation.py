@@ -1,0 +1,3 @@
+import pandas
+
+print(pandas.read_csv("val.csv")["label"].value_counts())
