@@ -109,7 +109,8 @@ def test_a_slower_release_does_not_survive_by_being_slow(world):
 def test_a_well_known_name_that_is_the_projects_own_module_is_not_fetched(world):
     (world.env.cwd / "src").mkdir()
     world.release("datasets", "1.0").write("src/datasets.py", "")
-    assert not world.fix("import datasets").fix.changes
+    changes = world.fix("import datasets").fix.changes
+    assert [(change.kind, change.name) for change in changes] == [("variable", "PYTHONPATH")]
 
 
 def test_a_flaky_command_gets_no_cure(drifted):
