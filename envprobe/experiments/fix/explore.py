@@ -13,7 +13,8 @@ from envprobe.experiments.scratch.search import FAILS, NOTHING, WORKS, Changes, 
 
 _MOST_RUNS = 40
 _MANY_ADDED = 5
-"""A guess that adds more packages is tried late. PyTorch alone brings gigabytes of them."""
+"""A guess that adds more packages is tried late, unless it goes back to an earlier state. PyTorch
+alone brings gigabytes of them."""
 _NOT_AS_ASKED = 6
 """Added to the rank of a guess that changes what the user asked for."""
 
@@ -111,7 +112,8 @@ class Explorer:
         broken = len(environments.holds.broken_by(whole)) if environments else 0
         not_as_asked = bool(broken) or guess.changes_requested
         added = sum(change.kind == "package" and not change.was for change in whole - state.whole)
-        rank = max(guess.rank, Rank.SETTINGS) if added > _MANY_ADDED else guess.rank
+        is_large = added > _MANY_ADDED and guess.rank != Rank.EARLIER_STATE
+        rank = max(guess.rank, Rank.SETTINGS) if is_large else guess.rank
         return state.delay + rank + _NOT_AS_ASKED * not_as_asked + (broken > 1)
 
     def _resolve(self, wanted: Changes) -> Changes | None:
