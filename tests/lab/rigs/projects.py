@@ -114,9 +114,11 @@ class Project:
 
     def contents(self):
         """A hash of each file in the project and its virtualenv, but for Python's own caches."""
+        # Old releases of pytest, which a search may try, write to .cache.
+        caches = ("__pycache__", ".pytest_cache", ".cache")
         found = {}
         for folder, folders, files in os.walk(self.folder):
-            folders[:] = [name for name in folders if name not in ("__pycache__", ".pytest_cache")]
+            folders[:] = [name for name in folders if name not in caches]
             for path in (Path(folder, name) for name in [*folders, *files]):
                 name = str(path.relative_to(self.folder))
                 if path.is_symlink():
