@@ -114,11 +114,12 @@ class Project:
 
     def contents(self):
         """A hash of each file in the project and its virtualenv, but for Python's own caches."""
-        # Old releases of pytest, which a search may try, write to .cache.
-        caches = ("__pycache__", ".pytest_cache", ".cache")
         found = {}
         for folder, folders, files in os.walk(self.folder):
-            folders[:] = [name for name in folders if name not in caches]
+            # Old releases of pytest, which a search may try, keep their cache here.
+            if Path(folder) == self.folder / ".cache/v/cache":
+                continue
+            folders[:] = [name for name in folders if name not in ("__pycache__", ".pytest_cache")]
             for path in (Path(folder, name) for name in [*folders, *files]):
                 name = str(path.relative_to(self.folder))
                 if path.is_symlink():
