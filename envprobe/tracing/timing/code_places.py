@@ -16,7 +16,7 @@ _PACKAGE = re.compile(r".*/(?:site|dist)-packages/((?:google/)?[^/.]+)")
 _STANDARD = re.compile(r"<frozen |.*/lib(?:64)?/python\d\.\d+/")
 _THREAD_SUPPORT = re.compile(r"(libc|libpthread|libstdc\+\+|libc\+\+|libgcc_s|ld)[-.].*")
 _OUTER_FRAMES = 128
-_LEAST_SECONDS_BETWEEN_MAPS = 0.2
+_LEAST_SECONDS_BETWEEN_MAPS = 0.02
 
 
 class Place(NamedTuple):
@@ -57,14 +57,15 @@ class ProcessCode:
             self._stacks = find_stacks(self.memory, code, int(own_pid))
         return self._stacks
 
-    def at(self, address: int, is_code: bool = True) -> Place | None:
-        """`is_code` says that an address outside the known code means that more was loaded."""
+    def at(self, address: int, sampled_by: float = 0.0) -> Place | None:
+        """Read the maps again if the address is unknown and they are older than `sampled_by`,
+        because a library may have been loaded in between."""
         index = bisect.bisect_right(self._starts, address) - 1
         if index >= 0 and address < self._regions[index][0]:
             return self._regions[index][1]
-        if is_code and time.monotonic() - self._read_at > _LEAST_SECONDS_BETWEEN_MAPS:
+        if self._read_at < sampled_by:
             self._read_maps()
-            return self.at(address, is_code=False)
+            return self.at(address)
         return None
 
     def outer_words(self, stack_top: int) -> tuple[int, ...]:
@@ -72,11 +73,11 @@ class ProcessCode:
 
     def starter_of(self, outer_words: tuple[int, ...]) -> Place | None:
         """The library whose function a thread was started with, by its outermost return address."""
-        if time.monotonic() - self._read_at > _LEAST_SECONDS_BETWEEN_MAPS / 10:
+        if time.monotonic() - self._read_at > _LEAST_SECONDS_BETWEEN_MAPS:
             self._read_maps()
         for word in reversed(outer_words):
             # On Arm, the top bits of a return address may be a signature.
-            place = self.at(word & (1 << 48) - 1, is_code=False)
+            place = self.at(word & (1 << 48) - 1)
             if place and place.path and not _THREAD_SUPPORT.fullmatch(place.name):
                 return place
         return None

@@ -87,7 +87,7 @@ class Profiler:
         self._code: dict[Process, tuple[object, ProcessCode]] = {}
         self._addresses: dict[int, list[int]] = defaultdict(list)
         self._exited: list[tuple[Process, int, Thread, float]] = []
-        self._began = self._last = self._slow_due = time.monotonic()
+        self._began = self._last = self._slow_due = self._taken_at = time.monotonic()
         self._allowance, self._ready = _FREE_SECONDS, 0.0
         # Each holds a descriptor, and the tracer must not run out of them.
         self._most_open = min(128, spare_descriptors())
@@ -251,7 +251,7 @@ class Profiler:
             totals.places[IMPORTS] += ran
         elif self.perf and code:
             for address in addresses:
-                place = code.at(address)
+                place = code.at(address, self._taken_at)
                 if place and thread.place and is_interpreter(place):
                     place = thread.place
                 elif place and self._is_x86:
@@ -267,6 +267,7 @@ class Profiler:
         """Take the kernel's samples, and count the last work of the threads that have exited."""
         for tid, address in self.perf.take() if self.perf else ():
             self._addresses[tid].append(address)
+        self._taken_at = time.monotonic()
         while self._exited:
             self._attribute(*self._exited.pop())
 

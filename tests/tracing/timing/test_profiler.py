@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from envprobe.tracing.timing import code_places, machine_load, perf_events, profiler, timing_section
+from tests.support.native_code import compile_c
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="sampling needs /proc")
 
@@ -60,6 +61,18 @@ def test_compiled_code_counts_for_its_library(recorded, python, packages, trace)
     if timing.sampler != "perf":
         pytest.skip(timing.gaps[0])
     assert seconds_in(timing, "library", ("libc.", "libc-", "ld-musl")) > 0.2
+
+
+def test_a_library_that_is_loaded_shortly_before_the_end_counts(
+    recorded, python, packages, tmp_path
+):
+    source = "void spin(void) { for (volatile int n = 0; n < 1000000; n++); }"
+    compile_c(tmp_path / "libspin.so", source, "-shared")
+    code = "import busy, ctypes; busy.work(0.06); busy.work(0.1, ctypes.CDLL('./libspin.so').spin)"
+    timing = recorded(python, "-c", code, PYTHONPATH=packages).run.timing
+    if timing.sampler != "perf":
+        pytest.skip(timing.gaps[0])
+    assert seconds_in(timing, "library", "libspin.so") > 0.05
 
 
 def test_threads_that_share_one_cpu_wait_for_it(recorded, python, packages):
