@@ -135,7 +135,9 @@ def _values(seen: Sequence[Fact | None]) -> set[object]:
 
 
 def _members(fact: Fact | None) -> tuple[str, ...]:
-    return fact.value if fact and isinstance(fact.value, tuple) else ()
+    if not fact or not isinstance(fact.value, tuple):
+        return ()
+    return tuple(member for member in fact.value if member not in fact.not_compared)
 
 
 def _difference(example: Fact, left: list[Fact | None], right: list[Fact | None]) -> Difference:

@@ -23,6 +23,8 @@ class Fact(NamedTuple):
     """The distribution that it is about, which decides how relevant it is to the workload."""
     detail_of: str = ""
     """The key of another fact. Where that one differs or is absent, this one is not listed too."""
+    not_compared: frozenset[str] = frozenset()
+    """Members of a set that are shown, but never count as a difference."""
 
     @property
     def section(self) -> str:

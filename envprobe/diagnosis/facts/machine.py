@@ -19,6 +19,9 @@ RLIMITS = {
     "stack": "stack size",
 }
 _COUNTED = ("cpu", "nofile", "nproc")
+# Where these are faulty, Linux leaves them out of /proc/cpuinfo, while CPUID may still show them.
+# A report can come from either source, so two reports of one machine can disagree.
+_HIDDEN_IF_FAULTY = frozenset({"rdrand", "rdseed", "rtm"})
 # By part number, brand, or the code name that Android gives as the platform.
 _SOC_FAMILIES = {
     "Google Tensor": r"(?i)GS[12]01|(?:Google )?Tensor|zuma",
@@ -115,7 +118,14 @@ def _cpu(cpu: Cpu) -> FactStream:
     yield Fact("cpu.online", "logical CPUs", cpu.online, "number", detail_of="cpu.cores")
     yield Fact("cpu.offline", "offline CPUs", cpu.offline, "number")
     yield Fact("cpu.level", "x86-64 level", cpu.level)
-    yield Fact("cpu.features", "CPU features", features, "set", detail_of="cpu.process_arch")
+    yield Fact(
+        "cpu.features",
+        "CPU features",
+        features,
+        "set",
+        detail_of="cpu.process_arch",
+        not_compared=_HIDDEN_IF_FAULTY,
+    )
 
 
 def _system(system: System) -> FactStream:

@@ -132,7 +132,8 @@ def _statements(column: Column) -> Iterator[Statement]:
         members: dict[str, Machines] = defaultdict(int)
         for value, machines in column.values.items():
             for member in value if isinstance(value, tuple) else ():
-                members[member] |= machines
+                if member not in column.example.not_compared:
+                    members[member] |= machines
         for member, machines in sorted(members.items()):
             yield "has", member, machines, None
             yield "lacks", member, present & ~machines, None

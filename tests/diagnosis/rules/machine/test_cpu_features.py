@@ -1,5 +1,6 @@
 import pytest
 
+import envprobe
 from tests.support.findings import outline
 from tests.support.machine import whole
 from tests.support.suspects import check_harmless, check_suspect
@@ -18,6 +19,20 @@ def test_avx2_without_vnni_can_saturate(machine, works):
 
 def test_more_features_are_only_a_difference(machine, works):
     check_harmless(machine.on("Skylake-SP"), works)
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize(
+    ("feature", "differs"), [("rdrand", False), ("rdseed", False), ("rtm", False), ("adx", True)]
+)
+def test_a_feature_that_linux_may_hide_as_faulty_is_not_compared(machine, feature, differs, count):
+    good, bad = (
+        [machine.on("Zen 3", features={"complete": True, "items": items}).report()] * count
+        for items in (["sse2", feature], ["sse2"])
+    )
+    diagnosis = envprobe.diff(good, bad)
+    assert [each.key for each in diagnosis.differences] == ["cpu.features"] * differs
+    assert any(feature in each.title for each in diagnosis.findings) == (differs and count > 1)
 
 
 def test_an_incomplete_list_proves_no_feature_missing(machine, works):
