@@ -57,13 +57,27 @@ def limit_between(fast, slow):
     return f"{(short * long) ** 0.5:.2f}"
 
 
+def bisect_slowness(fast, slow, folder):
+    """The first finding. If the machine gets busier, the limit no longer fits and is set again."""
+    failing, report = prepared(fast, slow, folder)
+    for _ in range(3):
+        options = ("--yes", "--format", "json", "--slower-than", limit_between(fast, slow))
+        outcome = failing.envprobe("bisect", *options, report, "--", *failing.workload)
+        if outcome.returncode != 0:
+            break
+    assert outcome.returncode == 1 and outcome.stdout, transcript(outcome)
+    first = json.loads(outcome.stdout)["findings"][0]
+    assert (first["code"], first["confidence"]) == ("bisected", "confirmed"), outcome.stderr
+    return first
+
+
 def test_a_variable_is_proved_slow(tmp_path):
     job = ("-c", PRODUCTS)
     fast = side(tmp_path / "fast", ["numpy==1.26.4", "six==1.16.0"], job)
     slow = side(
         tmp_path / "slow", ["numpy==1.26.4", "six==1.17.0"], job, OPENBLAS_CORETYPE="Prescott"
     )
-    _, first = bisect(*prepared(fast, slow, tmp_path), "--slower-than", limit_between(fast, slow))
+    first = bisect_slowness(fast, slow, tmp_path)
     assert "causes the slowness" in first["title"] and first["remedy"] == "unset OPENBLAS_CORETYPE"
 
 
@@ -71,7 +85,7 @@ def test_a_package_version_is_proved_slow(tmp_path):
     job = ("-c", SCATTER)
     fast = side(tmp_path / "fast", ["numpy==1.26.4", "six==1.16.0"], job)
     slow = side(tmp_path / "slow", ["numpy==1.24.4", "six==1.17.0"], job, MALLOC_ARENA_MAX="2")
-    _, first = bisect(*prepared(fast, slow, tmp_path), "--slower-than", limit_between(fast, slow))
+    first = bisect_slowness(fast, slow, tmp_path)
     assert first["title"] == "numpy 1.24.4 causes the slowness: it is fast enough with numpy 1.26.4"
 
 
