@@ -8,6 +8,8 @@ import sys
 import threading
 from types import FrameType
 
+from envprobe.hosts.local.cleanup import raised_interrupts
+
 _NUMBERS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _ENDINGS = (KeyboardInterrupt, SystemExit)
 _AGAIN_AFTER = 0.01
@@ -33,7 +35,9 @@ class Interrupts:
         if self._status is not None or _is_cleaning_up():
             return
         self.received = number
-        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
+        interrupt = KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number)
+        raised_interrupts.append(interrupt)
+        raise interrupt
 
     def _raise_again(self, lost: "sys.UnraisableHookArgs") -> None:
         """Send the signal again. Python drops exceptions in finalisers, and each import has one."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from envprobe.hosts.base import HostError
+from envprobe.hosts.local.cleanup import repeat_interrupt
 from envprobe.report.base import Section
 
 P = ParamSpec("P")
@@ -23,6 +24,7 @@ def guarded(work: Callable[[], T], failed: Callable[[list[str]], T]) -> T:
     except HostError as error:
         return failed([str(error)])
     except Exception as error:
+        repeat_interrupt()
         import traceback
 
         frame = traceback.extract_tb(error.__traceback__)[-1]

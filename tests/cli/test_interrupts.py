@@ -45,6 +45,34 @@ def test_a_signal_leaves_nothing_behind(env, number, moment, arguments):
     assert (env.cwd / "out.json").read_text() == EARLIER_REPORT
 
 
+HIDES_THE_INTERRUPT = """
+import signal, sys
+from envprobe.collectors import sections
+from envprobe.__main__ import main
+
+def collect_packages(*arguments):
+    try:
+        signal.raise_signal(int(number))
+    except BaseException:
+        pass
+    raise RuntimeError("as pydantic does while it builds a schema")
+
+sections.collect_packages = collect_packages
+signal.signal(signal.SIGINT, signal.default_int_handler)
+number = sys.argv.pop(1)
+main()
+"""
+
+
+@pytest.mark.parametrize("number", [SIGINT, SIGTERM])
+def test_an_interrupt_that_a_library_turns_into_an_error_still_ends_envprobe(env, number):
+    (env.cwd / "out.json").write_text(EARLIER_REPORT)
+    command = [sys.executable, "-c", HIDES_THE_INTERRUPT, f"{number:d}", *COLLECT]
+    done = subprocess.run(command, cwd=env.cwd, env=env.variables, capture_output=True, text=True)
+    assert done.returncode == 128 + number, done.stderr
+    assert (env.cwd / "out.json").read_text() == EARLIER_REPORT
+
+
 def signals_and_hangs(folder, number):
     # The worker's parent is the watchdog, which leads its session, and whose parent is envprobe.
     code = f"""import fcntl, os, time
