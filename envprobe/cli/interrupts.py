@@ -8,7 +8,7 @@ import sys
 import threading
 from types import FrameType
 
-from envprobe.hosts.local.cleanup import raised_interrupts
+from envprobe.hidden_interrupts import raised_interrupts
 
 _NUMBERS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 _ENDINGS = (KeyboardInterrupt, SystemExit)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from envprobe.hidden_interrupts import repeat_interrupt
 from envprobe.hosts.base import HostError
-from envprobe.hosts.local.cleanup import repeat_interrupt
 from envprobe.report.base import Section
 
 P = ParamSpec("P")

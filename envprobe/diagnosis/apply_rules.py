@@ -9,6 +9,7 @@ from envprobe.diagnosis.context import Context
 from envprobe.diagnosis.rule import Mechanism, Rule, Undecided
 from envprobe.diagnosis.rules import rules_for
 from envprobe.diagnosis.views.outcome import other_job
+from envprobe.hidden_interrupts import repeat_interrupt
 
 
 class Judged(NamedTuple):
@@ -72,6 +73,7 @@ def _apply(rule: Rule, order: int, judged: Judged, works: Context | None) -> Non
     try:
         results = list(rule.find(judged.machine, works))
     except Exception as error:
+        repeat_interrupt()
         # A stranger's report can hold anything. One rule's failure must not stop the others.
         results = [Undecided(f"a fix in envprobe ({type(error).__name__}: {error})")]
     for item in results:

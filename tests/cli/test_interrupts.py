@@ -48,16 +48,18 @@ def test_a_signal_leaves_nothing_behind(env, number, moment, arguments):
 HIDES_THE_INTERRUPT = """
 import signal, sys
 from envprobe.collectors import sections
+from envprobe.diagnosis import apply_rules
 from envprobe.__main__ import main
 
-def collect_packages(*arguments):
+def hide(*arguments):
     try:
         signal.raise_signal(int(number))
     except BaseException:
         pass
     raise RuntimeError("as pydantic does while it builds a schema")
 
-sections.collect_packages = collect_packages
+sections.collect_packages = hide
+apply_rules.rules_for = lambda *_: [type("Rule", (), dict(find=hide, known_issue=False, code="x"))]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 number = sys.argv.pop(1)
 main()
@@ -65,9 +67,10 @@ main()
 
 
 @pytest.mark.parametrize("number", [SIGINT, SIGTERM])
-def test_an_interrupt_that_a_library_turns_into_an_error_still_ends_envprobe(env, number):
+@pytest.mark.parametrize("words", [COLLECT, ("check", "saved.json")], ids=["collector", "rule"])
+def test_an_interrupt_that_a_library_turns_into_an_error_still_ends_envprobe(env, number, words):
     (env.cwd / "out.json").write_text(EARLIER_REPORT)
-    command = [sys.executable, "-c", HIDES_THE_INTERRUPT, f"{number:d}", *COLLECT]
+    command = [sys.executable, "-c", HIDES_THE_INTERRUPT, f"{number:d}", *words]
     done = subprocess.run(command, cwd=env.cwd, env=env.variables, capture_output=True, text=True)
     assert done.returncode == 128 + number, done.stderr
     assert (env.cwd / "out.json").read_text() == EARLIER_REPORT

@@ -13,19 +13,6 @@ T = TypeVar("T")
 
 _INTERRUPTS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
-raised_interrupts: list[BaseException] = []
-"""The exceptions that the command line has raised for signals."""
-
-
-def repeat_interrupt() -> None:
-    """Raise the last interrupt again, if there was one. Call it before ignoring an error.
-
-    A library may catch an interrupt and raise an unrelated error. pydantic does so while it builds
-    a schema. Only the main thread is interrupted.
-    """
-    if raised_interrupts and threading.current_thread() is threading.main_thread():
-        raise raised_interrupts[-1]
-
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
