@@ -25,7 +25,7 @@ LEFT_OUT = {
     "Distribution": ("installed_at",),
     # Compiling a module loads more of the standard library than reading its .pyc file does.
     "Runtime": ("libraries",),
-    "Trial": ("seconds",),
+    "Trial": ("seconds", "cpu_wait_seconds"),
     "Failure": ("stalled",),
     "Device": ("slot",),
     "ApiDevice": ("slot",),

@@ -166,6 +166,7 @@ def _trial(target: Target, plan: _Plan, outcome: Outcome) -> Trial:
         reason=answer.get("gap", "its Python did not start") if untried else None,
         inputs_from="user" if target.inputs else "seed",
         seconds=answer.get("seconds") if attempt["outcome"] == "ok" else None,
+        cpu_wait_seconds=answer.get("cpu_wait_seconds") if attempt["outcome"] == "ok" else None,
         **_inputs(answer),
         **attempt,
     )

@@ -1,10 +1,10 @@
 """One attempt to load, compile and run the user's model."""
 
-import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from envprobe.probes.channel import emit
 from envprobe.probes.runtimes import steps, tensors
+from envprobe.probes.runtimes.stopwatch import Stopwatch, Timing
 from envprobe.probes.runtimes.tensors import Port
 
 MOST_OUTPUTS = 16
@@ -56,9 +56,9 @@ def _attempt(load: Loader, arguments: Dict[str, Any]) -> None:
         _judge_inputs(arrays, count)
     emit(outputs=[tensors.summarise(name, value, None, private, count) for name, value in first])
     nudged = steps.optional(lambda: tensors.nudged(arrays))
-    began = time.perf_counter()
+    stopwatch = Stopwatch()
     second = None if nudged is None else steps.optional(lambda: model.infer(nudged))
-    took = time.perf_counter() - began
+    took = stopwatch.read()
     if second is not None:
         pairs = zip(first, second)
         emit(outputs=[tensors.summarise(name, a, b, private, count) for (name, a), (_, b) in pairs])
@@ -66,14 +66,19 @@ def _attempt(load: Loader, arguments: Dict[str, Any]) -> None:
             steps.optional(lambda: _time(model, arrays, took))
 
 
-def _time(model: Compiled, arrays: List[Any], second_run: float) -> None:
+def _time(model: Compiled, arrays: List[Any], second_run: Timing) -> None:
     """The first run has warmed it up. A model that is slow is not run a third time."""
     times = [second_run]
-    while len(times) <= _MOST_TIMED_RUNS and sum(times) < _TIMING_SECONDS:
-        began = time.perf_counter()
+    while len(times) <= _MOST_TIMED_RUNS and sum(t.seconds for t in times) < _TIMING_SECONDS:
+        stopwatch = Stopwatch()
         model.infer(arrays)
-        times.append(time.perf_counter() - began)
-    emit(seconds=float("{:.3g}".format(min(times))))
+        times.append(stopwatch.read())
+    seconds, waited = min(times, key=lambda each: each.seconds)
+    emit(seconds=_rounded(seconds), cpu_wait_seconds=None if waited is None else _rounded(waited))
+
+
+def _rounded(seconds: float) -> float:
+    return float("{:.3g}".format(seconds))
 
 
 def _infer(model: Compiled, arrays: List[Any]) -> Outputs:

@@ -1,6 +1,9 @@
 """Trials of a model on runtimes with a planted fault, from the child process to the finding."""
 
+import os
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import numpy
 import pytest
@@ -42,8 +45,30 @@ def test_two_healthy_machines_give_the_same_trial(env, other_env):
     assert (trial.outcome, trial.device_used) == ("ok", "CPUExecutionProvider")
     assert [(each.name, each.shape) for each in trial.inputs] == [("x", [1, 64])]
     assert trial.seconds > 0
-    assert trial == only_trial(fails).model_copy(update={"seconds": trial.seconds})
+    times = {"seconds": trial.seconds, "cpu_wait_seconds": trial.cpu_wait_seconds}
+    assert trial == only_trial(fails).model_copy(update=times)
     assert not diff(works, fails).findings
+
+
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="the wait is not counted")
+def test_other_work_on_the_same_cpu_does_not_make_the_model_slower(env, other_env):
+    cpu = min(os.sched_getaffinity(0))
+    computes = (
+        f"import time; os.sched_setaffinity(0, [{cpu}]); end = time.thread_time() + 0.03\n"
+        "while time.thread_time() < end: pass"
+    )
+    works = tried(env, ran=computes)
+    loop = ["taskset", "-c", str(cpu), "sh", "-c", "while :; do :; done"]
+    # Linux can share a CPU by session, so each loop has its own.
+    others = [subprocess.Popen(loop, start_new_session=True) for _ in range(5)]
+    try:
+        busy = tried(other_env, ran=computes)
+    finally:
+        for each in others:
+            each.kill()
+            each.wait()
+    assert outline(diff(works, busy)) == []
+    assert only_trial(busy).cpu_wait_seconds > 0
 
 
 @pytest.mark.slow

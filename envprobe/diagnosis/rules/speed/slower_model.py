@@ -22,8 +22,8 @@ def slower_model(here: Context, works: Context | None) -> Results:
     """The same model takes at least twice as long to run as on the other machine.
 
     With `--model`, envprobe times the model several times with the same inputs on both machines,
-    and compares the shortest times. That does not show the cause, and other work on a machine can
-    change the result.
+    and compares the shortest times. On Linux, time spent waiting for a CPU does not count. The
+    result does not show the cause, and other work on a machine can still change it.
 
     Record your program with `envprobe run` on both machines, to see where the time goes.
     """
@@ -31,7 +31,8 @@ def slower_model(here: Context, works: Context | None) -> Results:
         return
     for this, that in timed_pairs(here.model_trials, works.model_trials):
         ours, theirs = this.trial.seconds or 0.0, that.trial.seconds or 0.0
-        if ours < max(_CLEAR_RATIO * theirs, theirs + _CLEAR_SECONDS):
+        waited = this.trial.cpu_wait_seconds or 0.0
+        if ours - waited < max(_CLEAR_RATIO * theirs, theirs + _CLEAR_SECONDS):
             continue
         remedies: list[Remedy] = [
             Manual("Record your program with `envprobe run` on both machines")
