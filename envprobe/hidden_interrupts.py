@@ -14,3 +14,8 @@ def repeat_interrupt() -> None:
     # Python handles signals only in the main thread.
     if raised_interrupts and threading.current_thread() is threading.main_thread():
         raise raised_interrupts[-1]
+
+
+def forget_interrupts() -> None:
+    """Call it after catching an interrupt on purpose, so that a later error does not repeat it."""
+    raised_interrupts.clear()

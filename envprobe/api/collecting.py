@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from envprobe.api.arguments import Path, names, words
+from envprobe.hidden_interrupts import forget_interrupts
 
 if TYPE_CHECKING:
     from envprobe.collectors.target.target import Target
@@ -159,6 +160,7 @@ def run(
                 ended(recording.status)
             report = assemble(recording.target, recording.because, progress or (lambda step: None))
         except KeyboardInterrupt:
+            forget_interrupts()
             # Keep the record of the run, which may have taken hours.
             if early:
                 return early.latest

@@ -161,3 +161,21 @@ def test_half_a_report_is_never_left(env, tmp_path):
     assert (done.returncode, report.read_text()) == (2, earlier)
     assert done.stderr.endswith("file too large\n")
     assert list(tmp_path.iterdir()) == [report]
+
+
+CATCHES_THE_INTERRUPT = """
+import signal, sys, envprobe
+from envprobe.cli.interrupts import Interrupts
+from envprobe.collectors.catch_errors import guarded
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+Interrupts()
+envprobe.run([sys.executable, "-c", "pass"], ended=lambda _: signal.raise_signal(signal.SIGINT))
+print(guarded(lambda: 1 / 0, lambda gaps: "a gap"))
+"""
+
+
+def test_an_interrupt_that_was_caught_on_purpose_is_not_raised_again(env):
+    command = [sys.executable, "-c", CATCHES_THE_INTERRUPT]
+    done = subprocess.run(command, cwd=env.cwd, env=env.variables, capture_output=True, text=True)
+    assert done.stdout == "a gap\n", done.stderr

@@ -51,6 +51,7 @@ from envprobe.experiments.scratch.search import (
 from envprobe.experiments.scratch.switch_python import plain_python
 from envprobe.experiments.scratch.uv import find_uv
 from envprobe.experiments.scratch.validate_values import vetted_pin
+from envprobe.hidden_interrupts import forget_interrupts
 from envprobe.report.document import Report
 from envprobe.tracing.process.launch import locate
 
@@ -166,6 +167,7 @@ class _Session:
         except Flaky:
             return conclusions.flaky_command(outcome)
         except KeyboardInterrupt:
+            forget_interrupts()
             outcome.stopped = INTERRUPTED
             if self._refiner and not outcome.is_proved:
                 outcome.cures = [self._refiner.best]
