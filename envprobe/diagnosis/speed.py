@@ -12,7 +12,6 @@ from envprobe.diagnosis.views.time_profile import TimeProfile, time_profile
 from envprobe.report.sections.timing import TimeShare
 
 _MOST_PLACES = 10
-_SHORTEST_WAIT = 0.002
 _COMPARE_INPUTS = "Check that both runs had the same input, and used the same disks and servers."
 
 
@@ -127,8 +126,7 @@ def _model_rows(here: Context, works: Context | None) -> Iterator[TimeRow]:
         if this.trial.seconds:
             theirs = that.trial.seconds if that else None
             yield TimeRow(group="model", label=label, works=theirs, fails=this.trial.seconds)
-            waited = this.trial.cpu_wait_seconds or 0.0
-            if waited >= max(this.trial.seconds / 5, _SHORTEST_WAIT):
-                theirs = that.trial.cpu_wait_seconds if that else None
-                label = "Waiting for a CPU in that run, over all threads"
-                yield TimeRow(group="model", label=label, works=theirs, fails=waited)
+        if this.long_wait or (that and that.long_wait):
+            ours, theirs = (each.trial.cpu_wait_seconds if each else None for each in (this, that))
+            label = "Waiting for a CPU in that run"
+            yield TimeRow(group="model", label=label, works=theirs, fails=ours)

@@ -45,6 +45,12 @@ class ModelTrial:
         return self.backend.kind == "cpu" or self.trial.device.startswith("CPU")
 
     @property
+    def long_wait(self) -> float:
+        """The seconds that its timed inference waited for a CPU, or 0 if that hardly matters."""
+        waited = self.trial.cpu_wait_seconds or 0.0
+        return waited if waited >= max((self.trial.seconds or 0) / 5, 0.001) else 0.0
+
+    @property
     def digest(self) -> str | None:
         return self.model.sha256 if self.model else None
 

@@ -88,8 +88,8 @@ class Trial(Attempt):
     seconds: float | None = None
     """The shortest of a few inferences, after warming up. It varies from run to run."""
     cpu_wait_seconds: float | None = None
-    """How long its threads waited for a CPU during that inference, added up. Only Linux counts
-    this. It varies from run to run."""
+    """An estimate of the part of `seconds` that was lost waiting for a CPU, because of other work
+    or a CPU quota. Only Linux counts this. It varies from run to run."""
     retries: list[Retry] = []
     intermittent: bool | None = None
     """Whether the defaults also worked when they were tried again after a safer setting."""

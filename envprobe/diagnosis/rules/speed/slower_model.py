@@ -8,6 +8,7 @@ from envprobe.diagnosis.rule import (
     Priority,
     Results,
     Text,
+    Undecided,
     rule,
 )
 from envprobe.diagnosis.views.model_trials import timed_pairs
@@ -15,6 +16,8 @@ from envprobe.diagnosis.wording import seconds
 
 # Trials run beside each other, and for a short time, so they vary more than whole runs do.
 _CLEAR_RATIO, _CLEAR_SECONDS = 2.0, 0.002
+# A thread pool spins while one of its threads waits, so a busy machine also doubles the computing.
+_BUSY_RATIO = 4.0
 
 
 @rule("slower-model")
@@ -22,8 +25,9 @@ def slower_model(here: Context, works: Context | None) -> Results:
     """The same model takes at least twice as long to run as on the other machine.
 
     With `--model`, envprobe times the model several times with the same inputs on both machines,
-    and compares the shortest times. On Linux, time spent waiting for a CPU does not count. The
-    result does not show the cause, and other work on a machine can still change it.
+    and compares the shortest times. That does not show the cause, and other work on a machine can
+    change the result. If the model had to wait for a CPU, which only Linux counts, it must take
+    four times as long apart from that wait. Otherwise envprobe says that it cannot tell.
 
     Record your program with `envprobe run` on both machines, to see where the time goes.
     """
@@ -31,9 +35,13 @@ def slower_model(here: Context, works: Context | None) -> Results:
         return
     for this, that in timed_pairs(here.model_trials, works.model_trials):
         ours, theirs = this.trial.seconds or 0.0, that.trial.seconds or 0.0
-        waited = this.trial.cpu_wait_seconds or 0.0
-        if ours - waited < max(_CLEAR_RATIO * theirs, theirs + _CLEAR_SECONDS):
+        if ours < max(_CLEAR_RATIO * theirs, theirs + _CLEAR_SECONDS):
             continue
+        waited = this.long_wait
+        if waited and ours - waited < _BUSY_RATIO * theirs:
+            yield Undecided("a timing in which the model did not have to wait for a CPU")
+            continue
+        wait = f" About {seconds(waited)} of the first was spent waiting for a CPU." * bool(waited)
         remedies: list[Remedy] = [
             Manual("Record your program with `envprobe run` on both machines")
         ]
@@ -44,7 +52,7 @@ def slower_model(here: Context, works: Context | None) -> Results:
             title=f"{this.trial.model} takes {ours / theirs:.1f} times as long in "
             f"{this.runtime_label}",
             explanation=f"One inference takes {seconds(ours)} on this machine, and "
-            f"{seconds(theirs)} in {that.runtime_label} on the other machine.",
+            f"{seconds(theirs)} in {that.runtime_label} on the other machine.{wait}",
             remedies=remedies,
             evidence=[Evidence(f"{seconds(ours)} after warming up", trial_place(this.trial))],
         )
