@@ -113,12 +113,22 @@ def _cut_loaded_libraries(data: Json, named: set[str], owners: FileOwners) -> No
         keep_items(runtime["libraries"], [])
     run = data["run"]
     used = {name for module in run["modules"]["items"] for name in owners.providers(module)}
+    wanted = named | _extensions_of_timed_packages(run, owners)
     kept = []
     for path in run["libraries"]["items"]:
-        if path in named or not used.issuperset(owners.packages(path)):
+        if path in wanted or not used.issuperset(owners.packages(path)):
             used.update(owners.packages(path))
             kept.append(path)
     keep_items(run["libraries"], kept)
+
+
+def _extensions_of_timed_packages(run: Json, owners: FileOwners) -> set[str]:
+    """One for each package. It lets `diff` see that a slower run lacks the compiled code."""
+    shares = run.get("timing", {}).get("shares", ()) if run.get("outcome") == "ok" else ()
+    timed = {each["name"].partition(".")[0] for each in shares if each["kind"] == "package"}
+    paths = (path for path in run["libraries"]["items"] if not file_name(path).startswith("lib"))
+    by_module = {owners.module(path): path for path in paths}
+    return {by_module[module] for module in timed & by_module.keys()}
 
 
 def _cut_opened(data: Json, said: str) -> None:

@@ -84,10 +84,14 @@ def _lost_extension(found: Slowdown, share: TimeShare) -> Results:
         *map(stem, loaded.items),
         *(name for kind, name in found.slow.shares if kind == "library"),
     }
-    # A paste lists few of the loaded libraries, but has those in which the time was spent.
     theirs = [*works.report.run.libraries.items, *sampled]
     if not loaded.complete:
-        theirs = [path for path in sampled if works.file_owners.module(path) == top]
+        # A paste lists few of the loaded libraries. So an extension counts as lost only if the
+        # faster run spent time in it, or if the package has no compiled code here.
+        packages = [here.installed.get(name) for name in here.file_owners.providers(top)]
+        is_plain = bool(packages) and all(each and each.native is False for each in packages)
+        known = theirs if is_plain else sampled
+        theirs = [path for path in known if works.file_owners.module(path) == top]
     busy = set(map(stem, sampled))
     lost = [
         path

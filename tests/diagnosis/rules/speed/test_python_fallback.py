@@ -1,5 +1,7 @@
 import pytest
 
+import envprobe
+from envprobe.pasted.read_reports import read_reports
 from tests.support.findings import outline
 from tests.support.machine import SITE, whole
 from tests.support.timings import library, package, place, took
@@ -20,6 +22,33 @@ def test_it_is_found_without_perf_events(machine, works):
     took(works.has("msgpack==1.1.0"), 1, place("script", 1), loaded=[EXTENSION], sampler="proc")
     took(machine.has("msgpack==1.1.0"), 12, package("msgpack/fallback.py", 11), sampler="proc")
     assert outline(machine.diff(works)) == [("python-fallback", "likely")]
+
+
+def pasted(machine):
+    return read_reports(envprobe.to_markdown(machine.report()))[0].report
+
+
+@pytest.mark.parametrize(
+    ("native", "loaded_here", "loaded_there", "expected"),
+    [
+        (False, [], [EXTENSION], ("python-fallback", "likely")),
+        (False, [], [], ("slower", "possible")),
+        (True, [EXTENSION], [EXTENSION], ("slower", "possible")),
+    ],
+    ids=["lost", "never-loaded", "loaded-by-both"],
+)
+def test_pastes_agree_with_the_reports_if_no_sample_fell_in_the_extension(
+    machine, works, native, loaded_here, loaded_there, expected
+):
+    works.has("msgpack==1.1.0", native=True)
+    took(works, 1, package("msgpack/ext.py", 0.8), loaded=loaded_there)
+    machine.has("msgpack==1.1.0", native=native)
+    took(machine, 12, package("msgpack/ext.py", 11), loaded=loaded_here)
+    for side in (works, machine):
+        side.facts(run={"modules": whole(["msgpack"])})
+    for fast in (works.report(), pasted(works)):
+        for slow in (machine.report(), pasted(machine)):
+            assert outline(envprobe.diff(fast, slow)) == [expected]
 
 
 def test_an_optional_package_is_missing(machine, works):
