@@ -21,7 +21,7 @@ RLIMITS = {
 _COUNTED = ("cpu", "nofile", "nproc")
 # Where these are faulty, Linux leaves them out of /proc/cpuinfo, while CPUID may still show them.
 # A report can come from either source, so two reports of one machine can disagree.
-_HIDDEN_IF_FAULTY = frozenset({"rdrand", "rdseed", "rtm"})
+HIDDEN_IF_FAULTY = frozenset({"rdrand", "rdseed", "rtm"})
 # By part number, brand, or the code name that Android gives as the platform.
 _SOC_FAMILIES = {
     "Google Tensor": r"(?i)GS[12]01|(?:Google )?Tensor|zuma",
@@ -124,7 +124,7 @@ def _cpu(cpu: Cpu) -> FactStream:
         features,
         "set",
         detail_of="cpu.process_arch",
-        not_compared=_HIDDEN_IF_FAULTY,
+        not_compared=HIDDEN_IF_FAULTY,
     )
 
 

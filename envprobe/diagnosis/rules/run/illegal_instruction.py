@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from envprobe.diagnosis.confidence import Basis
 from envprobe.diagnosis.context import Context
-from envprobe.diagnosis.facts.machine import describe_cpu
+from envprobe.diagnosis.facts.machine import HIDDEN_IF_FAULTY, describe_cpu
 from envprobe.diagnosis.facts.runtimes import (
     describe_failure,
     named,
@@ -123,7 +123,7 @@ def _why_it_runs_there(here: Context, works: Report, runtime: Runtime) -> str | 
     if ours and theirs and ours != theirs:
         return f"The working machine is {theirs}, and runs another build."
     sentences = []
-    extra = set(works.cpu.features.items) - set(cpu.features.items)
+    extra = set(works.cpu.features.items) - set(cpu.features.items) - HIDDEN_IF_FAULTY
     if extra and cpu.features.complete:
         names = [name for name in _COMPILED_FOR.split() if name in extra] + sorted(extra)
         sentences.append(f"The working CPU has {listed(names, 7)}, which this one lacks.")

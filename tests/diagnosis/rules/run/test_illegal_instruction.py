@@ -36,6 +36,14 @@ def test_a_probes_sigill_and_its_reason_are_one_finding(machine, works):
     assert "lacks avx2" in " ".join(finding.evidence)
 
 
+def test_a_feature_that_linux_may_hide_is_not_said_to_be_lacking(machine, works):
+    for side, items in ((machine, ["sse2"]), (works, ["sse2", "adx", "rdseed"])):
+        side.on("Zen 3", features={"complete": True, "items": items}).has("numpy==1.26.4")
+    machine.probe("numpy", **broke("SIGILL", "import"))
+    finding = machine.never_ran().diff(works).findings[0]
+    assert "The working CPU has adx, which this one lacks." in finding.explanation
+
+
 def test_a_deliberate_trap_is_not_the_processors_fault(machine, works):
     machine.on("Westmere").dies("SIGILL", "/app/infer", instruction={"trap": True})
     assert not alarms(machine.diff(works))
